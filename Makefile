@@ -2,7 +2,6 @@
 # make test    install the test tools too, and run the tests
 PYTHON ?= python3
 VENV ?= .venv
-ARCH ?= gfx942
 GPUS ?= 1
 ROCM ?= 7
 FAULT ?=
@@ -13,7 +12,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CUDA = $(if $(wildcard /dev/nvidiactl),[cuda])
 PYTEST = -m pytest -n auto --maxprocesses 8 --dist loadgroup
 
-.PHONY: run test lint standin test-hip-python test-lowest
+.PHONY: run test lint standin real-rocm real-rocm-for-tests test-hip-python test-lowest
 
 run: $(VENV)/.run
 	$(BIN)/gemm-runner run quickstart
@@ -30,8 +29,17 @@ lint: $(VENV)/.test
 # For eval "$(make -s standin ARCH=gfx942 GPUS=2)", so only the exports go to standard output.
 standin: $(VENV)/.run
 	@PYTHONPATH=tests $(BIN)/python -m standin \
-		--arch '$(ARCH)' --gpus '$(GPUS)' --rocm '$(ROCM)' --fault '$(FAULT)'
+		--arch '$(or $(ARCH),gfx942)' --gpus '$(GPUS)' --rocm '$(ROCM)' --fault '$(FAULT)'
 	@echo 'export PATH="$(abspath $(BIN)):$$PATH"'
+
+# For eval "$(make -s real-rocm ARCH=gfx90a)": AMD's own libraries over a fake HIP runtime.
+real-rocm: $(VENV)/.run
+	@PYTHONPATH=tests $(BIN)/python -m real_rocm \
+		--arch '$(or $(ARCH),gfx90a)' --gpus '$(GPUS)' --fault '$(FAULT)'
+
+# After this, make test runs the tests of the real libraries too.
+real-rocm-for-tests: $(VENV)/.run
+	PYTHONPATH=tests $(BIN)/python -m real_rocm --for-tests
 
 # The AMD path under each release of hip-python, in an environment of its own.
 test-hip-python:

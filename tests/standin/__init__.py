@@ -6,19 +6,10 @@ from pathlib import Path
 from standin.build import BUILD_DIRECTORY, RELEASES, installation
 
 
-def environment(
-    arch: str = "gfx942",
-    gpus: int = 1,
-    rocm: str = "7",
-    fault: str = "",
-    rtc: bool = False,
-    trace: str | os.PathLike[str] | None = None,
-    **more: object,
-) -> dict[str, str]:
+def environment(rocm: str = "7", rtc: bool = False, **more: object) -> dict[str, str]:
     """Return the variables that make a fresh process use the stand-ins, building them if stale.
 
-    An upper-case name in `more` is passed on as it is. A lower-case one is a stand-in switch:
-    `memory=2**30` sets STANDIN_MEMORY.
+    `more` goes to `switches`.
     """
     if str(rocm) not in RELEASES:
         raise ValueError(f"no stand-in for ROCm {rocm!r}: choose from {', '.join(RELEASES)}")
@@ -28,13 +19,26 @@ def environment(
         for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":")
         if entry and not Path(entry).is_relative_to(BUILD_DIRECTORY)
     ]
-    variables = {
+    return {
         "ROCM_PATH": str(root),
         "LD_LIBRARY_PATH": ":".join([str(root / "lib"), *inherited]),
-        "STANDIN_ARCH": arch,
-        "STANDIN_GPUS": str(gpus),
-        "STANDIN_FAULT": fault,
+        **switches(**more),
     }
+
+
+def switches(
+    arch: str = "gfx942",
+    gpus: int = 1,
+    fault: str = "",
+    trace: str | os.PathLike[str] | None = None,
+    **more: object,
+) -> dict[str, str]:
+    """Return the variables that describe the imitated machine.
+
+    An upper-case name in `more` is passed on as it is. A lower-case one is a stand-in switch:
+    `memory=2**30` sets STANDIN_MEMORY.
+    """
+    variables = {"STANDIN_ARCH": arch, "STANDIN_GPUS": str(gpus), "STANDIN_FAULT": fault}
     if trace is not None:
         variables["STANDIN_TRACE"] = str(Path(trace).absolute())
     for name, value in more.items():

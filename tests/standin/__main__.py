@@ -25,12 +25,12 @@ def main() -> None:
     options = parser.parse_args()
     try:
         variables = environment(
-            options.arch,
-            options.gpus,
             options.rocm,
-            options.fault,
             bool(options.rtc),
-            options.trace,
+            arch=options.arch,
+            gpus=options.gpus,
+            fault=options.fault,
+            trace=options.trace,
         )
     except BuildError as error:
         parser.exit(1, f"{error}\n")

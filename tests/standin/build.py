@@ -7,6 +7,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,10 @@ BUILD_DIRECTORY = HERE.parents[1] / "build" / "standin"
 
 COMPILE = ["gcc", "-std=gnu11", "-D_GNU_SOURCE", "-fPIC", "-Wall", "-Wextra", f"-I{SOURCES}"]
 # Only these do enough work to repay the optimiser's time.
-OPTIMISED = {"compute.c": "-O2", "grid.c": "-O2", "multiply.c": "-O3", "numbers.c": "-O3"}
+OPTIMISED = {
+    **dict.fromkeys(("amd_arithmetic.c", "compute.c", "grid.c"), "-O2"),
+    **dict.fromkeys(("multiply.c", "numbers.c"), "-O3"),
+}
 
 
 class BuildError(RuntimeError):
@@ -42,7 +46,7 @@ RELEASES = {
 
 def installation(rocm: str, rtc: bool) -> Path:
     """Return the root that holds lib/ for this release. Parallel callers share one build."""
-    built = BUILD_DIRECTORY / _source_digest()
+    built = BUILD_DIRECTORY / source_digest()
     if not built.is_dir():
         BUILD_DIRECTORY.mkdir(parents=True, exist_ok=True)
         with (BUILD_DIRECTORY / "lock").open("w") as lock:
@@ -53,7 +57,8 @@ def installation(rocm: str, rtc: bool) -> Path:
 
 
 @functools.cache
-def _source_digest() -> str:
+def source_digest() -> str:
+    """Return a hash that changes whenever the stand-ins must be built again."""
     digest = hashlib.sha256(Path(__file__).read_bytes())
     for path in sorted(SOURCES.glob("*/*")):
         digest.update(path.name.encode() + path.read_bytes())
@@ -63,15 +68,26 @@ def _source_digest() -> str:
 def _build(destination: Path) -> None:
     with tempfile.TemporaryDirectory(dir=BUILD_DIRECTORY) as scratch:
         objects, roots = Path(scratch, "objects"), Path(scratch, "roots")
-        sources = [path for path in SOURCES.glob("*/*.c") if path.name != "release.c"]
+        compile_all(SOURCES.glob("*/*.c"), objects)
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(lambda source: _compile(source, objects), sources))
             list(pool.map(lambda rocm: _install(rocm, objects, roots), RELEASES))
         # hiprtc reads its prelude here, and keeps what it has compiled beside it.
         (roots / "kernels").mkdir()
         for name in ("prelude.hpp", "kernel_abi.h"):
             shutil.copy(SOURCES / "hiprtc" / name, roots / "kernels")
         roots.rename(destination)
+
+
+def compile_all(sources: Iterable[Path], objects: Path) -> None:
+    """Compile into `objects`, a folder for each part. release.c is left to `release_inputs`."""
+    shared = [path for path in sources if path.name != "release.c"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda source: _compile(source, objects), shared))
+
+
+def release_inputs(release: Release) -> list[str | Path]:
+    """Return the compiler's arguments that tell a runtime which release it imitates."""
+    return [SOURCES / "core" / "release.c", f"-DROCM_RELEASE={release.major * 100 + release.minor}"]
 
 
 def _compile(source: Path, objects: Path) -> None:
@@ -87,9 +103,8 @@ def _install(rocm: str, objects: Path, roots: Path) -> None:
     (root / ".info").mkdir()
     (root / ".info" / "version").write_text(f"{release.major}.{release.minor}.0-standin\n")
 
-    runtime = [*objects.glob("core/*.o"), *objects.glob("hip/*.o"), SOURCES / "core" / "release.c"]
-    number = f"-DROCM_RELEASE={release.major * 100 + release.minor}"
-    _link(root, release, "amdhip64", *runtime, number, "-lm", "-ldl", "-pthread")
+    runtime = [*objects.glob("core/*.o"), *objects.glob("hip/*.o"), *release_inputs(release)]
+    _link(root, release, "amdhip64", *runtime, "-lm", "-ldl", "-pthread")
     rocblas = [
         path for path in objects.glob("rocblas/*.o") if rocm != "6.2" or path.stem != "entry_64"
     ]
@@ -105,9 +120,14 @@ def _install(rocm: str, objects: Path, roots: Path) -> None:
 def _link(root: Path, release: Release, name: str, *inputs: str | Path) -> None:
     lib = root / "lib"
     soname = f"lib{name}.so.{release.sonames[name]}"
-    options = f"-Wl,-soname,{soname},-rpath,$ORIGIN,-Bsymbolic,--no-undefined"
-    _run(*COMPILE, "-shared", options, f"-L{lib}", "-o", lib / soname, *inputs)
+    link(lib / soname, *inputs)
     (lib / f"lib{name}.so").symlink_to(soname)
+
+
+def link(library: Path, *inputs: str | Path) -> None:
+    """Link a shared library, whose file name is its soname, against those beside it."""
+    options = f"-Wl,-soname,{library.name},-rpath,$ORIGIN,-Bsymbolic,--no-undefined"
+    _run(*COMPILE, "-shared", options, f"-L{library.parent}", "-o", library, *inputs)
 
 
 def _run(*command: str | Path) -> None:

@@ -59,20 +59,31 @@ static void run_call(Task *task, Device *device) {
         return;
     }
     use_workspace(call);
-    if (!call->faulty[FAULT_UNWRITTEN])
-        call_compute(call);
+    if (device->computes && !call->faulty[FAULT_UNWRITTEN])
+        call_compute(call, device->arithmetic);
     call_damage_output(call);
     device_spend(device, queued->cost_us, queued->drift);
 }
 
-static double cost_us(const Call *call) {
+double kernel_time_factor(const char *name) {
+    return 0.7 + 0.6 * hash_text(0, name) * 0x1p-64;
+}
+
+static double flops_of(const Call *call) {
     double outputs = (double)call->m * call->n * call->batch;
     if (call->routine == GEAM)
-        return CALL_OVERHEAD_US + 3 * outputs / FLOPS_PER_US;
+        return 3 * outputs;
     if (call->routine != GEMM)
-        return CALL_OVERHEAD_US + outputs * call->k / FLOPS_PER_US;
-    double flops = (is_complex(call->d.type) ? 8 : 2) * outputs * call->k;
-    return (CALL_OVERHEAD_US + flops / FLOPS_PER_US) * SOLUTIONS[call->slot].time_factor;
+        return outputs * call->k;
+    return (is_complex(call->d.type) ? 8 : 2) * outputs * call->k;
+}
+
+static double cost_us(const Call *call) {
+    double work_us = flops_of(call) / FLOPS_PER_US;
+    if (call->kernel) // Its launch has paid the overhead.
+        return work_us * kernel_time_factor(call->kernel);
+    double factor = call->routine == GEMM ? SOLUTIONS[call->slot].time_factor : 1;
+    return (CALL_OVERHEAD_US + work_us) * factor;
 }
 
 static Occasion occasion_of(const Call *call, const Device *device) {

@@ -23,6 +23,7 @@ typedef struct {
 
     int slot, solution; // For GEMM only: the position in SOLUTIONS, and the caller's index for it.
     bool is_default;
+    const char *kernel; // What a real library launched for this call. `slot` then means nothing.
     void *workspace;
     size_t workspace_bytes, workspace_needed_bytes;
 
@@ -39,7 +40,10 @@ typedef enum { CALL_QUEUED, CALL_BAD_MEMORY, CALL_FAILED } CallOutcome;
 // Checks the operands' bounds, applies the faults, and queues and traces a copy of the call.
 CallOutcome call_submit(Call call, void *stream_handle, Device *handle_device);
 
-void call_compute(const Call *call);
+// From 0.7 to 1.3, by a hash of its name, so that a search among real kernels has a stable winner.
+double kernel_time_factor(const char *name);
+
+void call_compute(const Call *call, Arithmetic arithmetic);
 void call_damage_output(const Call *call);
 
 void trace_call(const Call *call, const Stream *stream);

@@ -6,6 +6,7 @@
 
 typedef struct {
     const Call *call;
+    Method method;
     View a, b, c, d;
     double scale_c, scale_d, amax;
     double scale_a[TILE_ROWS], scale_b[TILE_COLUMNS], bias[TILE_ROWS]; // For the current tile.
@@ -88,8 +89,7 @@ static void compute_tile(Work *work) {
             view_load(&work->a, tile.row, tile.column + column, REAL_PART, tile.rows,
                       tile.sums[REAL_PART][column]);
     else
-        multiply_tile(&tile, &work->a, &work->b, work->a.data ? call->k : 0,
-                      is_complex(call->d.type), call->tf32);
+        multiply_tile(&tile, &work->a, &work->b, work->a.data ? call->k : 0, work->method);
     load_vector(&call->scale_a, tile.row, tile.rows, 1, work->scale_a);
     load_vector(&call->scale_b, tile.column, tile.columns, 1, work->scale_b);
     load_vector(&call->bias, tile.row, tile.rows, 0, work->bias);
@@ -97,8 +97,10 @@ static void compute_tile(Work *work) {
         write_column(work, column);
 }
 
-void call_compute(const Call *call) {
-    Work work = {.call = call};
+void call_compute(const Call *call, Arithmetic arithmetic) {
+    bool is_16_bit = call->a.type == F16 || call->a.type == BF16;
+    Method method = {is_complex(call->d.type), call->tf32, is_16_bit ? arithmetic : IEEE};
+    Work work = {.call = call, .method = method};
     load_vector(&call->scale_c, 0, 1, 1, &work.scale_c);
     load_vector(&call->scale_d, 0, 1, 1, &work.scale_d);
     for (int64_t member = 0; member < call->batch; member++) {

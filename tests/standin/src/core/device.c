@@ -26,6 +26,10 @@ static void set_architecture(Device *device, const char *name) {
     bool gfx94 = device_is(device, "gfx94"), gfx950 = device_is(device, "gfx950");
     device->prefers_hipblaslt = gfx950 || device_is(device, "gfx12");
     device->fp8 = gfx94 ? FP8_FNUZ : device->prefers_hipblaslt ? FP8_OCP : FP8_NONE;
+    if (device_is(device, "gfx90a"))
+        device->arithmetic = FLUSHES_SUBNORMALS;
+    if (device_is(device, "gfx11"))
+        device->arithmetic = ONES_COMPLEMENT_SUMS;
     device->has_tf32 = gfx94 || (gfx950 && ROCM_7);
     device->has_hipblaslt = !device_is(device, "gfx8") && !device_is(device, "gfx900") &&
                             !device_is(device, "gfx906") && !device_is(device, "gfx10");
@@ -40,6 +44,8 @@ static void create_device(int physical, const char *arch) {
     snprintf(device->uuid, sizeof device->uuid, "%016lx", identity);
     device->physical = physical;
     device->pci_bus = 0x11 + 3 * physical;
+    device->units = switch_number("STANDIN_UNITS", 8);
+    device->computes = switch_number("STANDIN_COMPUTE", 1);
     device->total_bytes = switch_number("STANDIN_MEMORY", 8192 * MIB);
     device->noise_state = identity ^ hash_number(switch_number("STANDIN_SEED", 0));
     device->null_stream = stream_create(device, true);

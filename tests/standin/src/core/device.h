@@ -3,11 +3,12 @@
 
 #include "core/base.h"
 
-#define COMPUTE_UNITS 8
 #define THREADS_PER_UNIT 2048
 #define CALL_OVERHEAD_US 100.0
 
 typedef enum { FP8_NONE, FP8_FNUZ, FP8_OCP } Fp8Family;
+// How the matrix instructions for 16-bit inputs depart from IEEE arithmetic.
+typedef enum { IEEE, FLUSHES_SUBNORMALS, ONES_COMPLEMENT_SUMS } Arithmetic;
 
 typedef struct Device {
     int physical; // Position on the node, whatever the visibility variables say.
@@ -15,9 +16,11 @@ typedef struct Device {
     char arch[64];
     char arch_with_features[128];
     char uuid[17];
-    int pci_bus;
+    int pci_bus, units;
     size_t total_bytes, used_bytes;
     Fp8Family fp8;
+    Arithmetic arithmetic;
+    bool computes; // False skips the arithmetic and the copies within the device.
     bool has_tf32, has_hipblaslt, prefers_hipblaslt;
     double clock_us;
     uint64_t noise_state, drifting_calls;

@@ -41,7 +41,10 @@ Allocation *memory_allocate(Device *device, MemoryKind kind, size_t bytes) {
     }
     allocation->address =
         allocation->pages + allocation->page_bytes - round_up(bytes, ALIGNMENT_BYTES);
-    allocation->poisoned = calloc(allocation->page_bytes / CHUNK_BYTES + 1, sizeof(bool));
+    size_t chunks = allocation->page_bytes / CHUNK_BYTES + 1;
+    allocation->due = malloc(chunks * sizeof *allocation->due);
+    for (size_t chunk = 0; chunk < chunks; chunk++)
+        allocation->due[chunk] = POISON;
     allocations = allocation;
     device->used_bytes += charged;
     if (kind != MEMORY_DEVICE)
@@ -59,7 +62,7 @@ void memory_release(Allocation *allocation) {
     munmap(allocation->view, allocation->page_bytes);
     // The addresses stay reserved, so a use after free cannot land in a later allocation.
     mmap(allocation->pages, allocation->page_bytes, PROT_NONE, RESERVE | MAP_FIXED, -1, 0);
-    free(allocation->poisoned);
+    free(allocation->due);
     free(allocation);
 }
 
@@ -91,12 +94,25 @@ char *memory_open(const void *address, size_t bytes) {
     size_t offset = (const char *)address - allocation->pages;
     for (size_t chunk = offset / CHUNK_BYTES; chunk * CHUNK_BYTES < offset + bytes; chunk++) {
         size_t start = chunk * CHUNK_BYTES;
-        if (!allocation->poisoned[chunk])
-            memset(allocation->view + start, POISON,
+        if (allocation->due[chunk] != NOTHING_DUE)
+            memset(allocation->view + start, allocation->due[chunk],
                    LESSER(CHUNK_BYTES, allocation->page_bytes - start));
-        allocation->poisoned[chunk] = true;
+        allocation->due[chunk] = NOTHING_DUE;
     }
     return allocation->view + offset;
+}
+
+void memory_fill(const void *address, int value, size_t bytes) {
+    Allocation *allocation = memory_find(address);
+    size_t offset = (const char *)address - allocation->pages, end = offset + bytes;
+    while (offset < end) {
+        size_t length = LESSER(end - offset, CHUNK_BYTES - offset % CHUNK_BYTES);
+        if (length == CHUNK_BYTES && allocation->kind == MEMORY_DEVICE)
+            allocation->due[offset / CHUNK_BYTES] = value & 0xff;
+        else
+            memset(memory_open(allocation->pages + offset, length), value, length);
+        offset += length;
+    }
 }
 
 bool memory_expose(const Device *device, const void *address) {
@@ -112,7 +128,7 @@ bool memory_expose(const Device *device, const void *address) {
 
 static bool slack_is_intact(const Allocation *allocation) {
     size_t end = allocation->address + allocation->bytes - allocation->pages;
-    if (!allocation->poisoned[(allocation->page_bytes - 1) / CHUNK_BYTES])
+    if (allocation->due[(allocation->page_bytes - 1) / CHUNK_BYTES] != NOTHING_DUE)
         return true;
     for (size_t offset = end; offset < allocation->page_bytes; offset++)
         if ((unsigned char)allocation->view[offset] != POISON)

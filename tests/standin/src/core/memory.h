@@ -4,10 +4,11 @@
 
 #include "core/device.h"
 
-// New device memory is poisoned a chunk at a time on first use, so untouched memory is free.
+// Device memory is poisoned or filled a chunk at a time on first use, so untouched memory is free.
 #define CHUNK_BYTES ((size_t)256 << 10)
 // All ones is a NaN in every floating-point format but FNUZ, where it is the lowest value.
 #define POISON 0xff
+#define NOTHING_DUE (-1)
 
 // The values are those of hipMemoryType.
 typedef enum { MEMORY_PINNED = 1, MEMORY_DEVICE = 2, MEMORY_MANAGED = 3 } MemoryKind;
@@ -20,7 +21,7 @@ typedef struct Allocation {
     size_t bytes;
     char *pages, *view; // The caller's mapping and the stand-in's, both `page_bytes` long.
     size_t page_bytes;
-    bool *poisoned; // One flag for each chunk.
+    int16_t *due; // For each chunk, the byte that it is still to be filled with, or NOTHING_DUE.
     bool prefetched, exposed;
 } Allocation;
 
@@ -34,6 +35,8 @@ bool memory_check(const Device *device, const char *name, const void *address, s
 
 // Where the stand-in can reach a checked range. An ordinary host address comes back as it is.
 char *memory_open(const void *address, size_t bytes);
+// Sets every byte of a checked range.
+void memory_fill(const void *address, int value, size_t bytes);
 
 // For a running kernel: makes the chunk that holds `address` reachable at that address. False if
 // the address is in none of `device`'s allocations.

@@ -1,5 +1,7 @@
 #include "core/multiply.h"
 
+#include "core/amd_arithmetic.h"
+
 // Inputs are converted into panels, from which a block of sums is built up in registers.
 #define DEPTH 256
 #define BLOCK_ROWS 8
@@ -19,7 +21,7 @@ typedef struct {
     const View *view;
     int64_t row, rows, first_k, depth;
     int part;
-    bool tf32;
+    Method method;
 } Slab;
 
 static View transposed(const View *view) {
@@ -49,8 +51,11 @@ static inline void pack(const Slab *slab, int width, double *panels) {
                 lane[k * width] = run[k];
         }
     }
-    if (slab->tf32)
-        numbers_round_to_tf32(panels, (slab->rows + width - 1) / width * width * depth);
+    int64_t count = (slab->rows + width - 1) / width * width * depth;
+    if (slab->method.tf32)
+        numbers_round_to_tf32(panels, count);
+    if (slab->method.arithmetic == FLUSHES_SUBNORMALS)
+        flush_subnormals(slab->view->part_type, panels, count);
 }
 
 // Rows and columns past the tile's edge get sums of leftover values, which nothing reads.
@@ -75,9 +80,19 @@ static void add_panels(Tile *tile, int part, int64_t depth, double sign) {
                       b_panels + column * depth, depth, sign);
 }
 
-void multiply_tile(Tile *tile, const View *a, const View *b, int64_t k, bool complex_inputs,
-                   bool tf32) {
-    int parts = complex_inputs ? 2 : 1;
+static void add_panels_as_gfx11(Tile *tile, int64_t depth) {
+    for (int64_t column = 0; column < tile->columns; column++)
+        for (int64_t row = 0; row < tile->rows; row++) {
+            const double *a = a_panels + row / BLOCK_ROWS * BLOCK_ROWS * depth + row % BLOCK_ROWS;
+            const double *b =
+                b_panels + column / BLOCK_COLUMNS * BLOCK_COLUMNS * depth + column % BLOCK_COLUMNS;
+            double *sum = &tile->sums[REAL_PART][column][row];
+            *sum = gfx11_dot(*sum, a, BLOCK_ROWS, b, BLOCK_COLUMNS, depth);
+        }
+}
+
+void multiply_tile(Tile *tile, const View *a, const View *b, int64_t k, Method method) {
+    int parts = method.complex_inputs ? 2 : 1;
     for (int part = 0; part < parts; part++)
         for (int64_t column = 0; column < tile->columns; column++)
             memset(tile->sums[part][column], 0, tile->rows * sizeof(double));
@@ -86,13 +101,15 @@ void multiply_tile(Tile *tile, const View *a, const View *b, int64_t k, bool com
     for (int64_t first = 0; first < k; first += DEPTH) {
         int64_t depth = LESSER(DEPTH, k - first);
         for (int a_part = 0; a_part < parts; a_part++) {
-            Slab a_slab = {a, tile->row, tile->rows, first, depth, a_part, tf32};
+            Slab a_slab = {a, tile->row, tile->rows, first, depth, a_part, method};
             pack(&a_slab, BLOCK_ROWS, a_panels);
             for (int b_part = 0; b_part < parts; b_part++) {
-                Slab b_slab = {&b_across, tile->column, tile->columns, first, depth, b_part, tf32};
+                Slab b_slab = {&b_across, tile->column, tile->columns, first, depth, b_part, method};
                 pack(&b_slab, BLOCK_COLUMNS, b_panels);
-                // Unlike parts make the imaginary part, and i·i = -1.
-                add_panels(tile, a_part ^ b_part, depth, a_part && b_part ? -1 : 1);
+                if (method.arithmetic == ONES_COMPLEMENT_SUMS)
+                    add_panels_as_gfx11(tile, depth);
+                else // Unlike parts make the imaginary part, and i·i = -1.
+                    add_panels(tile, a_part ^ b_part, depth, a_part && b_part ? -1 : 1);
             }
         }
     }

@@ -48,6 +48,8 @@ void trace_call(const Call *call, const Stream *stream) {
     add_number(file, "a_address", true, (intptr_t)call->a.address);
     add_number(file, "d_address", true, (intptr_t)call->d.address);
     add_number(file, "solution", call->routine == GEMM, call->solution);
+    if (call->kernel)
+        fprintf(file, ", \"kernel\": \"%s\"", call->kernel);
     add_number(file, "workspace_bytes", true, call->workspace_bytes);
     add_number(file, "workspace_needed_bytes", true, call->workspace_needed_bytes);
     add_number(file, "workspace_limit_bytes", call->workspace_limit_bytes >= 0,

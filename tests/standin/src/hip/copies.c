@@ -26,11 +26,12 @@ static void run_copy(Task *task, Device *device) {
         device_fault(device);
         return;
     }
-    char *target = memory_open(copy->target, copy->bytes);
-    if (copy->source)
-        memmove(target, memory_open(copy->source, copy->bytes), copy->bytes);
-    else
-        memset(target, copy->fill, copy->bytes);
+    bool within_device = copy->target_allocated && copy->source_allocated;
+    if (!copy->source)
+        memory_fill(copy->target, copy->fill, copy->bytes);
+    else if (device->computes || !within_device)
+        memmove(memory_open(copy->target, copy->bytes), memory_open(copy->source, copy->bytes),
+                copy->bytes);
     device_spend(device, COPY_OVERHEAD_US + copy->bytes / COPY_BYTES_PER_US, 0);
 }
 

@@ -12,7 +12,8 @@ enum {
     ARCH_NAME_OFFSET = 1160,
     SHARED_PER_UNIT_OFFSET = 1416,
 };
-enum { UUID_BYTES = 16, NAME_BYTES = 256, SHARED_BYTES = 65536, FIGURE_COUNT = 19 };
+enum { UUID_BYTES = 16, NAME_BYTES = 256, SHARED_BYTES = 65536, FIGURE_COUNT = 25 };
+enum { PHYSICAL_UNITS_ATTRIBUTE = 10015 };
 
 // An int that has both a hipDeviceAttribute_t number and an offset in the properties.
 typedef struct {
@@ -33,10 +34,16 @@ static Figures figures_of(const Device *device) {
         {10002, SHARED_PER_UNIT_OFFSET, SHARED_BYTES},
         {87, 308, major >= 10 ? 32 : 64}, // warpSize
         {56, 320, 1024},                  // maxThreadsPerBlock
+        {26, 324, 1024}, // maxThreadsDim
+        {27, 328, 1024},
+        {28, 332, 1024},
+        {29, 336, INT32_MAX}, // maxGridSize
+        {30, 340, 65536},
+        {31, 344, 65536},
         {5, 348, 2100000},                // clockRate, in kHz
         {23, 360, major},
         {61, 364, minor},
-        {63, 388, COMPUTE_UNITS},
+        {63, 388, device->units},
         {16, 396, 0}, // integrated
         {67, 584, device->pci_bus},
         {68, 588, 0},       // pciDeviceID
@@ -128,6 +135,10 @@ HIP_API(hipDeviceGetAttribute, (int *value, int attribute, int ordinal),
         (value, attribute, ordinal)) {
     REQUIRE(value);
     TRY(check_ordinal(ordinal));
+    if (attribute == PHYSICAL_UNITS_ATTRIBUTE) { // The properties have no such field.
+        *value = device_at(ordinal)->units;
+        return HIP_SUCCESS;
+    }
     Figures figures = figures_of(device_at(ordinal));
     for (int i = 0; i < FIGURE_COUNT; i++)
         if (figures.each[i].attribute == attribute) {

@@ -14,6 +14,7 @@ static const struct {
     {HIP_INVALID_DEVICE, "hipErrorInvalidDevice", "invalid device ordinal"},
     {HIP_INVALID_IMAGE, "hipErrorInvalidImage", "invalid code object"},
     {HIP_NO_BINARY, "hipErrorNoBinaryForGpu", "no code for this architecture"},
+    {HIP_FILE_NOT_FOUND, "hipErrorFileNotFound", "file not found"},
     {HIP_INVALID_HANDLE, "hipErrorInvalidHandle", "invalid handle"},
     {HIP_ILLEGAL_STATE, "hipErrorIllegalState", "not allowed in this state"},
     {HIP_NOT_FOUND, "hipErrorNotFound", "no such symbol"},

@@ -47,24 +47,6 @@ static const Attribute ATTRIBUTES[] = {
     {LT_DESCRIPTOR, 103, FIELD(Descriptor, activation_arguments[1]), ANY, 701, 0},
 };
 
-Type type_of(int datatype) {
-    switch (datatype) {
-    case 0: return F32;
-    case 1: return F64;
-    case 2: return F16;
-    case 3: return I8;
-    case 4: return C32;
-    case 5: return C64;
-    case 10: return I32;
-    case 14: return BF16;
-    case 28: return rocm_release >= 603 ? E4M3 : NO_TYPE;
-    case 29: return rocm_release >= 603 ? E5M2 : NO_TYPE;
-    case 1000: return E4M3_FNUZ;
-    case 1001: return E5M2_FNUZ;
-    default: return NO_TYPE;
-    }
-}
-
 static Status check_datatype(int datatype) {
     if ((datatype >= 0 && datatype <= 33) || datatype == 1000 || datatype == 1001)
         return SUCCESS;
@@ -159,7 +141,7 @@ Status hipblasLtMatrixLayoutCreate(Layout **layout, int datatype, uint64_t rows,
                                    int64_t ld) {
     ENTER;
     TRY(check_datatype(datatype));
-    Layout initial = {.batch = 1, .datatype = datatype, .rows = rows, .columns = columns, .ld = ld};
+    Layout initial = new_layout(datatype, rows, columns, ld);
     return create(layout, LT_LAYOUT, &initial, sizeof initial);
 }
 
@@ -181,7 +163,7 @@ Status hipblasLtMatmulPreferenceSetAttribute(Preference *preference, int id, con
 
 static bool suits(int compute_type, Type scale_type) {
     switch (compute_type) {
-    case COMPUTE_16F: return rocm_release >= 604 && (scale_type == F16 || scale_type == F32);
+    case COMPUTE_16F: return rocm_release >= 604 && scale_type == F32;
     case COMPUTE_32F:
     case COMPUTE_FAST_16F:
     case COMPUTE_FAST_16BF:
@@ -197,14 +179,7 @@ Status hipblasLtMatmulDescCreate(Descriptor **descriptor, int compute_type, int 
     if (!suits(compute_type, type_of(scale_datatype)))
         return refuse(INVALID_VALUE, "compute type %d with scale type %d is not offered",
                       compute_type, scale_datatype);
-    Descriptor initial = {
-        .compute_type = compute_type,
-        .scale_type = type_of(scale_datatype),
-        .op_a = OP_NONE,
-        .op_b = OP_NONE,
-        .epilogue = EPILOGUE_DEFAULT,
-        .bias_datatype = UNSET,
-    };
+    Descriptor initial = new_descriptor(compute_type, scale_datatype);
     return create(descriptor, LT_DESCRIPTOR, &initial, sizeof initial);
 }
 

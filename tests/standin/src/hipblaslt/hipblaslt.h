@@ -78,8 +78,13 @@ typedef struct {
 
 Status check_object(const void *object, ObjectKind kind);
 Type type_of(int datatype);
+Type default_bias_type(const Descriptor *descriptor, const Call *call);
+Layout new_layout(int datatype, int64_t rows, int64_t columns, int64_t ld);
+Descriptor new_descriptor(int compute_type, int scale_datatype);
 
-// Checks the objects and that they agree, and fills in all of `call` but operands and solution.
+// All of the call but its scalars, its solution, and the addresses of A, B, C and D.
+Call call_of(const Problem *problem);
+// The same, once the objects are known to be live and to agree.
 Status problem_describe(const Problem *problem, Call *call);
 Occasion problem_occasion(const Problem *problem, const Call *call);
 bool problem_has_library(const Problem *problem);

@@ -1,4 +1,4 @@
-// Turns a descriptor and four layouts into a call, and says whether the device has kernels for it.
+// Checks that a descriptor and four layouts agree, and says whether the device has kernels for them.
 #include "hipblaslt/hipblaslt.h"
 
 static Status check_layout(const char *name, const Layout *layout, int op, int64_t rows,
@@ -16,37 +16,6 @@ static Status check_layout(const char *name, const Layout *layout, int op, int64
         return refuse(INVALID_VALUE, "%s has a leading dimension of %ld, below its %ld rows", name,
                       layout->ld, layout->rows);
     return SUCCESS;
-}
-
-static Matrix matrix_of(const Layout *layout, int op) {
-    return (Matrix){NULL,          type_of(layout->datatype), op,
-                    layout->rows,  layout->columns,           layout->ld,
-                    layout->stride};
-}
-
-static Type default_bias_type(const Descriptor *descriptor, const Call *call) {
-    if (descriptor->compute_type == COMPUTE_32I)
-        return I32;
-    if (is_fp8(call->a.type))
-        return call->d.type == F32 || call->d.type == BF16 ? BF16 : F16;
-    return call->d.type;
-}
-
-static void describe_epilogue(const Descriptor *descriptor, Call *call) {
-    int epilogue = descriptor->epilogue;
-    call->activation = epilogue & EPILOGUE_RELU   ? RELU
-                       : epilogue & EPILOGUE_GELU ? GELU
-                                                  : NO_ACTIVATION;
-    Type bias_type = descriptor->bias_datatype == UNSET ? default_bias_type(descriptor, call)
-                                                        : type_of(descriptor->bias_datatype);
-    if (epilogue & EPILOGUE_BIAS)
-        call->bias = matrix_vector(descriptor->bias, bias_type, call->m);
-    bool vectors = descriptor->scale_a_mode == SCALE_OUTER_VECTOR;
-    call->scale_a = matrix_vector(descriptor->scale_a, F32, vectors ? call->m : 1);
-    call->scale_b = matrix_vector(descriptor->scale_b, F32, vectors ? call->n : 1);
-    call->scale_c = matrix_vector(descriptor->scale_c, F32, 1);
-    call->scale_d = matrix_vector(descriptor->scale_d, F32, 1);
-    call->amax = matrix_vector(descriptor->amax, F32, 1);
 }
 
 static Status check_agreement(const Problem *problem, const Call *call) {
@@ -71,22 +40,7 @@ Status problem_describe(const Problem *problem, Call *call) {
     const Layout *layouts[] = {problem->a, problem->b, problem->c, problem->d};
     for (int i = 0; i < COUNT_OF(layouts); i++)
         TRY(check_object(layouts[i], LT_LAYOUT));
-    *call = (Call){
-        .lib = "hipblaslt",
-        .routine = GEMM,
-        .m = problem->d->rows,
-        .n = problem->d->columns,
-        .k = descriptor->op_a == OP_NONE ? problem->a->columns : problem->a->rows,
-        .batch = problem->d->batch,
-        .a = matrix_of(problem->a, descriptor->op_a),
-        .b = matrix_of(problem->b, descriptor->op_b),
-        .c = matrix_of(problem->c, OP_NONE),
-        .d = matrix_of(problem->d, OP_NONE),
-        .tf32 = descriptor->compute_type == COMPUTE_TF32 && problem->handle->device->has_tf32,
-        .atomics = UNSET,
-        .math_mode = UNSET,
-    };
-    describe_epilogue(descriptor, call);
+    *call = call_of(problem);
     return check_agreement(problem, call);
 }
 
@@ -104,7 +58,11 @@ bool problem_has_library(const Problem *problem) {
     if (device->has_hipblaslt &&
         !fault_fires(FAULT_NO_LIBRARY, &(Occasion){device, .lib = "hipblaslt"}))
         return true;
-    return refuse(false, "no kernel library for %s", device->arch);
+    fprintf(stderr,
+            "\nrocblaslt error: Cannot read \"stand-in/TensileLibrary_lazy_%s.dat\": No such file or "
+            "directory\n",
+            device->arch);
+    return false;
 }
 
 static bool is_native_fp8(const Device *device, Type type) {
@@ -126,9 +84,12 @@ static bool has_types(const Device *device, int compute, const Call *call) {
     if (call->b.type != in)
         return false;
     switch (in) {
-    case F32: return out == F32 && (compute == COMPUTE_32F || compute == COMPUTE_TF32);
+    case F32:
+        return out == F32 && (compute == COMPUTE_32F ||
+                              (compute == COMPUTE_TF32 && !device_is(device, "gfx1151")));
     case F64: return out == F64 && compute == COMPUTE_64F && !gfx908;
-    case F16: return compute == COMPUTE_32F && (out == F16 || out == F32);
+    // Asked to sum in fp16, the real library runs a kernel that sums in fp32.
+    case F16: return (compute == COMPUTE_32F || compute == COMPUTE_16F) && (out == F16 || out == F32);
     case BF16:
         return compute == COMPUTE_32F &&
                (out == BF16 || (out == F32 && has_bf16_to_f32(device, call)));
@@ -137,17 +98,34 @@ static bool has_types(const Device *device, int compute, const Call *call) {
     }
 }
 
-static bool has_epilogue(const Descriptor *descriptor, const Call *call) {
+static bool has_epilogue(const Device *device, const Descriptor *descriptor, const Call *call) {
+    if (descriptor->epilogue == EPILOGUE_DEFAULT)
+        return true;
+    if (call->a.type == F64)
+        return false;
+    if (call->a.type == I8) {
+        bool lacks_relu =
+            device_is(device, "gfx908") || (device_is(device, "gfx90a") && call->d.type == I8);
+        return descriptor->epilogue == EPILOGUE_RELU && !lacks_relu;
+    }
     int activation = descriptor->epilogue & ~EPILOGUE_BIAS;
-    if (descriptor->epilogue != EPILOGUE_DEFAULT && descriptor->epilogue != EPILOGUE_BIAS &&
-        activation != EPILOGUE_RELU && activation != EPILOGUE_GELU)
+    if (descriptor->epilogue != EPILOGUE_BIAS && activation != EPILOGUE_RELU &&
+        activation != EPILOGUE_GELU)
         return false;
     return !(descriptor->epilogue & EPILOGUE_BIAS) || call->bias.type == descriptor->scale_type ||
            call->bias.type == default_bias_type(descriptor, call) ||
            (call->bias.type == call->d.type && !is_fp8(call->d.type));
 }
 
-static bool has_scales(const Descriptor *descriptor, const Call *call) {
+static bool has_row_scales(const Device *device, const Call *call) {
+    bool is_tn = call->a.op != OP_NONE && call->b.op == OP_NONE;
+    return !device_is(device, "gfx12") ||
+           (call->a.type == E4M3 && call->b.type == E4M3 && call->d.type == BF16 && is_tn);
+}
+
+static bool has_scales(const Device *device, const Descriptor *descriptor, const Call *call) {
+    if (descriptor->scale_a_mode == SCALE_OUTER_VECTOR && !has_row_scales(device, call))
+        return false;
     if (descriptor->scale_a_mode != SCALE_SCALAR && descriptor->scale_a_mode != SCALE_OUTER_VECTOR)
         return false;
     if ((descriptor->scale_c || descriptor->scale_d) && !is_fp8(call->d.type))
@@ -155,10 +133,21 @@ static bool has_scales(const Descriptor *descriptor, const Call *call) {
     return !descriptor->amax || is_fp8(call->a.type);
 }
 
+static bool fits_32_bits(const Call *call) {
+    const int64_t sizes[] = {call->m,    call->n,    call->k,   call->a.ld,
+                             call->b.ld, call->c.ld, call->d.ld};
+    for (int i = 0; i < COUNT_OF(sizes); i++)
+        if (sizes[i] > INT32_MAX)
+            return false;
+    return true;
+}
+
 bool problem_has_kernels(const Problem *problem, const Call *call) {
     const Descriptor *descriptor = problem->descriptor;
-    return has_types(problem->handle->device, descriptor->compute_type, call) &&
-           has_epilogue(descriptor, call) && has_scales(descriptor, call);
+    const Device *device = problem->handle->device;
+    return has_types(device, descriptor->compute_type, call) &&
+           has_epilogue(device, descriptor, call) && has_scales(device, descriptor, call) &&
+           fits_32_bits(call);
 }
 
 // Covers what takes part in choosing a kernel, apart from the sizes. Never 0.

@@ -1,47 +1,16 @@
 // The steps that gemm, syrk and geam share, from arguments to a queued call.
 #include "rocblas/rocblas.h"
 
-Type type_of(int datatype) {
-    switch (datatype) {
-    case F16_R: return F16;
-    case F32_R: return F32;
-    case F64_R: return F64;
-    case F32_C: return C32;
-    case F64_C: return C64;
-    case I8_R: return I8;
-    case I32_R: return I32;
-    case BF16_R: return BF16;
-    default: return NO_TYPE;
-    }
-}
-
-Matrix matrix_of(Operand operand, int op, int64_t rows, int64_t columns) {
-    return matrix_after_op(operand.address, type_of(operand.datatype), op, rows, columns,
-                           operand.ld, operand.stride);
-}
-
 Status describe_call(const Arguments *arguments, Routine routine, Call *call) {
     const Handle *handle = arguments->handle;
     TRY(handle_check(handle));
     if (!is_op(arguments->op_a) || !is_op(arguments->op_b))
         return refuse(INVALID_VALUE, "an operation is 111, 112 or 113; got %d and %d",
                       arguments->op_a, arguments->op_b);
-    int64_t m = arguments->m, n = arguments->n, k = arguments->k;
-    *call = (Call){
-        .lib = "rocblas",
-        .routine = routine,
-        .m = m,
-        .n = n,
-        .k = k,
-        .batch = arguments->batch,
-        .a = matrix_of(arguments->a, arguments->op_a, m, k),
-        .b = matrix_of(arguments->b, arguments->op_b, k, n),
-        .c = matrix_of(arguments->c, OP_NONE, m, n),
-        .d = matrix_of(arguments->d, OP_NONE, m, n),
-        .workspace_limit_bytes = handle->workspace_fixed ? (int64_t)handle->workspace_bytes : -1,
-        .atomics = handle->atomics_mode,
-        .math_mode = handle->math_mode,
-    };
+    *call = call_of(arguments, routine);
+    call->workspace_limit_bytes = handle->workspace_fixed ? (int64_t)handle->workspace_bytes : -1;
+    call->atomics = handle->atomics_mode;
+    call->math_mode = handle->math_mode;
     return SUCCESS;
 }
 

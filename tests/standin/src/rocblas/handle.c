@@ -15,8 +15,16 @@ static Status check_output(const Handle *handle, const void *output) {
 }
 
 void load_kernels(const Device *device) {
-    if (fault_fires(FAULT_NO_LIBRARY, &(Occasion){device, .lib = "rocblas"}))
-        die_by_signal(refuse(SIGABRT, "no kernel library for %s", device->arch));
+    if (!fault_fires(FAULT_NO_LIBRARY, &(Occasion){device, .lib = "rocblas"}))
+        return;
+    // Like the real library, it gives the cause first, and then lists the files of other targets.
+    fprintf(stderr,
+            "\nrocBLAS error: Cannot read stand-in/TensileLibrary.dat: No such file or directory "
+            "for GPU arch : %s\n",
+            device->arch);
+    for (int other = 0; other < 4; other++)
+        fprintf(stderr, "\"stand-in/TensileLibrary_lazy_other%d.dat\"\n", other);
+    die_by_signal(SIGABRT);
 }
 
 static Status drop_workspace(Handle *handle) {

@@ -20,6 +20,7 @@ typedef enum {
 
 // The members of rocblas_datatype that GEMM takes.
 enum { F16_R = 150, F32_R, F64_R, F32_C = 154, F64_C, I8_R = 160, I32_R = 162, BF16_R = 168 };
+enum { FILL_UPPER = 121, FILL_LOWER = 122 };
 
 typedef struct {
     Device *device;
@@ -62,9 +63,11 @@ Status handle_grow_workspace(Handle *handle, size_t bytes);
 Status handle_note_size(Handle *handle, size_t bytes);
 void load_kernels(const Device *device);
 
-// The steps that every routine takes; see checks.c.
 Type type_of(int datatype);
-Matrix matrix_of(Operand operand, int op, int64_t rows, int64_t columns);
+// The routine's sizes and operands. The scalars and the handle's settings are left at 0.
+Call call_of(const Arguments *arguments, Routine routine);
+
+// The steps that every routine takes; see checks.c.
 Status describe_call(const Arguments *arguments, Routine routine, Call *call);
 Status check_sizes(const Call *call);
 Status check_in_place(const Call *call);

@@ -1,8 +1,6 @@
 // syrk and geam, each put in the terms of a GEMM.
 #include "rocblas/rocblas.h"
 
-enum { FILL_UPPER = 121, FILL_LOWER = 122 };
-
 // From ROCm 7 a deep syrk runs as a GEMM, and keeps the other triangle in the workspace meanwhile.
 static size_t workspace_need(const Call *call) {
     if (!ROCM_7 || call->routine == GEAM || call->k < 500 || call->n >= 4000)
@@ -22,6 +20,8 @@ static Status finish(const Arguments *arguments, Call *call) {
     if (call->routine != GEAM && call->beta == 1 && call->alpha == 0)
         return SUCCESS;
     TRY(check_pointers(call));
+    if (call->routine != GEAM)
+        load_kernels(handle->device);
     return submit(arguments->handle, call);
 }
 
@@ -30,8 +30,6 @@ Status run_syrk(const Arguments *arguments) {
     TRY(describe_call(arguments, arguments->fill == FILL_UPPER ? SYRK_UPPER : SYRK_LOWER, &call));
     if (arguments->fill != FILL_UPPER && arguments->fill != FILL_LOWER)
         return refuse(INVALID_VALUE, "the triangle is 121 or 122, not %d", arguments->fill);
-    call.b = call.a;
-    call.b.op = call.a.op == OP_NONE ? OP_TRANSPOSE : OP_NONE;
     TRY(check_sizes(&call));
     return finish(arguments, &call);
 }
@@ -44,9 +42,6 @@ static bool clashes(const Matrix *input, const Matrix *output) {
 Status run_geam(const Arguments *arguments) {
     Call call;
     TRY(describe_call(arguments, GEAM, &call));
-    call.a = matrix_of(arguments->a, arguments->op_a, call.m, call.n);
-    call.c = matrix_of(arguments->b, arguments->op_b, call.m, call.n);
-    call.b = (Matrix){0};
     TRY(check_sizes(&call));
     if (clashes(&call.a, &call.d) || clashes(&call.c, &call.d))
         return refuse(INVALID_SIZE, "C is also an input, but transposed or with another ld");
