@@ -5,6 +5,7 @@ VENV ?= .venv
 GPUS ?= 1
 ROCM ?= 7
 FAULT ?=
+COMPUTE ?= 1
 HIP_PYTHON ?= 6.4 7.2 10
 
 BIN = $(VENV)/bin
@@ -35,7 +36,7 @@ standin: $(VENV)/.run
 # For eval "$(make -s real-rocm ARCH=gfx90a)": AMD's own libraries over a fake HIP runtime.
 real-rocm: $(VENV)/.run
 	@PYTHONPATH=tests $(BIN)/python -m real_rocm \
-		--arch '$(or $(ARCH),gfx90a)' --gpus '$(GPUS)' --fault '$(FAULT)'
+		--arch '$(or $(ARCH),gfx90a)' --gpus '$(GPUS)' --fault '$(FAULT)' --compute '$(COMPUTE)'
 
 # After this, make test runs the tests of the real libraries too.
 real-rocm-for-tests: $(VENV)/.run

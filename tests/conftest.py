@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -26,15 +27,12 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture
 def run(tmp_path):
-    runs = Runs(tmp_path)
-    yield runs
-    for process in runs.started:
-        process.kill()
-        process.wait()
+    with contextlib.closing(Runs(tmp_path)) as runs:
+        yield runs
 
 
 @pytest.fixture(scope="session")
-def real_rocm():
+def real_hip():
     """A real HIP runtime and compiler, such as conda-forge's hip-runtime-amd."""
     folder = os.environ.get("GEMM_RUNNER_REAL_ROCM")
     if not folder:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import jsonschema
 
+import real_rocm
 import standin
 from support import COMMAND, ROOT, events, gemm_runner, read_records
 
@@ -61,6 +62,8 @@ class Ran:
 class Runs:
     """Upper-case and stand-in switches go to ``standin.environment``."""
 
+    program = COMMAND
+
     def __init__(self, folder):
         self.folder, self._numbers = folder, itertools.count()
         self.started = []
@@ -71,7 +74,17 @@ class Runs:
         return path
 
     def command(self, *arguments, **switches):
-        return gemm_runner(*arguments, env=_environment(switches), cwd=self.folder)
+        env = self.environment(**switches)
+        return gemm_runner(*arguments, env=env, cwd=self.folder, command=self.program)
+
+    def environment(self, **switches):
+        # A kernel that another test has cached would run even without a compiler.
+        cache = Path(os.environ["GEMM_RUNNER_CACHE"], f"rtc-{switches.get('rtc', False)}")
+        own = {"OPENBLAS_NUM_THREADS": "1", "GEMM_RUNNER_CACHE": str(cache)}
+        return own | self.libraries(**switches)
+
+    def libraries(self, **switches):
+        return standin.environment(**switches)
 
     def __call__(self, settings, *flags, log=None, **switches):
         job = self.job(settings)
@@ -85,8 +98,8 @@ class Runs:
     def start(self, *arguments, **switches):
         """In the background, as the leader of a process group."""
         process = subprocess.Popen(
-            [*COMMAND, *map(str, arguments)],
-            env=os.environ | _environment(switches),
+            [*self.program, *map(str, arguments)],
+            env=os.environ | self.environment(**switches),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
@@ -94,12 +107,19 @@ class Runs:
         self.started.append(process)
         return process
 
+    def close(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
 
-def _environment(switches):
-    # A kernel that another test has cached would run even without a compiler.
-    cache = Path(os.environ["GEMM_RUNNER_CACHE"], f"rtc-{switches.get('rtc', False)}")
-    own = {"OPENBLAS_NUM_THREADS": "1", "GEMM_RUNNER_CACHE": str(cache)}
-    return own | standin.environment(**switches)
+
+class RealRuns(Runs):
+    """The same on AMD's real libraries, which must have been fetched."""
+
+    program = ("gemm-runner",)
+
+    def libraries(self, **switches):
+        return real_rocm.environment(**switches)
 
 
 def living_members(leader):

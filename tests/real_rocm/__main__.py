@@ -13,13 +13,18 @@ def main() -> None:
     parser.add_argument("--arch", default="gfx90a", help="a name, or a comma list to mix devices")
     parser.add_argument("--gpus", type=int, default=1, help="number of devices")
     parser.add_argument("--fault", default="", help="see tests/standin/README.md")
+    parser.add_argument(
+        "--compute", choices=("0", "1"), default="1", help="0 skips the arithmetic (verify: none)"
+    )
     parser.add_argument("--for-tests", action="store_true", help="only fetch what the tests use")
     options = parser.parse_args()
     if not re.fullmatch(r"gfx[0-9a-f]+(,gfx[0-9a-f]+)*", options.arch):
         parser.error(f"{options.arch!r} is not a target such as gfx90a, gfx1100 or gfx1201")
     try:
         build.fetch(TESTED_TARGETS if options.for_tests else options.arch.split(","))
-        variables = environment(options.arch, gpus=options.gpus, fault=options.fault)
+        variables = environment(
+            options.arch, gpus=options.gpus, fault=options.fault, compute=options.compute
+        )
     except BuildError as error:
         parser.exit(1, f"{error}\n")
     if not options.for_tests:

@@ -154,7 +154,11 @@ def test_each_architecture_computes_its_types_and_offers_no_others():
         for types in sorted(common | fnuz | ocp | never, key=str):
             matmul = Matmul(types, next(transposes))
             assert bool(matmul.algos()) == (types in expected), (device, types)
-            if types in expected:
+            if device == 4 and types[0] in (F16, BF16) and types[2] == F32 and types in expected:
+                assert matmul.run(None) == 0  # gfx11's sums are a few fp32 steps off.
+                exact = matmul.product() - 3 * matmul.c.values()
+                np.testing.assert_allclose(matmul.d.values(), exact, rtol=0, atol=2e-6)
+            elif types in expected:
                 matmul.check(matmul.product() - 3 * matmul.c.values())
         assert bool(Matmul((BF16, BF16, F32), (T, T)).algos()) == (device not in (0, 2))
 
@@ -163,7 +167,35 @@ def test_each_architecture_computes_its_types_and_offers_no_others():
         error = np.abs(matmul.d.values() - matmul.product() + 3 * matmul.c.values()).max()
         assert 1e-4 < error < 1e-2 if device in (2, 3) else error < 1e-6
     value(hip.hipSetDevice(6))
-    refused(3, "no kernel library for gfx1030", lambda: Matmul().query(0)[0])
+    assert Matmul().query(0)[0] == 3
+
+
+def dot_product(dtype, left, right):
+    """One row by one column on the current device, into fp32. Alpha's 2 is taken out again."""
+    matmul = Matmul((dtype, dtype, F32), (T, N), (1, 1, len(left)))
+    for matrix, values in ((matmul.a, left), (matmul.b, right)):
+        matrix.initial[: len(values)] = values
+        matrix.address = upload(matrix.initial)
+    matmul.beta[0] = 0
+    assert matmul.run(None) == 0
+    return matmul.d.values()[0, 0, 0] / 2
+
+
+@fresh(arch="gfx942,gfx90a,gfx1100,gfx1201")
+def test_gfx90a_flushes_subnormals_and_gfx11_complements_terms_of_the_other_sign():
+    def on_each_device(*operands):
+        found = []
+        for device in range(4):
+            value(hip.hipSetDevice(device))
+            found.append(dot_product(*operands))
+        return found
+
+    tiny, step = 2.0**-15, 2.0**-24
+    assert on_each_device(F16, [tiny, 2 * tiny], [4, 4]) == [12 * tiny, 8 * tiny, *[12 * tiny] * 2]
+    for dtype in (F16, BF16):
+        assert on_each_device(dtype, [1, -1], [1, 1]) == [0, 0, -step, 0]
+        assert on_each_device(dtype, [1, 0], [1, -1]) == [1, 1, 1 - step, 1]
+        assert on_each_device(dtype, [1, 1, 0, 1], [1, 0, 1, 1]) == [2] * 4
 
 
 @fresh()

@@ -116,7 +116,7 @@ def use_both_libraries():
     ("fault", "returncode", "words"),
     [
         ("segv", -signal.SIGSEGV, ""),
-        ("no_library", -signal.SIGABRT, "no kernel library"),
+        ("no_library", -signal.SIGABRT, "rocBLAS error: Cannot read"),
         ("exit_create", 1, "hipblasLtCreate"),
         ("print", 0, "chatter"),
         ("worng", 2, "unknown kind 'worng'"),

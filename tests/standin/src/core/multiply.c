@@ -104,7 +104,8 @@ void multiply_tile(Tile *tile, const View *a, const View *b, int64_t k, Method m
             Slab a_slab = {a, tile->row, tile->rows, first, depth, a_part, method};
             pack(&a_slab, BLOCK_ROWS, a_panels);
             for (int b_part = 0; b_part < parts; b_part++) {
-                Slab b_slab = {&b_across, tile->column, tile->columns, first, depth, b_part, method};
+                Slab b_slab = {&b_across, tile->column, tile->columns, first,
+                               depth,     b_part,       method};
                 pack(&b_slab, BLOCK_COLUMNS, b_panels);
                 if (method.arithmetic == ONES_COMPLEMENT_SUMS)
                     add_panels_as_gfx11(tile, depth);

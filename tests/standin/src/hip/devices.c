@@ -34,13 +34,13 @@ static Figures figures_of(const Device *device) {
         {10002, SHARED_PER_UNIT_OFFSET, SHARED_BYTES},
         {87, 308, major >= 10 ? 32 : 64}, // warpSize
         {56, 320, 1024},                  // maxThreadsPerBlock
-        {26, 324, 1024}, // maxThreadsDim
+        {26, 324, 1024},                  // maxThreadsDim
         {27, 328, 1024},
         {28, 332, 1024},
         {29, 336, INT32_MAX}, // maxGridSize
         {30, 340, 65536},
         {31, 344, 65536},
-        {5, 348, 2100000},                // clockRate, in kHz
+        {5, 348, 2100000}, // clockRate, in kHz
         {23, 360, major},
         {61, 364, minor},
         {63, 388, device->units},
@@ -53,8 +53,8 @@ static Figures figures_of(const Device *device) {
         {19, 616, MIB},     // l2CacheSize
         {57, 624, THREADS_PER_UNIT},
         {24, 652, !fault_on_device(FAULT_NO_MANAGED, device)}, // managedMemory
-        {65, 672, 0}, // pageableMemoryAccess
-        {9, 676, 1},  // concurrentManagedAccess
+        {65, 672, 0},                                          // pageableMemoryAccess
+        {9, 676, 1},                                           // concurrentManagedAccess
     }};
 }
 

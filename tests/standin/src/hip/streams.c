@@ -2,6 +2,8 @@
 #include "hip/api.h"
 
 enum { STREAM_NON_BLOCKING = 1, EVENT_DISABLE_TIMING = 2 };
+// Blocking, untimed, shared between processes, and the three ways to release memory.
+#define KNOWN_EVENT_FLAGS 0xe0000007u
 
 typedef struct {
     Device *device;
@@ -77,6 +79,8 @@ static HipStatus check_event(const Event *event) {
 
 HIP_API(hipEventCreateWithFlags, (Event **event, unsigned flags), (event, flags)) {
     REQUIRE(event);
+    if (flags & ~KNOWN_EVENT_FLAGS)
+        return refuse(HIP_INVALID_VALUE, "unknown flags %#x", flags);
     *event = object_create(EVENT, sizeof **event);
     **event = (Event){.device = device_current(), .timed = !(flags & EVENT_DISABLE_TIMING)};
     return HIP_SUCCESS;

@@ -1,7 +1,7 @@
 // Handles and versions.
 #include "hipblaslt/hipblaslt.h"
 
-#define SCRATCH_BYTES 4096
+#define SCRATCH_BYTES (25 * MIB)
 
 Status check_object(const void *object, ObjectKind kind) {
     static const char *const names[] = {
@@ -24,7 +24,9 @@ Status hipblasLtCreate(Handle **handle) {
     Allocation *scratch = NULL;
     if (device && !device->sticky_error && !capture_forbid(HIP_CAPTURE_UNSUPPORTED) &&
         !fault_fires(FAULT_EXIT_CREATE, &(Occasion){device, .lib = "hipblaslt"}))
-        scratch = memory_allocate(device, MEMORY_DEVICE, SCRATCH_BYTES);
+        // A device that a test has made tiny can still have a handle.
+        scratch =
+            memory_allocate(device, MEMORY_DEVICE, LESSER(SCRATCH_BYTES, device->total_bytes / 64));
     if (!scratch)
         exit(refuse(1, "cannot allocate the handle's device memory; exiting"));
     *handle = object_create(LT_HANDLE, sizeof **handle);

@@ -1,4 +1,5 @@
-// Checks that a descriptor and four layouts agree, and says whether the device has kernels for them.
+// Checks that a descriptor and four layouts agree, and says whether the device has kernels for
+// them.
 #include "hipblaslt/hipblaslt.h"
 
 static Status check_layout(const char *name, const Layout *layout, int op, int64_t rows,
@@ -58,10 +59,11 @@ bool problem_has_library(const Problem *problem) {
     if (device->has_hipblaslt &&
         !fault_fires(FAULT_NO_LIBRARY, &(Occasion){device, .lib = "hipblaslt"}))
         return true;
-    fprintf(stderr,
-            "\nrocblaslt error: Cannot read \"stand-in/TensileLibrary_lazy_%s.dat\": No such file or "
-            "directory\n",
-            device->arch);
+    fprintf(
+        stderr,
+        "\nrocblaslt error: Cannot read \"stand-in/TensileLibrary_lazy_%s.dat\": No such file or "
+        "directory\n",
+        device->arch);
     return false;
 }
 
@@ -89,7 +91,8 @@ static bool has_types(const Device *device, int compute, const Call *call) {
                               (compute == COMPUTE_TF32 && !device_is(device, "gfx1151")));
     case F64: return out == F64 && compute == COMPUTE_64F && !gfx908;
     // Asked to sum in fp16, the real library runs a kernel that sums in fp32.
-    case F16: return (compute == COMPUTE_32F || compute == COMPUTE_16F) && (out == F16 || out == F32);
+    case F16:
+        return (compute == COMPUTE_32F || compute == COMPUTE_16F) && (out == F16 || out == F32);
     case BF16:
         return compute == COMPUTE_32F &&
                (out == BF16 || (out == F32 && has_bf16_to_f32(device, call)));
