@@ -22,6 +22,9 @@ _SHARED_BYTES = 48 * 1024
 _STAGED_A_BYTES = 24 * 1024
 # A thread's sums and prefetched loads. More would spill out of its registers.
 _REGISTER_BYTES = 640
+# On AMD each load in flight also holds a 64-bit address, and many more would spill too.
+_MOST_LOADS = 24
+_MOST_LOADS_WITH_C = 64
 _TILE_BYTES = 24 * 1024
 _SEARCHED = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 
@@ -36,7 +39,9 @@ def geometry(problem: Problem, nb: int) -> dict[str, Any]:
     # With much arithmetic for each byte, two columns a thread halve the loads of A.
     cols = max(-(-nb // (_MOST_THREADS // groups)), 2 if m * k >= 256 and nb >= 64 else 1)
     lanes = -(-nb // cols)
-    threads = -(-groups * lanes // 64) * 64
+    # Threads that compute nothing still share the loads.
+    loaders = min(_MOST_THREADS, -(-nb * k // _MOST_LOADS))
+    threads = -(-max(groups * lanes, loaders) // 64) * 64
     a_bytes = k * groups * rows * size
     stage_a = a_bytes <= _STAGED_A_BYTES
     shared = (a_bytes if stage_a else 16) + lanes * cols * (max(m, k) | 1) * size
@@ -49,6 +54,12 @@ def geometry(problem: Problem, nb: int) -> dict[str, Any]:
         **{"READS_C": int(problem.reads_c), "STAGE_A": int(stage_a)},
         **{"NB": nb, "ROWS": rows, "COLS": cols, "THREADS": threads},
     }
+
+
+def may_spill(macros: dict[str, Any]) -> bool:
+    """Whether a thread has so many loads of B and C in flight that AMD's registers may run out."""
+    rows_loaded = macros["K"] + macros["M"] if macros["READS_C"] else macros["K"]
+    return bool(macros["NB"] * rows_loaded > _MOST_LOADS_WITH_C * macros["THREADS"])
 
 
 class Skinny:
@@ -90,7 +101,7 @@ class _SkinnyCall(Call):
         for nb in _SEARCHED[0 if max(self.problem.m, self.problem.k) > 64 else 2 :]:
             with contextlib.suppress(UnsupportedError):
                 found.append(self.find(nb))
-        return found
+        return [each for each in found if not may_spill(each.data)] or found[:1]
 
     def kernel(self, algorithm: Algorithm) -> str:
         return "skinny_{T}_{M}x{K}_nb{NB}_{ROWS}x{COLS}".format(**algorithm.data)

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from runner.backends.skinny import geometry
+from runner.backends.skinny import _SkinnyCall, geometry
 from runner.devices.rtc import compile_kernels, kernel_source
 from runner.errors import UnsupportedError
+from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
 
@@ -14,8 +15,8 @@ from runs import shapes
 
 
 @pytest.fixture(scope="module")
-def hiprtc(real_rocm):
-    return ctypes.CDLL(str(real_rocm / "lib/libhiprtc.so"))
+def hiprtc(real_hip):
+    return ctypes.CDLL(str(real_hip / "lib/libhiprtc.so"))
 
 
 @pytest.mark.parametrize("arch", ["gfx90a", "gfx942", "gfx1100"])
@@ -33,6 +34,18 @@ def test_the_real_hiprtc_compiles_every_kernel(hiprtc, arch):
         kernels = re.findall(r"__global__ void (?:__launch_bounds__\(\w+\)\s+)?(\w+)", source)
         assert kernels and arch.encode() in code
         assert all(f"{kernel}.kd".encode() in code for kernel in kernels)
+
+
+@pytest.mark.parametrize(
+    ("precision", "m", "k", "beta"),
+    [("fp32", 8, 128, 0), ("fp64", 8, 128, 0), ("fp64", 267, 235, 1), ("fp32", 184, 132, 1)],
+)
+def test_the_widest_tile_on_offer_spills_no_register(hiprtc, precision, m, k, beta):
+    problem = make_problem(precision=Precision.of(precision), m=m, n=10**6, k=k, beta=beta)
+    widest = _SkinnyCall(None, Case(problem)).candidates()[-1]
+    code = compile_kernels(hiprtc, "amd", "gfx1100", kernel_source("skinny"), widest.data)
+    # In the code object's MessagePack notes, a zero byte after this key is the number 0.
+    assert b".private_segment_fixed_size\0" in code
 
 
 def test_a_compiler_error_is_quoted(hiprtc):

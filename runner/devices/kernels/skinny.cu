@@ -15,6 +15,9 @@ constexpr int GROUPS = (M + ROWS - 1) / ROWS, LANES = (NB + COLS - 1) / COLS;
 constexpr int B_PITCH = K | 1, D_PITCH = M | 1, A_PITCH = GROUPS * ROWS;
 constexpr int LOADS = (NB * K + THREADS - 1) / THREADS, STORES = (NB * M + THREADS - 1) / THREADS;
 
+// Entries of A that come from global memory are loaded ahead, and too many would spill registers.
+constexpr int K_UNROLL = STAGE_A ? 6 : 2;
+
 // Batches share A, as those of an n_batch split do.
 struct Shape { i64 n, batch, stride_b, stride_c, stride_d; };
 
@@ -77,7 +80,7 @@ skinny(const T* __restrict__ a, const T* __restrict__ b, const T* __restrict__ c
 
         T sums[COLS][ROWS] = {};
         if (computes) {
-#pragma unroll 6
+#pragma unroll K_UNROLL
             for (int k = 0; k < K; ++k) {
 #pragma unroll
                 for (int i = 0; i < ROWS; ++i) {
