@@ -59,9 +59,11 @@ def _first(metrics: dict[str, Any], *keys: str) -> float | None:
 def _throttled(info: DeviceInfo, metrics: dict[str, Any]) -> bool | None:
     if info.arch.startswith(("gfx11", "gfx12")):  # Some of these report a hot spot even at idle.
         return None
-    if (status := _first(metrics, "throttle_status", "indep_throttle_status")) is not None:
+    # From MI300 on, a card counts the time that each limit has held it back. Drivers from before
+    # those counters give it a status that is always 0.
+    status = _first(metrics, "throttle_status", "indep_throttle_status")
+    if status is not None and not info.arch.startswith(("gfx94", "gfx95")):
         return bool(status)
-    # MI300 has no status, but counts the time that each limit has held it back.
     counts = [count for key in _RESIDENCIES if (count := _first(metrics, key)) is not None]
     if not counts:
         return None

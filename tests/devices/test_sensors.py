@@ -55,6 +55,30 @@ def test_throttling_by_status_or_by_rising_counters(read):
     assert seen == [None, False, True]
 
 
+@pytest.mark.parametrize("arch", ["gfx942", "gfx950"])
+def test_the_constant_status_of_older_mi300_drivers_says_nothing(read, arch):
+    assert read({"throttle_status": 0}, arch=arch).throttled is None
+    seen = [read({"throttle_status": 0, "ppt_residency_acc": n}, arch=arch) for n in (5, 9)]
+    assert seen[1].throttled is True
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("nvmlDeviceGetTemperatureV", "nvmlDeviceGetCurrentClocksEventReasons"),
+        ("nvmlDeviceGetTemperature", "nvmlDeviceGetCurrentClocksThrottleReasons"),
+    ],
+)
+def test_nvml_is_read_under_its_new_names_or_its_old(monkeypatch, names):
+    answers = dict(zip(names, (lambda gpu, sensor: 61, lambda gpu: 0x4), strict=True))
+    nvml = SimpleNamespace(
+        nvmlInit=list, nvmlDeviceGetHandleByUUID=str, NVML_TEMPERATURE_GPU=0, **answers
+    )
+    monkeypatch.setitem(sys.modules, "pynvml", nvml)
+    readings = nvidia_sensors.read(DeviceInfo("nvidia", "sm90", uuid=names[0]))
+    assert (readings.temperature_c, readings.throttled) == (61, True)
+
+
 @pytest.mark.parametrize(
     ("processes", "others"),
     [
@@ -84,6 +108,7 @@ def test_readings_reach_the_log(run, tmp_path):
         "amdsmi_get_gpu_device_bdf = str\n"
         "amdsmi_get_gpu_metrics_info = lambda gpu: dict(current_gfxclk=900, throttle_status=1)\n"
     )
-    [row] = run({"shapes": shapes(32)}, PYTHONPATH=":".join([str(tmp_path), *sys.path])).all_ok()
+    path = ":".join([str(tmp_path), *sys.path])
+    [row] = run({"shapes": shapes(32)}, arch="gfx90a", PYTHONPATH=path).all_ok()
     assert (row["clock_mhz"], row["other_processes"]) == (900, None)
     assert "throttled" in row["flags"]
