@@ -28,7 +28,12 @@ _SCHEDULERS = {
     },
     "pbs": {"job_id": "PBS_JOBID", "array_task_id": "PBS_ARRAY_INDEX", "queue": "PBS_QUEUE"},
     "lsf": {"job_id": "LSB_JOBID", "array_task_id": "LSB_JOBINDEX", "queue": "LSB_QUEUE"},
-    "flux": {"job_id": "FLUX_JOB_ID", "array_task_id": "FLUX_JOB_CC"},
+    # Inside a batch job, FLUX_JOB_ID counts within that job's own instance, and so can repeat.
+    "flux": {
+        "job_id": "FLUX_JOB_ID",
+        "enclosing_id": "FLUX_ENCLOSING_ID",
+        "array_task_id": "FLUX_JOB_CC",
+    },
 }
 
 

@@ -10,8 +10,11 @@ from runner.slurm.request import Request, Task
 _DEAD_ENDS = {
     *("DependencyNeverSatisfied", "BadConstraints", "JobHoldMaxRequeue"),
     *("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig"),
-    *("InvalidAccount", "InvalidQOS", "launch failed requeued held"),
 }
+#: Slurm also gives these two while its accounting database is away, and then they pass.
+ACCOUNTING_REASONS = ("InvalidAccount", "InvalidQOS")
+# How each of Slurm's reasons ends for a job that it has held after failing to launch it.
+_HELD = "requeued held"
 
 
 def why_stranded(queued: Queued, nodes: Mapping[str, Node]) -> str | None:
@@ -23,7 +26,7 @@ def why_stranded(queued: Queued, nodes: Mapping[str, Node]) -> str | None:
         return f"{queued.nodes[0]} is {named[0]}"
     if queued.state != "PENDING":
         return None
-    if queued.reason in _DEAD_ENDS:
+    if queued.reason in (*_DEAD_ENDS, *ACCOUNTING_REASONS) or queued.reason.endswith(_HELD):
         return f"Slurm will not start it ({queued.reason})"
     eligible = [node for node in nodes.values() if node.partitions & {*queued.partitions}]
     if eligible and all(node.trouble for node in eligible):

@@ -10,12 +10,12 @@ from runner.logs.read import read_log
 from runner.slurm import client
 from runner.slurm.client import Queued
 from runner.slurm.folder import Receipt
-from runner.slurm.obstacles import shares_output, why_stranded
+from runner.slurm.obstacles import ACCOUNTING_REASONS, shares_output, why_stranded
 from runner.slurm.request import Request
 
 #: A task is given up once it has been stranded for this long.
 STRANDED_PATIENCE_S = 30.0
-#: The controller may be silent for this long, as during a restart.
+#: The controller, or its accounting database, may be silent for this long, as during a restart.
 SILENCE_PATIENCE_S = 15 * 60.0
 #: The pause between looks grows with the time waited, to spare the controller.
 _PAUSE_S = (0.5, 30.0)
@@ -70,7 +70,8 @@ class _StrandedWatch:
         reasons = {x.job_id: reason for x in idle if (reason := why_stranded(x, nodes))}
         now = time.monotonic()
         self._since = {job_id: self._since.get(job_id, now) for job_id in reasons}
-        due = [job_id for job_id in reasons if now - self._since[job_id] >= STRANDED_PATIENCE_S]
+        stranded = (each for each in idle if each.job_id in reasons)
+        due = [x.job_id for x in stranded if now - self._since[x.job_id] >= _patience_s(x)]
         # If this fails the wait still ends, and the next submission clears them away.
         with contextlib.suppress(CannotRunError):
             client.cancel_pending(due)
@@ -78,6 +79,10 @@ class _StrandedWatch:
             self._say(f"gave up on Slurm job {job_id}: {reasons[job_id]}")
             self.given_up[job_id] = reasons[job_id]
         return [each for each in active if each.job_id not in due]
+
+
+def _patience_s(stranded: Queued) -> float:
+    return SILENCE_PATIENCE_S if stranded.reason in ACCOUNTING_REASONS else STRANDED_PATIENCE_S
 
 
 def _all_complete(request: Request, receipt: Receipt) -> bool:

@@ -174,3 +174,29 @@ def test_wait_judges_by_the_logs_whatever_slurm_says(slurm, statuses, end, code,
     outcome, _ = submit("--shards=2", "--wait")
     assert outcome.code == code
     assert message in outcome.err
+
+
+def queue_with(slurm, tmp_path, reason, looks):
+    """After the submission's own look, squeue shows our task waiting so many times."""
+    task = f"1|PENDING||gpu|{int(time.time())}|{reason}|{tmp_path}/results/tonight/task.sbatch"
+    count = '"$(wc -l <"$0.calls")"'
+    slurm.answer("squeue", f'[ {count} = 1 ] || [ {count} -gt {looks + 1} ] || echo "{task}"')
+    slurm.answer("sbatch", "echo 1")
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_given_up"),
+    [
+        ("launch failure limit exceeded requeued held", True),
+        ("user env retrieval failed requeued held", True),
+        ("InvalidAccount", False),
+    ],
+)
+def test_wait_gives_up_a_held_task_but_outlasts_an_absent_accounting_database(
+    slurm, tmp_path, monkeypatch, reason, is_given_up
+):
+    monkeypatch.setattr(wait, "STRANDED_PATIENCE_S", 0.0)
+    queue_with(slurm, tmp_path, reason, looks=2)
+    outcome, _ = submit("--wait")
+    assert (f"Slurm will not start it ({reason})" in outcome.err) == is_given_up
+    assert bool(slurm.calls("scancel")) == is_given_up
