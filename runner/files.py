@@ -1,6 +1,9 @@
 """Publishes files so that readers, on any host, see the old content or the new, never a part."""
 
+import contextlib
+import fcntl
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from runner.errors import CannotRunError
@@ -20,9 +23,30 @@ def publish(path: Path, content: str | bytes) -> None:
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise CannotRunError(
-            f"cannot write {path}: {error.strerror}. Choose another path, or free some space."
-        ) from error
+        raise _cannot_write(path, error) from error
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for the sole right to change ``path``. The lock is a hidden file beside it.
+
+    It cannot be on ``path`` itself, which ``publish`` replaces.
+    """
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.with_name(f".{path.name}.lock").open("ab")
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+    with lock:
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _cannot_write(path: Path, error: OSError) -> CannotRunError:
+    return CannotRunError(
+        f"cannot write {path}: {error.strerror}. Choose another path, or free some space."
+    )
 
 
 def cache_folder(name: str) -> Path:

@@ -58,7 +58,7 @@ class Call(ABC):
         raise UnsupportedError(f"{self.case.backend} offers no choice of algorithm here")
 
     def candidates(self) -> list[Algorithm]:
-        """What a search should start from, beside the default."""
+        """What a search should try beside the default, the library's favourites first."""
         return []
 
     def neighbours(self, algorithm: Algorithm) -> list[Algorithm]:
@@ -66,6 +66,10 @@ class Call(ABC):
         return []
 
     def kernel(self, algorithm: Algorithm) -> str | None:
+        return None
+
+    def tile(self, algorithm: Algorithm) -> tuple[int, int] | None:
+        """The rows and columns of D that one block computes, where the library says."""
         return None
 
     def flags(self, algorithm: Algorithm) -> list[str]:

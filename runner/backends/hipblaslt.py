@@ -1,6 +1,7 @@
 """hipBLASLt: its numbers, its version, and its solution indices."""
 
 import ctypes
+import re
 from functools import cached_property
 from typing import Any
 
@@ -47,6 +48,7 @@ DIALECT = Dialect(
 # Those of ROCm 6.0 and 6.1 do not.
 _WHOLE_LIST = 16384
 _MAX_WORKSPACE_BYTES = 2**32 - 1
+_MACRO_TILE = re.compile(r"_MT([1-9]\d*)x([1-9]\d*)x")
 
 
 class HipblasLt(Lt):
@@ -63,13 +65,18 @@ class HipblasLt(Lt):
     def version(self) -> str:
         revision = ctypes.create_string_buffer(256)
         self.library.call("hipblasLtGetGitRevision", "pp", self.handle, revision)
+        # A build from outside git, such as Debian's, has no revision, and so ends in the hyphen.
         return f"{'.'.join(map(str, self.release))}-{revision.value.decode(errors='replace')}"
 
     def prepare(self, case: Case, operands: Operands) -> Call:
         problem = case.problem
+        if problem.precision.compute_type == "fp16":
+            # It refuses fp16 scalars, and with fp32 ones it runs a kernel that sums in fp32.
+            raise UnsupportedError(
+                "hipBLASLt has no kernel that sums in fp16; use compute_type fp32, or rocblas"
+            )
         for wanted, since, what in (
             (problem.precision.is_complex, (1, 4), "complex types need"),
-            (problem.precision.compute_type == "fp16", (0, 12), "compute_type fp16 needs"),
             (problem.scaling == "row", (0, 10), "row scales need"),
         ):
             if wanted and self.release < since:
@@ -121,6 +128,10 @@ class _HipblasLtCall(LtCall):
 
     def kernel(self, algorithm: Algorithm) -> str | None:
         return ext.kernel_name(self.library, self.backend.handle, self.algo_struct(algorithm.data))
+
+    def tile(self, algorithm: Algorithm) -> tuple[int, int] | None:
+        sizes = _MACRO_TILE.search(self.kernel(algorithm) or "")
+        return (int(sizes[1]), int(sizes[2])) if sizes else None
 
     def flags(self, algorithm: Algorithm) -> list[str]:
         flags = [] if self.case.atomics else ["atomics_not_enforced"]

@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import random
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -101,8 +102,14 @@ class _RocblasCall(BlasCall):
         return self.fitting(Algorithm(index, self._workspace_needed(Algorithm(index))))
 
     def candidates(self) -> list[Algorithm]:
+        if self.problem.op != "gemm":
+            return []
+        # The library's order is that of addresses in memory, and neighbouring indices were tuned
+        # for like sizes. A fixed shuffle lets a short search sample the whole list.
+        indices = sorted(self._solutions)
+        random.Random(0).shuffle(indices)
         found = []
-        for index in self._solutions if self.problem.op == "gemm" else ():
+        for index in indices:
             with contextlib.suppress(UnsupportedError):
                 found.append(self.find(index))
         return found

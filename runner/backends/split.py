@@ -36,6 +36,9 @@ class SplitCall(Call):
     def find(self, token: Token) -> Algorithm:
         return self._main.find(token)
 
+    def candidates(self) -> list[Algorithm]:
+        return self._main.candidates()
+
     def kernel(self, algorithm: Algorithm) -> str | None:
         return self._main.kernel(algorithm)
 

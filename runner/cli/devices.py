@@ -1,6 +1,5 @@
 """``gemm-runner devices``: what this machine has, and how to mend what is missing."""
 
-import contextlib
 import os
 from dataclasses import asdict
 
@@ -31,13 +30,12 @@ def command(output_format: str) -> ExitCode:
 
     Exits 3 if the machine seems to have a GPU that cannot be used.
     """
-    from runner.execution.machine import GPU_KINDS, Machine, backends_of
-    from runner.execution.stop import stop_on_signals
+    from runner.execution.machine import GPU_KINDS, backends_of, looking_at_machine
     from runner.model.job import Job
     from runner.planning.architectures import features
 
     rows: list[Row] = []
-    with stop_on_signals() as stop, contextlib.closing(Machine(Job("", ()), stop)) as machine:
+    with looking_at_machine(Job("", ())) as machine:
         findings = [machine.search(kind) for kind in (*GPU_KINDS, "cpu")]
         for finding in filter(lambda each: each.devices, findings):
             for device in machine.with_libraries(finding.devices, backends_of(finding.kind)):
@@ -53,7 +51,11 @@ def command(output_format: str) -> ExitCode:
         for name, text in details.items():
             if text:
                 explain(f"  {name:10} {text}")
+        for reason in row["without_kernels"].values():
+            explain(f"  {reason}")
     for finding in findings:
+        if finding.warning:
+            explain(f"\n{finding.warning}")
         if not finding.devices:
             explain(f"\nNo {_VENDORS[finding.kind]} GPU: {finding.problem}")
     if settings := [f"{name}={os.environ[name]}" for name in _VISIBILITY if name in os.environ]:

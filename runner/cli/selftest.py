@@ -55,7 +55,7 @@ def command(devices: str | None, output_format: str) -> ExitCode:
     ):
         found = machine.select()
         plan, recorder = make_plan(job, found), Recorder(progress)
-        for text in machine.notices:
+        for text in (*machine.notices, *(t for d in found for t in d.without_kernels.values())):
             recorder.notice(text)
         announce(plan, progress, job.name)
         measure_plan(machine, plan, recorder)

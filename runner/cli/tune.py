@@ -23,9 +23,19 @@ def _choice(row: Row) -> str:
     if row["gain"] is None:
         return ": ".join(filter(None, [row["status"].replace("_", " "), row["reason"]]))
     words = [row["backend"], row["algorithm"], row["n_batch"] and f"n_batch {row['n_batch']}"]
-    return (
+    best = (
         " ".join(str(word) for word in words if word is not None) if row["gain"] > 1 else "default"
     )
+    return best if row["finished"] else f"{best}, so far"
+
+
+def _tried(row: Row) -> str:
+    """How much of the list of candidates the search has covered."""
+    if row["candidates_listed"] is None:
+        return ""
+    if row["finished"]:
+        return f"all {row['candidates']:,}"
+    return f"{row['candidates']:,} of {row['candidates_listed']:,}"
 
 
 COLUMNS = (
@@ -35,6 +45,7 @@ COLUMNS = (
     Column("default us", lambda row: number(row["default_time_us"]), right=True),
     Column("tuned us", lambda row: number(row["time_us"]), right=True),
     Column("gain", lambda row: f"{row['gain']:.2f}" if row["gain"] else "", right=True),
+    Column("tried", _tried, right=True, optional=True),
     Column("choice", _choice),
 )
 
@@ -53,7 +64,7 @@ def _percent(_context: object, _option: object, text: str) -> float:
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The tuning table to write or extend. Cases that it already settles are not searched.",
+    help="The tuning table to write or extend. Its unfinished searches go on.",
 )
 @devices_option
 @click.option("--backends", multiple=True, metavar="NAMES", help="In place of the job's.")
@@ -88,8 +99,8 @@ def command(
 ) -> ExitCode:
     """Search for the fastest right way to run each case of JOB.
 
-    With backends: auto, every library and our own kernel compete. Run it again to go on after
-    an interruption, or to retune what a library upgrade made stale.
+    With backends: auto, every library and our own kernel compete. Run it again to go on with
+    searches that were cut short, or to retune what a library upgrade made stale.
     """
     with stop_on_signals() as stop:
         from runner.execution.tuning import TuneOptions, tune_job
@@ -122,15 +133,27 @@ def _summarise_search(rows: list[Row], output: Path) -> None:
             f"Same problems: {mean:.3f} times faster in the geometric mean, "
             f"{before / after:.3f} by calls x time."
         )
-    if counts["not searched"]:
-        say("Run tune again with this table to search the rest.")
+    cut_short = [row for row in rows if row["candidates_listed"] and not row["finished"]]
+    if cut_short:
+        tried, listed = (
+            sum(row[key] or 0 for row in cut_short) for key in ("candidates", "candidates_listed")
+        )
+        searches = "1 search is" if len(cut_short) == 1 else f"{len(cut_short):,} searches are"
+        say(f"{searches} unfinished, with {tried:,} of {listed:,} candidates tried.")
+    if cut_short or counts["not searched"]:
+        say("Run tune again with this table to go on. A longer --budget gets further.")
 
 
 def _summarise_advice(rows: list[Row], asked: bool) -> None:
     advised = [row for row in rows if (row["advice_gain"] or 0) >= _WORTH_ADVICE]
+    unmeasured = [row for row in rows if row["advice_missing"]]
+    if asked:
+        for row in unmeasured:
+            name = f"{shape_text(row)} {precision_text(row)}"
+            say(f"{name} is unaligned, and may gain. Not measured: {row['advice_missing']}")
     if advised:
         say("Advice, which changes the problem and so counts as no gain:")
-    elif asked:
+    elif asked and not unmeasured:
         say("No shape would gain from padding.")
     for row in advised:
         changes = [

@@ -19,6 +19,9 @@ _DRIVER = "libcuda.so.1"
 class Cuda(Runtime):
     kind = "nvidia"
     prefix = "cuda"
+    # A graph is submitted as a whole.
+    graph_launch_us = 50.0
+    graph_node_us = 0.0
 
     def __init__(self) -> None:
         try:
@@ -90,6 +93,9 @@ class Cuda(Runtime):
             raise CannotRunError(
                 f"lib{name} was not found. Set CUDA_HOME, or run: pip install {package}"
             ) from error
+
+    def installation(self) -> Path:
+        return Path(self.library("cublasLt")._name)
 
     def sensors(self, info: DeviceInfo) -> Readings:
         return nvidia_sensors.read(info)

@@ -57,11 +57,32 @@ def discover(kind: str) -> Finding:
     except (NativeError, UnsupportedError) as error:
         return Finding(kind, problem=f"{error}. Check the driver and the card.", broken=True)
     if devices:
-        return Finding(kind, tuple(replace(device, libraries=versions) for device in devices))
+        found = tuple(replace(device, libraries=versions) for device in devices)
+        return Finding(kind, found, warning=_why_fewer(kind, len(found)))
     name = " ".join(filter(None, [runtime.prefix.upper(), versions.get("runtime")]))
     cause = _why_hidden(kind)
     problem = f"{name} is installed, but finds no GPU. {cause or ''}".strip()
     return Finding(kind, problem=problem, broken=cause is not None)
+
+
+def _why_fewer(kind: str, found: int) -> str | None:
+    """A warning if a visibility variable lists more GPUs than were found."""
+    for name in _VISIBILITY[kind]:
+        listed = len({entry.strip() for entry in os.environ.get(name, "").split(",")} - {""})
+        if listed > found:
+            count = f"{name} lists {listed} GPUs, but the runtime finds only {found}."
+            return f"{count} {_visibility_advice(kind)}"
+    return None
+
+
+def _visibility_advice(kind: str) -> str | None:
+    settings = [f"{name}={os.environ[name]}" for name in _VISIBILITY[kind] if name in os.environ]
+    if len(settings) > 1:
+        return (
+            f"These variables stack: {', '.join(settings)}. The later ones count among the "
+            "devices that ROCR_VISIBLE_DEVICES leaves, from 0. Keep only one."
+        )
+    return f"{settings[0]} may hide a GPU: correct or unset that variable." if settings else None
 
 
 def _why_hidden(kind: str) -> str | None:
@@ -69,14 +90,8 @@ def _why_hidden(kind: str) -> str | None:
     node = Path(_VENDORS[kind][2])
     if node.exists() and not os.access(node, os.R_OK | os.W_OK):
         return f"You may not open {node}: join its group (often render or video), and log in again."
-    settings = [f"{name}={os.environ[name]}" for name in _VISIBILITY[kind] if name in os.environ]
-    if len(settings) > 1:
-        return (
-            f"These variables stack: {', '.join(settings)}. The later ones count among the "
-            "devices that ROCR_VISIBLE_DEVICES leaves, from 0. Keep only one."
-        )
-    if settings:
-        return f"{settings[0]} may hide it: correct or unset that variable."
+    if advice := _visibility_advice(kind):
+        return advice
     if not _has_hardware(kind):
         return None
     if node.exists():

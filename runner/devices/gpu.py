@@ -25,7 +25,7 @@ class Gpu:
         self._call("SetDevice", index)
         self.info = runtime.describe(index)
         self._stream = self._call("StreamCreateWithFlags", _NON_BLOCKING)
-        self._start, self._stop = self._call("EventCreate"), self._call("EventCreate")
+        self._start, self._stop = runtime.timing_event(), runtime.timing_event()
         self._directions = {
             name: runtime.constant("MemcpyKind", f"Memcpy{name}")
             for name in ("HostToDevice", "DeviceToHost", "DeviceToDevice")

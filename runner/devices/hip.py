@@ -14,10 +14,16 @@ from runner.errors import CannotRunError, NativeError
 from runner.model.device import DeviceInfo
 from runner.model.result import Readings
 
+_EVENT_DISABLE_SYSTEM_FENCE = 0x20000000
+
 
 class Hip(Runtime):
     kind = "amd"
     prefix = "hip"
+    # hipGraphLaunch submits node after node on the host. AMD's tracker reports 15 us for a graph of
+    # one node and 3.9 us for each more (github.com/ROCm/rocm-systems/issues/10834).
+    graph_launch_us = 200.0
+    graph_node_us = 4.0
 
     def __init__(self) -> None:
         try:
@@ -59,6 +65,13 @@ class Hip(Runtime):
             memory_bus_bits=device.memoryBusWidth,
         )
 
+    def timing_event(self) -> Any:
+        """A plain event would write back and invalidate the caches, inside the timed stretch."""
+        try:
+            return self.call("EventCreateWithFlags", _EVENT_DISABLE_SYSTEM_FENCE)
+        except NativeError:  # A runtime that does not know the flag.
+            return super().timing_event()
+
     def prefetch(self, address: int, nbytes: int, index: int, stream: Any) -> None:
         self.call("MemPrefetchAsync", address, nbytes, index, stream)
 
@@ -75,7 +88,7 @@ class Hip(Runtime):
         if not versioned:
             raise CannotRunError(
                 f"lib{name}.so is not in {self._folder}, beside the HIP runtime. "
-                f"Install ROCm's {name} package, or set ROCM_PATH to a complete ROCm."
+                f"Install ROCm's {name} package, or {_other_rocm_advice(self._folder)}."
             )
         try:
             return ctypes.CDLL(str(versioned[0]))
@@ -85,11 +98,14 @@ class Hip(Runtime):
     def sensors(self, info: DeviceInfo) -> Readings:
         return amd_sensors.read(info)
 
-    @cached_property
-    def _folder(self) -> Path:
+    def installation(self) -> Path:
         lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()
         mapped = next(line for line in lines if "/libamdhip64.so" in line)
-        return Path(mapped.split(maxsplit=5)[5]).parent
+        return Path(mapped.split(maxsplit=5)[5])
+
+    @cached_property
+    def _folder(self) -> Path:
+        return self.installation().parent
 
     def _struct(self, function: str, struct: str, argument: int) -> Any:
         """hip-python 10 returns the struct. Earlier versions fill one that is passed first."""
@@ -119,6 +135,12 @@ class Hip(Runtime):
             raise NativeError(
                 f"{name} returned {self.status_text(self.binding.hipError_t(status))}"
             )
+
+
+def _other_rocm_advice(runtime_folder: Path) -> str:
+    if "_rocm_sdk" in str(runtime_folder):
+        return "remove ROCm's wheels, which hip-python takes whatever ROCM_PATH says"
+    return "set ROCM_PATH to a complete ROCm"
 
 
 def _wheel_folder(runtime_folder: Path) -> Path:

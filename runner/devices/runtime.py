@@ -2,6 +2,7 @@
 
 import ctypes
 from abc import ABC, abstractmethod
+from pathlib import Path
 from typing import Any, ClassVar
 
 from runner.errors import NativeError, OutOfMemoryError
@@ -17,6 +18,9 @@ class Runtime(ABC):
 
     kind: ClassVar[str]
     prefix: ClassVar[str]
+    #: The host's time to queue a timed graph, with a wide margin, and its time for each call in it.
+    graph_launch_us: ClassVar[float]
+    graph_node_us: ClassVar[float]
     #: The vendor's Python binding, whose functions return the status and then their outputs.
     binding: Any
 
@@ -49,6 +53,10 @@ class Runtime(ABC):
             return 0
         return int(self.call("GetDeviceCount"))
 
+    def timing_event(self) -> Any:
+        """A new event, which will serve only to measure time."""
+        return self.call("EventCreate")
+
     def memory_info(self) -> tuple[int, int]:
         """Free and total bytes."""
         status, free, total = getattr(self.binding, self.prefix + "MemGetInfo")()
@@ -72,6 +80,10 @@ class Runtime(ABC):
     @abstractmethod
     def library(self, name: str) -> ctypes.CDLL:
         """A library of the same installation. Raises CannotRunError, saying how to mend it."""
+
+    @abstractmethod
+    def installation(self) -> Path:
+        """A library file that shows which installation is in use."""
 
     @abstractmethod
     def sensors(self, info: DeviceInfo) -> Readings: ...

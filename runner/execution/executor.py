@@ -30,6 +30,7 @@ Report = Callable[[PlannedCase, Result], None]
 # In sustained mode, how much work is queued at a time.
 _STRETCH_US = 20_000
 _SAG = 1.05
+_HANDFUL = 10
 
 
 class _BadPinError(Exception):
@@ -103,7 +104,8 @@ class Executor:
         """The plan's choice; else the job's own without the table; else ``auto``'s next best."""
         case = planned.case
         forced = case.n_batch if case.n_batch and case.n_batch < case.problem.n else None
-        own = Choice(case.backend, case.algorithm, forced, planned.choice.source)
+        backend = planned.default_backend or case.backend
+        own = Choice(backend, case.algorithm, forced, planned.choice.source)
         set_aside = ["tuning_not_used"] * (planned.choice != own)
         attempts: list[tuple[Choice, list[str]]] = [(planned.choice, [])] if set_aside else []
         attempts.append((own, set_aside))
@@ -130,10 +132,15 @@ class Executor:
                 raise
             raise _BadPinError(f"algorithm {pin} cannot be used: {error}") from error
         lookup_us = round(1e6 * (time.perf_counter() - started), 1)
-        fewer = rotation.copies < Rotation.full(planned.case, self._bench).copies
+        flags = rig.call.flags(algorithm)
+        if rotation.copies < Rotation.full(planned.case, self._bench).copies:
+            flags.append("fewer_copies")
+        # The table may be older than the installed library, so its kernels are counted.
+        if choice.backend in planned.few_kernels and len(rig.call.candidates()) <= _HANDFUL:
+            flags.append("few_kernels")
         result = Result(
             "ok",
-            flags=(*rig.call.flags(algorithm), *["fewer_copies"] * fewer),
+            flags=tuple(flags),
             backend=choice.backend,
             algorithm=algorithm.token,
             kernel=rig.call.kernel(algorithm),

@@ -14,6 +14,7 @@ from runner.model.plan import Choice, DevicePlan, PlannedCase
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
 from runner.model.result import Result
+from runner.planning.architectures import architecture_of
 
 #: After this many cases in a row have each cost a worker, the device must prove itself.
 _LOSSES_IN_A_ROW = 3
@@ -44,7 +45,14 @@ class Lane:
     def worker(self) -> WorkerProcess:
         """A worker that is ready to measure. Raises UnusableError."""
         job = self._machine.job
-        settings = Measuring(job.seed, job.timing, job.verify, job.timeout_s, self.plan.cache_bytes)
+        settings = Measuring(
+            job.seed,
+            job.timing,
+            job.verify,
+            job.timeout_s,
+            self.plan.cache_bytes,
+            architecture_of(self.plan.device).exact_signed_sums,
+        )
         attempts = 0
         while not (self._worker and self._worker.alive):
             try:

@@ -1,17 +1,29 @@
 """Chooses a job's devices and reads their libraries' versions, through workers."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from runner.errors import CannotRunError
-from runner.execution.process import WorkerLostError, WorkerProcess, worker_environment
+from runner.execution.installation import check_installation
+from runner.execution.process import (
+    WorkerLostError,
+    WorkerProcess,
+    without_call_logs,
+    worker_environment,
+)
 from runner.execution.stop import Stop, stop_on_signals
 from runner.model.case import BACKENDS
 from runner.model.device import DeviceInfo, Finding
 from runner.model.job import Job
+from runner.planning.architectures import architecture_of
 
 GPU_KINDS = ("amd", "nvidia")
+_KERNELS_IN_FILES = ("hipblaslt", "rocblas")
+# One library aborts and the other blames an argument, so only these words tell the cause.
+_NO_KERNEL_FILE = re.compile(r"error: Cannot read .*TensileLibrary")
 
 
 def backends_of(kind: str) -> list[str]:
@@ -41,6 +53,7 @@ class Machine:
                 tuned = every_backend or self.job.tuning
                 wanted = [name for name in own if name != "skinny" or name in named or tuned]
             if wanted:
+                self._check_installation(kind)
                 chosen += self.with_libraries([d for d in devices if d.kind == kind], wanted)
                 # Without a compiler, skinny's cases are unsupported and the others still run.
                 _require(chosen[-1], [name for name in wanted if name != "skinny"], named)
@@ -77,7 +90,17 @@ class Machine:
                 versions[name] = version
             else:
                 missing[name] = reason
-        return [replace(d, libraries=d.libraries | versions, missing=missing) for d in devices]
+        one_of_each = {device.arch: device for device in reversed(working)}
+        lacking = {arch: self._without_kernels(one, versions) for arch, one in one_of_each.items()}
+        return [
+            replace(
+                device,
+                libraries=device.libraries | versions,
+                missing=missing,
+                without_kernels=lacking[device.arch],
+            )
+            for device in devices
+        ]
 
     def opened(self, device: DeviceInfo) -> WorkerProcess:
         """The scout, with this device open."""
@@ -102,6 +125,33 @@ class Machine:
         if self._scout:
             self._scout.close()
         self._scout = self._opened = None
+
+    def _without_kernels(self, device: DeviceInfo, names: Iterable[str]) -> dict[str, str]:
+        """Those of the libraries that say that they have no kernel files for this architecture.
+
+        Any other failure is the device's or the library's own, and is left for the cases to report.
+        """
+        found = {}
+        for name in names:
+            if name not in _KERNELS_IN_FILES or architecture_of(device).libraries.get(name) == "no":
+                continue
+            try:
+                self.opened(device).ask("load_kernels", name)
+            except WorkerLostError as error:
+                if said := [line for line in error.errors if _NO_KERNEL_FILE.search(line)]:
+                    found[name] = (
+                        f"{name} has no kernel files for {device.arch}; install a build for that "
+                        f"target to use it. It says: {said[0]}"
+                    )
+        return found
+
+    def _check_installation(self, kind: str) -> None:
+        def loaded_library() -> Path:
+            path: Path = self._worker().ask("installation", kind)
+            return path
+
+        if warning := check_installation(kind, self.environment, self.job.env, loaded_library):
+            self.notices.append(warning)
 
     def _worker(self) -> WorkerProcess:
         if not (self._scout and self._scout.alive):
@@ -134,6 +184,8 @@ class Machine:
                 "Run the job twice, with --devices amd and --devices nvidia."
             )
         self.notices += [f"a GPU is left out: {finding.problem}" for finding in broken]
+        if found[0].warning:
+            self.notices.append(found[0].warning)
         return _by_index(found[0].devices, wanted)
 
     def _cpu(self) -> list[DeviceInfo]:
@@ -168,6 +220,14 @@ def _require(device: DeviceInfo, wanted: list[str], named: set[str]) -> None:
             raise CannotRunError(f"{name} cannot be used: {device.missing[name]}")
 
 
-def find_devices(job: Job) -> list[DeviceInfo]:
+@contextlib.contextmanager
+def looking_at_machine(job: Job) -> Iterator[Machine]:
+    """A machine for commands that measure nothing."""
     with stop_on_signals() as stop, contextlib.closing(Machine(job, stop)) as machine:
+        machine.environment = without_call_logs(machine.environment)
+        yield machine
+
+
+def find_devices(job: Job) -> list[DeviceInfo]:
+    with looking_at_machine(job) as machine:
         return machine.select()

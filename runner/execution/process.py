@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import select
 import signal
 import subprocess
@@ -12,24 +13,32 @@ from multiprocessing.connection import Pipe
 from typing import Any, Self
 
 from runner.errors import CannotRunError
-from runner.execution.stop import Stop, StoppedError
+from runner.execution.stop import STOP_SIGNALS, Stop, StoppedError
 from runner.model.job import Job
 
 #: For opening a device and loading its libraries, which can be slow from a shared disk.
 START_TIMEOUT_S = 120.0
 _EXIT_WAIT_S = 2.0
 _SLICE_S = 0.25
-_KEPT_OUTPUT_BYTES = 4096
+_CALL_LOG = re.compile(r"(ROCBLAS|HIPBLASLT|CUBLAS|CUBLASLT)_(LAYER|LOG)")
+# A library may follow its error with a long list, so more is searched than is logged.
+_KEPT_OUTPUT_BYTES = 65536
+_LOGGED_OUTPUT_CHARACTERS = 4096
 
 
 class WorkerLostError(CannotRunError):
     """The worker is gone. ``status`` is what a case is given that did this on its own."""
 
     def __init__(self, status: str, reason: str, output: str, stuck: bool) -> None:
-        last_lines = " | ".join(output.splitlines()[-3:])[-400:]
-        quoted = last_lines and status != "failed"
-        super().__init__(f"{reason}; its last output: {last_lines}" if quoted else reason)
-        self.status, self.output = status, output
+        lines = output.splitlines()
+        #: The distinct lines in which a library called something an error.
+        self.errors = list(dict.fromkeys(line.strip() for line in lines if "error:" in line))
+        if self.errors:
+            reason += f"; it printed: {' | '.join(self.errors[-3:])[-600:]}"
+        elif lines and status != "failed":
+            reason += f"; its last output: {' | '.join(lines[-3:])[-400:]}"
+        super().__init__(reason)
+        self.status, self.output = status, output[-_LOGGED_OUTPUT_CHARACTERS:]
         #: It outlived SIGKILL, so it still holds its device.
         self.stuck = stuck
 
@@ -38,6 +47,11 @@ def worker_environment(job: Job | None) -> dict[str, str]:
     """Left alone, rocBLAS hands some GEMMs to hipBLASLt, and its figures would not be its own."""
     forwarding = {"ROCBLAS_USE_HIPBLASLT": "0"}
     return dict(os.environ) | forwarding | (job.env if job else {})
+
+
+def without_call_logs(environment: Mapping[str, str]) -> dict[str, str]:
+    """For a worker that only looks. A library empties its log file whenever it starts."""
+    return {name: text for name, text in environment.items() if not _CALL_LOG.match(name)}
 
 
 class WorkerProcess:
@@ -131,7 +145,7 @@ class WorkerProcess:
     def _died(self) -> WorkerLostError | StoppedError:
         self._exits_within(_EXIT_WAIT_S)
         code = self._process.returncode
-        if code in (-signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT, -signal.SIGUSR1):
+        if code is not None and -code in STOP_SIGNALS:
             # The same signal is probably on its way to us, and then this is no crash.
             select.select([self._stop.descriptor], [], [], 1.0)
         if self._stop.requested:

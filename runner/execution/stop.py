@@ -9,7 +9,11 @@ from collections.abc import Iterator
 
 from runner.errors import CannotRunError, ExitCode
 
-_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
+_ALWAYS_TAKEN = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
+# At a time limit Flux sends SIGALRM, and LSF SIGUSR2. These three are left alone if they are
+# ignored, as SIGHUP is under nohup, or if a program that calls us has a use for them.
+_TAKEN_IF_FREE = (signal.SIGHUP, signal.SIGALRM, signal.SIGUSR2)
+STOP_SIGNALS = (*_ALWAYS_TAKEN, *_TAKEN_IF_FREE)
 # A scheduler may send one request as several signals. Only a later one means "at once".
 _SAME_REQUEST_S = 0.5
 
@@ -54,8 +58,7 @@ def stop_on_signals() -> Iterator[Stop]:
     """Python lets only the main thread take signals. Elsewhere they are left as they are."""
     with contextlib.closing(Stop()) as stop, contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
-            # Under nohup, SIGHUP is ignored and stays so.
-            hangup = [signal.SIGHUP] * (signal.getsignal(signal.SIGHUP) == signal.SIG_DFL)
-            for number in (*_SIGNALS, *hangup):
+            free = [each for each in _TAKEN_IF_FREE if signal.getsignal(each) == signal.SIG_DFL]
+            for number in (*_ALWAYS_TAKEN, *free):
                 restore.callback(signal.signal, number, signal.signal(number, stop.on_signal))
         yield stop

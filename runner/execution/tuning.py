@@ -3,9 +3,9 @@
 import contextlib
 import threading
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from runner.execution.lane import Lane, UnusableError
 from runner.execution.machine import Machine
@@ -13,6 +13,7 @@ from runner.execution.measuring import announce, measure_plan, without
 from runner.execution.process import WorkerLostError
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
+from runner.execution.search import Turn
 from runner.execution.stop import Stop, StoppedError
 from runner.execution.supervisor import on_each
 from runner.model.case import Case
@@ -20,11 +21,12 @@ from runner.model.device import DeviceInfo
 from runner.model.job import Job
 from runner.model.plan import Plan
 from runner.model.rows import Row, problem_row
-from runner.model.tuning import Advice, Candidate, Search, TunedRow, TuningTable
+from runner.model.tuning import Advice, Search, TunedRow, TuningTable
 from runner.planning.alignment import padded
 from runner.planning.planner import make_plan
+from runner.planning.search_rows import hints_for, ruled_out_in, winner_of, with_search
 from runner.planning.support import backends_for
-from runner.planning.tuning_db import current_row, merge, read_table, write_table
+from runner.planning.tuning_db import current_row, update_table
 
 #: Each case's time when no budget is given, and the least that a budget gives a case.
 SECONDS_A_CASE, _LEAST_SECONDS = 4.0, 1.0
@@ -53,9 +55,11 @@ class _Entry:
     reason: str | None = None
     row: TunedRow | None = None
     advice: Advice | None = None
+    #: Why an unaligned case has no advice.
+    advice_missing: str | None = None
     time_us: float = 0.0
     search_s: float = 0.0
-    screened: dict[Candidate, float | None] = field(default_factory=dict)
+    turns: int = 0
 
     @property
     def weight(self) -> float:
@@ -66,8 +70,7 @@ def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> 
     """A row for each case. After a stop, those that were not reached are ``not_searched``."""
     timing = replace(job.timing, duration_s=None)
     job = replace(job, distribute="spread", tuning=(), timing=timing, verify="full")
-    table = read_table(options.output) if options.output.exists() else TuningTable()
-    write_table(options.output, table)  # Fails now if it ever would.
+    table = update_table(options.output, lambda table: table)  # Fails now if it ever would.
     with contextlib.closing(Machine(job, stop)) as machine:
         tuning = _Tuning(machine, table, options, progress)
         with contextlib.suppress(StoppedError):
@@ -88,6 +91,8 @@ class _Tuning:
         self._plan = make_plan(machine.job, machine.select(every_backend=True))
         self.entries = self._entries(self._plan)
         self._waiting: list[_Entry] = []
+        #: Searches that have had a turn, and get another if the budget lasts.
+        self._unfinished: list[_Entry] = []
 
     def run(self) -> None:
         for text in (*self._machine.notices, *self._plan.warnings):
@@ -108,14 +113,19 @@ class _Tuning:
                 first = backends_for(case.problem, each.device)[:1] == [case.backend]
                 searched = "auto" if first and case.problem.id in open_to_all else case.backend
                 entry = entries[each.device.index, planned.index] = _Entry(
-                    case, each.device, searched
+                    replace(case, backend=planned.choice.backend), each.device, searched
                 )
                 if planned.reason:
                     entry.status, entry.reason = "unsupported", planned.reason
                 elif case.algorithm is not None or case.n_batch is not None:
                     entry.status, entry.reason = "forced", "the job sets algorithm or n_batch"
                 elif row := current_row(self._table, case, each.device, searched):
-                    entry.status, entry.row, entry.advice = "known", row, row.advice
+                    entry.row, entry.advice = row, row.advice
+                if not planned.reason and not entry.advice and padded(case.problem):
+                    entry.advice_missing = "the case was not reached, or did not run"
+                wants_advice = self._options.advice_only and entry.advice_missing
+                if entry.row and entry.row.is_finished and not wants_advice:
+                    entry.status = "known"
         return entries
 
     def _weigh(self) -> None:
@@ -136,7 +146,7 @@ class _Tuning:
             try:
                 lane.worker()
                 if self._options.advice_only:
-                    entry.advice = self._advice(lane, entry.case)
+                    self._advise(lane, entry)
                 else:
                     self._search(lane, entry, seconds)
             except UnusableError as error:
@@ -144,11 +154,10 @@ class _Tuning:
                     self._waiting.insert(0, entry)
                 self._recorder.notice(f"{lane.plan.device} is retired: {error}")
                 return
+            entry.turns += 1
+            finding = entry.reason and f"{entry.case.problem}: {entry.reason}"
             with self._lock:
-                if entry.row:
-                    self._table = merge(self._table, TuningTable((entry.row,)))
-                    write_table(self._options.output, self._table)
-                self._progress.advance(1, entry.reason and f"{entry.case.problem}: {entry.reason}")
+                self._progress.advance(1 if entry.turns == 1 else 0, finding)
 
     def _take(self, device: DeviceInfo) -> tuple[_Entry, float] | None:
         """The heaviest case that is left for such a device, and its share of the time left."""
@@ -157,10 +166,16 @@ class _Tuning:
             return (other.arch, other.name, other.units) == (device.arch, device.name, device.units)
 
         with self._lock:
+            budget_s = self._options.budget_s
+            left_s = None if budget_s is None else budget_s - (time.monotonic() - self._began)
             own = [entry for entry in self._waiting if alike(entry.device)]
+            if not own and left_s is not None and left_s >= _LEAST_SECONDS:
+                own = [entry for entry in self._unfinished if alike(entry.device)]
+                own.sort(key=lambda entry: -entry.weight)
+                self._unfinished = [each for each in self._unfinished if not alike(each.device)]
+                self._waiting += own
             seconds = SECONDS_A_CASE
-            if own and self._options.budget_s is not None:
-                left_s = self._options.budget_s - (time.monotonic() - self._began)
+            if own and left_s is not None:
                 lanes = sum(alike(each.device) for each in self._plan.devices)
                 share = lanes * own[0].weight / (sum(entry.weight for entry in own) or 1)
                 seconds = min(left_s, max(_LEAST_SECONDS, share * left_s))
@@ -170,57 +185,92 @@ class _Tuning:
             return own[0], seconds
 
     def _search(self, lane: Lane, entry: _Entry, seconds: float) -> None:
-        """Ask until a worker lives to answer. Each one that dies takes one candidate with it."""
-        case, device, began = entry.case, lane.plan.device, time.monotonic()
-        backends = (
-            backends_for(case.problem, device) if entry.searched == "auto" else [case.backend]
+        """Give the case one turn, and store how far its search has come."""
+        device, began = lane.plan.device, time.monotonic()
+        before = entry.row or _blank_row(entry)
+        backends = _competing(entry)
+        search = Search(
+            entry.case,
+            backends,
+            seconds,
+            self._options.min_gain,
+            screened={},
+            leader=winner_of(before) if before.backend in backends else None,
+            ruled_out=ruled_out_in(before, device),
+            hints=hints_for(entry.case.problem, device, self._table),
         )
         timeout_s = min(self._machine.job.timeout_s, _HANG_S + 200 * entry.time_us / 1e6)
-        running: list[Candidate] = []
-
-        def on_message(kind: str, subject: Any, time_us: float | None = None) -> None:
-            if kind == "trying":
-                running[:] = [subject]
-            elif kind == "screened":
-                entry.screened[subject] = time_us
-            else:
-                self._recorder.notice(subject)
-
-        search = Search(case, tuple(backends), seconds, self._options.min_gain, entry.screened)
-        while not entry.row:
-            worker = lane.worker()
-            asked = time.monotonic()
-            try:
-                entry.row = worker.ask(
-                    "tune", search, timeout_s=timeout_s, on_message=on_message, renew=True
-                )
-            except WorkerLostError as error:
-                culprit = running.pop() if running else Candidate(case.backend)
-                if culprit == Candidate(case.backend) or entry.screened.get(culprit, 0) is None:
-                    entry.status, entry.reason = error.status, str(error)
-                    return
-                entry.screened[culprit] = None
-                self._recorder.notice(f"{case.problem}: {culprit} is out: {error}")
-                # The time lost to a hang is not the other candidates' to pay.
-                spent = time.monotonic() - asked - timeout_s * (error.status == "timed_out")
-                search = replace(search, seconds=search.seconds - spent)
-        entry.search_s = time.monotonic() - began
-        entry.advice = self._advice(lane, case)
-        entry.row = replace(entry.row, searched=entry.searched, advice=entry.advice)
-        entry.status = "kept" if entry.row.time_us == entry.row.default_time_us else "tuned"
-
-    def _advice(self, lane: Lane, case: Case) -> Advice | None:
-        aligned = padded(case.problem)
-        if aligned is None or lane.plan.device.kind == "cpu":
-            return None
+        turn = Turn(lane, search, before, partial(self._save, entry), self._recorder.notice)
         try:
-            advice: Advice = lane.worker().ask(
-                "advise", case, aligned, timeout_s=self._machine.job.timeout_s
-            )
+            row = turn.run(timeout_s)
         except WorkerLostError as error:
+            entry.status, entry.reason = error.status, str(error)
+            return
+        entry.search_s += time.monotonic() - began
+        self._save(entry, row)
+        entry.status = _status_of(row)
+        if entry.advice_missing and not entry.turns:
+            self._advise(lane, entry)
+        if entry.advice != row.advice:
+            self._save(entry, replace(row, advice=entry.advice))
+        has_new_losers = ruled_out_in(row, device) - search.ruled_out
+        if has_new_losers or (not row.is_finished and winner_of(row) != search.leader):
+            with self._lock:
+                self._unfinished.append(entry)
+
+    def _save(self, entry: _Entry, row: TunedRow) -> None:
+        change = partial(
+            with_search, row=row, earlier=entry.row, case=entry.case, device=entry.device
+        )
+        with self._lock:
+            self._table = update_table(self._options.output, change)
+        entry.row = row
+
+    def _advise(self, lane: Lane, entry: _Entry) -> None:
+        """Measure what padding would win, if the case is unaligned."""
+        case, aligned = entry.case, padded(entry.case.problem)
+        if aligned is None:
+            return
+        if lane.plan.device.kind == "cpu":
+            entry.advice_missing = "padding is measured on GPUs only"
+            return
+        try:
+            timeout_s = self._machine.job.timeout_s
+            entry.advice = lane.worker().ask("advise", case, aligned, timeout_s=timeout_s)
+            entry.advice_missing = None
+        except WorkerLostError as error:
+            entry.advice_missing = str(error)
             self._recorder.notice(f"{case.problem}: padding could not be measured: {error}")
-            return None
-        return advice
+
+
+def _competing(entry: _Entry) -> tuple[str, ...]:
+    """The backends that take part in the case's search."""
+    if entry.searched != "auto":
+        return (entry.case.backend,)
+    able = backends_for(entry.case.problem, entry.device)
+    return tuple(name for name in able if name not in entry.device.without_kernels)
+
+
+def _blank_row(entry: _Entry) -> TunedRow:
+    """The row of a search that has found nothing yet."""
+    case, device = entry.case, entry.device
+    return TunedRow(
+        case.problem,
+        arch=device.arch,
+        backend=case.backend,
+        library=device.libraries.get(case.backend),
+        device_name=device.name,
+        workspace_bytes=case.workspace_bytes,
+        atomics=case.atomics,
+        narrow_reduction=case.narrow_reduction,
+        searched=entry.searched,
+    )
+
+
+def _status_of(row: TunedRow) -> str:
+    if row.gain > 1:
+        return "tuned"
+    return "kept" if row.is_finished else "unfinished"
 
 
 def _summary(entry: _Entry) -> Row:
@@ -235,9 +285,11 @@ def _summary(entry: _Entry) -> Row:
         "reason": entry.reason,
         "backend": row.backend if row else entry.case.backend,
         **{key: getattr(row, key, None) for key in _ROW_KEYS},
+        "finished": row.is_finished if row else None,
         "gain": _ratio(row.default_time_us, row.time_us) if row else None,
         "search_s": round(entry.search_s, 2),
         **{f"advice_{key}": getattr(advice, key, None) for key in _ADVICE_KEYS},
+        "advice_missing": entry.advice_missing,
         "advice_gain": _ratio(advice.given_time_us, advice.time_us) if advice else None,
         "advice_gain_with_copies": (
             _ratio(advice.given_time_us, advice.time_with_copies_us) if advice else None
@@ -248,7 +300,7 @@ def _summary(entry: _Entry) -> Row:
 _ADVICE_KEYS = ("m", "n", "k", "time_us", "time_with_copies_us")
 _ROW_KEYS = (
     *("algorithm", "kernel", "n_batch", "workspace_used_bytes"),
-    *("default_time_us", "time_us", "candidates"),
+    *("default_time_us", "time_us", "candidates", "candidates_listed"),
 )
 
 

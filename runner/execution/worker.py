@@ -17,9 +17,11 @@ import time
 import traceback
 from collections.abc import Sequence
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 from runner.errors import CannotRunError, RunnerError
+from runner.execution.stop import STOP_SIGNALS
 from runner.model.case import Case
 from runner.model.device import DeviceInfo, Finding
 from runner.model.job import Measuring
@@ -61,6 +63,16 @@ class Worker:
         except CannotRunError as error:
             return None, str(error)
 
+    def load_kernels(self, backend: str) -> None:
+        from runner.backends.probe import load_kernels
+
+        load_kernels(self._device, backend, self._backend(backend))
+
+    def installation(self, kind: str) -> Path:
+        from runner.devices.discovery import runtime_of
+
+        return runtime_of(kind).installation()
+
     def sensors(self) -> Readings:
         return self._device.sensors()
 
@@ -100,8 +112,9 @@ def _tie_to(supervisor: int) -> None:
     if os.getppid() != supervisor:  # It died before the line above.
         os._exit(1)
     # A terminal and a scheduler signal the whole group. Stopping is the supervisor's business.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    for number in STOP_SIGNALS:
+        if number not in (signal.SIGTERM, signal.SIGHUP):  # These two may end a worker.
+            signal.signal(number, signal.SIG_IGN)
     if not os.environ.get("GEMM_RUNNER_CORE_FILES"):
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 

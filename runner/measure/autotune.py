@@ -1,6 +1,7 @@
 """In the worker: searches for the fastest right way to run one case."""
 
 import contextlib
+import itertools
 import random
 import time
 from collections.abc import Callable, Iterator
@@ -13,26 +14,17 @@ from runner.measure.checks import check_kernel, check_replay
 from runner.measure.race import Take, confirm, race
 from runner.measure.rig import Rig, make_rig, reserve
 from runner.measure.sampler import Sampler, single_call_us
+from runner.measure.search_order import fitting_tiles_first, likeliest_first, splits_of
 from runner.measure.verdict import WrongResultError
-from runner.model.problem import Problem
-from runner.model.tuning import Candidate, Search, TunedRow
+from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow
 
 #: Tells the supervisor what is about to run, or how it fared, so that a crash costs only it.
 Tell = Callable[..., None]
 
-_FINALISTS = 8
 _SCREENING_SHARE = 0.85
 # One plain launch is a rough measure, so only what is clearly slower is dropped on it.
 _CLEARLY_SLOWER, _LAUNCH_JITTER_US = 1.15, 3.0
 _SCREENING_SAMPLE_S = 0.0002
-
-
-def splits_of(problem: Problem) -> list[int]:
-    """``n_batch`` values worth trying. A split pays only where n dwarfs m and k."""
-    splittable = problem.op == "gemm" and problem.batch == 1 and problem.scaling != "row"
-    if not splittable or problem.n < 8 * max(problem.m, problem.k, 64):
-        return []
-    return [size for size in (32 << shift for shift in range(13)) if size <= problem.n // 2]
 
 
 class Tuner:
@@ -46,10 +38,17 @@ class Tuner:
 
     def run(self) -> TunedRow:
         """The best choice, which is the default unless another is right and really faster."""
-        deadline = time.monotonic() + _SCREENING_SHARE * self._search.seconds
+        began = time.monotonic()
         (self._rotation,) = reserve(self._bench, [self._search.case])
         with self._owned:
-            self._screen_until(deadline)
+            self._time_default()
+            listed = self._listed()
+            self._tell("listed", len(self._tried().union(listed)))
+            # Listing can take seconds, and must still leave time to try something.
+            seconds = self._search.seconds
+            deadline = max(began + _SCREENING_SHARE * seconds, time.monotonic() + seconds / 2)
+            self._screen_until(deadline, listed)
+            listed_count = len(self._tried() | self._still_due(listed))
             finalists = self._finalists()
             self._rig(self._default).load_job_data()
             times = race({each: self._timer(each) for each in finalists}, random.Random(0))
@@ -58,54 +57,90 @@ class Tuner:
             default_us, winner_us = confirm(*pair, self._search.min_gain)
             if winner == self._default or winner_us is None:
                 winner, winner_us = self._default, default_us
-            return self._row(winner, winner_us, default_us)
+            return replace(self._row(winner, winner_us, default_us), candidates_listed=listed_count)
 
-    def _screen_until(self, deadline: float) -> None:
+    def _time_default(self) -> None:
         self._tell("trying", self._default)
         rig, default = self._rig(self._default), self._algorithm(self._default)
         rig.load_job_data()
         self._call_us = min(single_call_us(rig, default) for _ in range(3))
-        for candidate in self._candidates():
-            if time.monotonic() > deadline:
-                break
-            if candidate not in self._times:
-                with self._attempt(candidate):
-                    self._times[candidate] = self._screen(candidate)
-                    self._tell("screened", candidate, self._times[candidate])
 
-    def _candidates(self) -> Iterator[Candidate]:
-        """The likeliest first, since time may run out: defaults, lists, then neighbours."""
-        backends = self._search.backends
-        yield from map(Candidate, backends)
-        lists = [self._listed(name, None) for name in backends]
-        splits = splits_of(self._search.case.problem)
-        lists += [
-            [Candidate(name, None, n) for n in splits] for name in backends if name != "skinny"
-        ]
-        for turn in range(max(map(len, lists))):
-            yield from (each[turn] for each in lists if turn < len(each))
+    def _tried(self) -> set[Candidate]:
+        return {*self._search.ruled_out, *self._times}
+
+    def _screen_until(self, deadline: float, listed: list[Candidate]) -> None:
+        """Time the two to beat, and then untried candidates: at least one, so that turns add up."""
+        to_beat = {self._default, self._search.leader or self._default}
+        for candidate in to_beat - self._times.keys():
+            self._try(candidate)
+        usable = [each for each in listed if each.backend not in self._search.unlistable]
+        for candidate in itertools.chain(usable, self._near_the_fastest()):
+            if candidate in self._times or candidate in self._search.ruled_out:
+                continue
+            if time.monotonic() > deadline and len(self._times) > len(to_beat):
+                return
+            self._try(candidate)
+
+    def _try(self, candidate: Candidate) -> None:
+        with self._attempt(candidate):
+            self._times[candidate] = self._screen(candidate)
+            self._tell("screened", candidate, self._times[candidate])
+
+    def _still_due(self, listed: list[Candidate]) -> set[Candidate]:
+        """What a finished search has tried too: the lists, and then the fastest's neighbours."""
+        if untried := set(listed) - self._tried():
+            return untried
+        fastest = next((each for each in self._ranked() if not each.n_batch), None)
+        return set(self._neighbours(fastest)) - self._tried() if fastest else set()
+
+    def _listed(self) -> list[Candidate]:
+        """Every backend's default, algorithms and splits, the likeliest first."""
+        search = self._search
+        usable = [name for name in search.backends if name not in search.unlistable]
+        lists = [self._listed_by(name) for name in usable]
+        splits = splits_of(search.case.problem)
+        lists += [[Candidate(name, None, n) for n in splits] for name in usable if name != "skinny"]
+        defaults = [self._default, *map(Candidate, search.backends)]
+        return likeliest_first(defaults, search.hints, lists)
+
+    def _listed_by(self, backend: str) -> list[Candidate]:
+        self._tell("listing", backend)
+        try:
+            call = self._rig(Candidate(backend)).call
+            problem = self._search.case.problem
+            return self._named(backend, fitting_tiles_first(call.candidates(), call.tile, problem))
+        except (UnsupportedError, CannotRunError):
+            return []
+
+    def _near_the_fastest(self) -> Iterator[Candidate]:
+        """The neighbours of the fastest so far, then of the next fastest, for as long as asked."""
         visited: set[Candidate] = set()
         while fresh := [c for c in self._ranked() if c not in visited and not c.n_batch]:
             visited.add(fresh[0])
-            yield from self._listed(fresh[0].backend, fresh[0])
+            yield from self._neighbours(fresh[0])
 
-    def _listed(self, backend: str, near: Candidate | None) -> list[Candidate]:
-        plain, found = Candidate(backend), []
-        if self._times.get(plain, 0) is None and plain not in self._algorithms:
-            return []  # Its default could not even be found.
-        with contextlib.suppress(UnsupportedError, CannotRunError):
-            self._tell("trying", near or plain)
-            call, own = self._rig(plain).call, self._algorithm(plain).token
-            for each in call.neighbours(self._algorithm(near)) if near else call.candidates():
-                if each.token != own:
-                    found.append(Candidate(backend, each.token))
-                    self._algorithms.setdefault(found[-1], each)
+    def _neighbours(self, near: Candidate) -> list[Candidate]:
+        self._tell("trying", near)
+        try:
+            call = self._rig(near).call
+            return self._named(near.backend, call.neighbours(self._algorithm(near)))
+        except (UnsupportedError, CannotRunError):
+            return []
+
+    def _named(self, backend: str, algorithms: list[Algorithm]) -> list[Candidate]:
+        """The algorithms as candidates, without the one that is the backend's default."""
+        own, found = self._algorithm(Candidate(backend)).token, []
+        for each in algorithms:
+            if each.token != own:
+                found.append(Candidate(backend, each.token))
+                self._algorithms.setdefault(found[-1], each)
         return found
 
     def _screen(self, candidate: Candidate) -> float | None:
         rig, algorithm = self._rig(candidate), self._algorithm(candidate)
         single_call_us(rig, algorithm)  # Loads the kernel.
-        if single_call_us(rig, algorithm) > _CLEARLY_SLOWER * self._call_us + _LAUNCH_JITTER_US:
+        slowest_us = _CLEARLY_SLOWER * self._call_us + _LAUNCH_JITTER_US
+        if candidate != self._search.leader and single_call_us(rig, algorithm) > slowest_us:
             return None
         with contextlib.closing(
             Sampler(rig, algorithm, self._call_us, _SCREENING_SAMPLE_S)
@@ -119,7 +154,8 @@ class Tuner:
     def _finalists(self) -> list[Candidate]:
         """The fastest that pass every check, and compute in the precision that was asked for."""
         finalists: list[Candidate] = []
-        for candidate in self._ranked():
+        # The leader has won a race before, so one rough time does not put it out.
+        for candidate in sorted(self._ranked(), key=lambda each: each != self._search.leader):
             with self._attempt(candidate):
                 rig = self._rig(candidate)
                 check_kernel(rig, self._algorithm(candidate))
@@ -127,7 +163,7 @@ class Tuner:
                 with contextlib.closing(self._sampler(candidate)) as sampler:
                     check_replay(sampler)
                 finalists.append(candidate)
-            if len(finalists) == _FINALISTS:
+            if len(finalists) == FINALISTS:
                 break
         return finalists
 
@@ -192,5 +228,5 @@ class Tuner:
             narrow_reduction=case.narrow_reduction,
             time_us=float(f"{time_us:.6g}"),
             default_time_us=float(f"{default_us:.6g}"),
-            candidates=len(self._times),
+            candidates=len(self._tried()),
         )

@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Callable
-from functools import partial
 
 from runner.backends.base import Backend
-from runner.devices.base import Device, Launch, in_turn
+from runner.devices.base import Device, Launch
 from runner.devices.gpu import Gpu
 from runner.errors import RunnerError
 from runner.measure.arena import Arena
 from runner.measure.host_inspector import HostInspector
+from runner.measure.lead_in import Evictor, LeadIn
 from runner.measure.matrix import Inspector
 from runner.model.job import Measuring
 
@@ -28,8 +28,8 @@ class Bench:
         self.device, self.backend, self.settings = device, backend, settings
         self.arena = Arena(device, settings.seed)
         self.inspector: Inspector = HostInspector(device)
-        #: Empties the cache. None on the CPU, where that would take longer than the cases.
-        self.evict: Launch | None = None
+        #: None on the CPU, where emptying the cache would take longer than the cases.
+        self.lead_in: LeadIn | None = None
         self._rested_at = 0.0
         if isinstance(device, Gpu):
             self._equip(device, notify)
@@ -56,14 +56,10 @@ class Bench:
     def _equip(self, device: Gpu, notify: Callable[[str], None]) -> None:
         from runner.measure.device_inspector import proven_inspector
 
-        nbytes = 2 * max(self.settings.cache_bytes, 2**19)
-        zeros = device.allocate(nbytes)
-        evict: Launch = partial(device.set, zeros, 0, nbytes)
-        evict()
+        evictor: Evictor | None = None
         try:
             self.inspector = kernels = proven_inspector(device)
-            evict = kernels.evictor(zeros, nbytes)
+            evictor = kernels.evictor
         except RunnerError as error:
             notify(f"checks run on the host, which is slower. No check kernels: {error}")
-        # Twice, for a lead-in that outlasts the launch of a graph.
-        self.evict = in_turn([evict, evict])
+        self.lead_in = LeadIn(device, self.settings.cache_bytes, evictor)

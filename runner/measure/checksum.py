@@ -24,6 +24,9 @@ _SIGNED: dict[str, Pattern] = {
     **{"a": (1, -1), "b": (1, -1), "c": (1, 0, -1), "bias": (1, 0, -1)},
     **{"a_scale": (2, -2), "b_scale": (0.5, -0.5)},
 }
+# For matrix units that add a product of the other sign inexactly, even a negative zero. C and the
+# bias are added outside those units, and keep their signs.
+_NO_NEGATIVE_PRODUCTS: dict[str, Pattern] = _SIGNED | {"a": (1, 1), "b": (0, 1)}
 # ReLU and GELU change neither 0 nor anything from 8 up, once it is rounded.
 _LIFT = 8
 _LIFTED: dict[str, Pattern] = {
@@ -54,7 +57,7 @@ def stand_in_scalars(problem: Problem) -> tuple[int, int]:
 def launch_exact(rig: Rig, algorithm: Algorithm) -> None:
     problem = rig.problem
     alpha, beta = stand_in_scalars(problem)
-    patterns = dict(_LIFTED if problem.activation else _SIGNED)
+    patterns = dict(_patterns(rig))
     # syrk multiplies A by itself, which a sparse A would leave almost all zero.
     if problem.op == "gemm" or problem.k > 2**22:
         rig.clear("a")
@@ -89,6 +92,16 @@ def verify_exact(rig: Rig) -> None:
         f"{wrong_element((batch, row, col), got, expected)} (exact checksum; "
         f"{differs.sum()} of {differs.size} rows differ)"
     )
+
+
+def _patterns(rig: Rig) -> dict[str, Pattern]:
+    """The values that each operand is drawn from, so that this device's sums are exact."""
+    if rig.problem.activation:
+        return _LIFTED
+    is_16_bit = rig.problem.precision.a_type in ("fp16", "bf16")
+    if is_16_bit and not rig.bench.settings.exact_signed_sums:
+        return _NO_NEGATIVE_PRODUCTS
+    return _SIGNED
 
 
 def _entries(problem: Problem) -> int:

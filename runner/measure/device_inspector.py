@@ -56,8 +56,10 @@ class DeviceInspector:
         self._kernels = {name: device.compiler.kernel("check", name, _THREADS) for name in names}
         self._scratch_address = self._scratch_bytes = 0
 
-    def evictor(self, zeros: int, nbytes: int) -> Launch:
-        return self._kernels["evict"].bind(nbytes, c_uint64(zeros), c_int64(nbytes // 16))
+    def evictor(self, zeros: int, nbytes: int, passes: int) -> Launch:
+        """One launch that reads a buffer of zeros, ``passes`` times over."""
+        arguments = c_uint64(zeros), c_int64(nbytes // 16), c_int64(passes)
+        return self._kernels["evict"].bind(nbytes, *arguments)
 
     def scatter(self, matrix: Matrix, count: int, seed: int, values: tuple[float, float]) -> None:
         typed = np.array(values).astype(dtype_of(matrix.type))

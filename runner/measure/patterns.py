@@ -32,7 +32,12 @@ def period(role: str, pattern: Pattern, type_name: str, seed: int) -> Array:
     values = _draw(random, pattern, count)
     if not TYPES[real_type].digits:
         values = values * _INT8_STEPS.get(pattern, 1)
-    return rounded(values, real_type)
+    values = rounded(values, real_type)
+    if real_type == "fp16":
+        # gfx90a's matrix instructions take subnormals for zero. The other 16-bit type, bf16, has
+        # none in this range.
+        values[np.abs(values) < TYPES["fp16"].smallest_normal] = 0
+    return values
 
 
 def _draw(random: np.random.Generator, name: str, count: int) -> Array:

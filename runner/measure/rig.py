@@ -33,7 +33,7 @@ class Rotation:
     def full(cls, case: Case, bench: Bench) -> "Rotation":
         copies = rotating_copies(case, bench.settings.cache_bytes)
         spare = min(MAX_REPEATS, _SPARE_OUTPUT_BYTES // copy_bytes(case.problem)["d"])
-        return cls(copies, max(copies, spare) if case.problem.reads_c and bench.evict else copies)
+        return cls(copies, max(copies, spare) if case.problem.reads_c and bench.lead_in else copies)
 
     def halved(self) -> "Rotation":
         return Rotation(-(-self.copies // 2), -(-self.outputs // 2))

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from functools import partial
 
 from runner.backends.base import Algorithm
 from runner.devices.base import Launch, in_turn
@@ -17,9 +18,10 @@ def single_call_us(rig: Rig, algorithm: Algorithm) -> float:
 
     def once() -> float:
         rig.restore(1)
-        return rig.bench.time_us(rig.bench.evict, launch)
+        return rig.bench.time_us(lead_in, launch)
 
     (launch,) = rig.launches(algorithm, 1)
+    lead_in = rig.bench.lead_in.before(1) if rig.bench.lead_in else None
     first_us = once()
     return min(first_us, once()) if first_us < _SHORT_CALL_US else first_us
 
@@ -41,7 +43,7 @@ class Sampler:
         most = rig.rotation.outputs if rig.feeds_on_output else MAX_REPEATS
         self.repeats = min(most, max(1, math.ceil(1e6 * sample_time_s / call_us)))
         # Where the cache cannot be emptied, successive samples go on round the copies instead.
-        turns = 1 if rig.bench.evict else -(-rig.rotation.copies // self.repeats)
+        turns = 1 if rig.bench.lead_in else -(-rig.rotation.copies // self.repeats)
         # Backwards, so that the output that is checked comes from the last call, not the first.
         launches = rig.launches(algorithm, turns * self.repeats)[::-1]
         self._replays = [
@@ -60,11 +62,13 @@ class Sampler:
 
     def sample_us(self) -> float:
         rig, start = self.rig, self._next().start
-        lead_in: list[Launch] = [lambda: rig.restore(self.repeats)]
-        if rig.case.cache == "hot":
-            lead_in = [*lead_in, start, *lead_in]
-        elif rig.bench.evict:
-            lead_in.append(rig.bench.evict)
+        restore, is_hot = partial(rig.restore, self.repeats), rig.case.cache == "hot"
+        lead_in: list[Launch] = [restore]
+        if rig.bench.lead_in:
+            graphs = 2 if is_hot else 1
+            lead_in.append(rig.bench.lead_in.before(graphs * self.repeats))
+        if is_hot:  # An untimed replay brings the operands back into the cache.
+            lead_in += [start, restore]
         return rig.bench.time_us(in_turn(lead_in), start, self._load) / self.repeats
 
     def unrested_us(self, replays: int) -> float:

@@ -28,6 +28,8 @@ class DeviceInfo:
     libraries: dict[str, str] = field(default_factory=dict, hash=False)
     #: Backends whose library could not be loaded, each with the reason.
     missing: dict[str, str] = field(default_factory=dict, hash=False)
+    #: Backends whose library loads but has no kernel files for this target, each with the reason.
+    without_kernels: dict[str, str] = field(default_factory=dict, hash=False)
 
     def __str__(self) -> str:
         return "the CPU" if self.kind == "cpu" else f"device {self.index} ({self.arch})"
@@ -43,3 +45,5 @@ class Finding:
     problem: str | None = None
     #: Whether the machine seems to have such a GPU all the same.
     broken: bool = False
+    #: Why there may be more devices than were found.
+    warning: str | None = None

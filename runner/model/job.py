@@ -21,13 +21,14 @@ class Timing:
 
 @dataclass(frozen=True, slots=True)
 class Measuring:
-    """The part of a job that a worker needs, and its device's last-level cache."""
+    """The part of a job that a worker needs, and what the plan knows of its device."""
 
     seed: int = 0
     timing: Timing = Timing()
     verify: str = "full"
     timeout_s: float = 300.0
     cache_bytes: int = 0
+    exact_signed_sums: bool = True
 
 
 @dataclass(frozen=True, slots=True)

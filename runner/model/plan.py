@@ -31,11 +31,15 @@ class PlannedCase:
     reason: str | None = None
     #: Remarks for the reader: a version needed, an unaligned shape, a stale tuning row.
     notes: tuple[str, ...] = ()
-    #: For ``auto``: the backends to ask next, should the chosen library have no kernel.
+    #: For ``auto``: the backends to ask next, should the default one have no kernel.
     fallbacks: tuple[str, ...] = ()
     memory_bytes: int = 0
     #: Dense peak for this precision, where the architecture table has a sourced figure.
     peak_tflops: float | None = None
+    #: What runs it without a tuning table. For ``auto`` that may not be ``case.backend``.
+    default_backend: str | None = None
+    #: Those of its backends that the architecture table knows to have a handful of kernels for it.
+    few_kernels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,6 +5,12 @@ from dataclasses import dataclass
 from runner.model.case import Case, Token
 from runner.model.problem import Problem
 
+#: A row's ``library`` where all that is known is that the build has no git revision, as Debian's
+#: has none. A whole version of such a build ends in the same hyphen: ``1.1.0-``.
+EMPTY_REVISION = "-"
+#: How many of the fastest candidates of a turn are checked, and then raced.
+FINALISTS = 8
+
 
 @dataclass(frozen=True, slots=True)
 class Advice:
@@ -20,8 +26,20 @@ class Advice:
 
 
 @dataclass(frozen=True, slots=True)
+class RuledOut:
+    """One backend's candidates that an unfinished search has tried, and need not try again."""
+
+    backend: str
+    #: The build for which that holds.
+    library: str
+    #: None is the library's default.
+    algorithms: tuple[Token | None, ...] = ()
+    n_batches: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class TunedRow:
-    """The best way found to run one problem. A row that keeps the default marks it as searched."""
+    """The best way found so far to run one problem, and how far the search has come."""
 
     problem: Problem
     #: None where an imported file does not say.
@@ -44,10 +62,30 @@ class TunedRow:
     searched: str | None = None
     time_us: float | None = None
     default_time_us: float | None = None
+    #: How many candidates have been tried.
     candidates: int | None = None
     advice: Advice | None = None
     #: ``tune``, or the name of the format that it was imported from.
     origin: str = "tune"
+    #: How many candidates there are. None in a row that does not say how far its search came.
+    candidates_listed: int | None = None
+    ruled_out: tuple[RuledOut, ...] = ()
+
+    @property
+    def is_finished(self) -> bool:
+        """Whether every candidate is known to have been tried."""
+        listed = self.candidates_listed
+        return listed is not None and (self.candidates or 0) >= listed
+
+    @property
+    def gain(self) -> float:
+        """The default's time over the winner's; 1 where either is unknown."""
+        return self.default_time_us / self.time_us if self.default_time_us and self.time_us else 1.0
+
+    @property
+    def is_only_progress(self) -> bool:
+        """Whether it records an unfinished search with no gain yet, and so recommends nothing."""
+        return self.candidates_listed is not None and not self.is_finished and self.gain == 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,11 +139,18 @@ class Candidate:
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """One case's search, as far as it has come. A fresh worker can take it up."""
+    """One turn of a case's search. A fresh worker can take it up."""
 
     case: Case
     backends: tuple[str, ...]
     seconds: float
     min_gain: float
-    #: Rough times of the candidates tried so far. None for one that is out.
+    #: Rough times of the candidates tried in this turn. None for one that is out.
     screened: dict[Candidate, float | None]
+    #: What earlier turns have left: their winner, and the candidates that lost.
+    leader: Candidate | None = None
+    ruled_out: frozenset[Candidate] = frozenset()
+    #: The winners of like problems, the nearest first.
+    hints: tuple[Candidate, ...] = ()
+    #: Backends that cost a worker when they were asked for their list.
+    unlistable: frozenset[str] = frozenset()

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
@@ -33,6 +33,14 @@ class Architecture:
     libraries: Mapping[str, str] = field(default_factory=dict)
     #: In the same words, the types for which hipBLASLt's answer is not ``yes``.
     hipblaslt_types: Mapping[str, str] = field(default_factory=dict)
+    #: For the types whose hipBLASLt kernels lack some epilogues, the epilogues that they have.
+    hipblaslt_epilogues: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: The only types for which hipBLASLt has row scales. None where no such limit is known.
+    hipblaslt_row_scales: Sequence[str] | None = None
+    #: By backend, the types for which it has a handful of kernels and the other library many.
+    few_kernels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Whether 16-bit integers of both signs add up exactly.
+    exact_signed_sums: bool = True
     #: Dense operations by precision, for one unit as the runtime counts them, in one clock.
     ops_per_clock: Mapping[str, int] = field(default_factory=dict)
     #: For cards that boost past the clock that the runtime reports, a clock they stay under.
@@ -66,7 +74,8 @@ def architecture(name: str) -> Architecture:
     key = name if name in rows else next((key for key in rows if fnmatchcase(name, key)), None)
     if key is None:
         # What the table does not know is probably newer, and every recent design has OCP FP8.
-        return Architecture(name, known=name == "cpu", fp8="ocp")
+        exact = kind_of(name) != "amd"
+        return Architecture(name, known=name == "cpu", fp8="ocp", exact_signed_sums=exact)
     row = inherited(rows[key])
     return Architecture(
         name,
@@ -76,6 +85,10 @@ def architecture(name: str) -> Architecture:
         fp8_tn_only=row.get("fp8_tn_only", False),
         libraries={backend: row[backend] for backend in BACKENDS if backend in row},
         hipblaslt_types=row.get("hipblaslt_types", {}),
+        hipblaslt_epilogues=row.get("hipblaslt_epilogues", {}),
+        hipblaslt_row_scales=row.get("hipblaslt_row_scales"),
+        few_kernels=row.get("few_kernels", {}),
+        exact_signed_sums=row.get("exact_signed_sums", True),
         ops_per_clock=row.get("ops_per_clock", {}),
         top_clock_mhz=row.get("top_clock_mhz", 0.0),
         cache_mib=row.get("cache_mib", 0),

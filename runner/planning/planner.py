@@ -19,9 +19,11 @@ from runner.planning import peaks
 from runner.planning.alignment import padding_text
 from runner.planning.architectures import architecture_of
 from runner.planning.cost import divide, portable_problem, run_settings, shard_costs
+from runner.planning.preference import preferred, why_not_first
 from runner.planning.resolve import Resolved, resolve
 from runner.planning.selector import Selector, forced_choice
 from runner.planning.support import vendor_backends
+from runner.planning.verdict import Verdict
 
 _UNALIGNED = "unaligned, which can be several times slower: pad "
 _MOST_SHAPES_NAMED = 8
@@ -95,6 +97,7 @@ def _planning_facts(device: DeviceInfo) -> tuple[object, ...]:
         *(_model(device), device.memory_bytes, device.clock_mhz, device.l2_bytes),
         *(device.memory_clock_mhz, device.memory_bus_bits),
         *(frozenset(device.libraries.items()), frozenset(device.missing.items())),
+        frozenset(device.without_kernels.items()),
     )
 
 
@@ -118,33 +121,45 @@ def _planned_parts(
             part = owners[problem] if owners else 0
         case = resolved.case
         memory_bytes, too_large = _memory(case, device, cache_bytes)
-        if reason := resolved.verdict.reason or too_large:
+        backends = preferred(resolved, device)
+        no_kernels = None if backends else device.without_kernels[case.backend]
+        if reason := resolved.verdict.reason or no_kernels or too_large:
             planned = PlannedCase(index, case, forced_choice(case), reason, (), (), memory_bytes)
         else:
-            choice, notes, fallbacks = _how(resolved, device, selector)
+            choice, notes = _how(resolved, backends, device, selector)
             # With alpha 0 a library skips the product, so no speed is impossible.
             multiplies = case.problem.alpha or case.problem.alpha_imag
             peak = peak_tflops(case.problem.precision) if multiplies else None
-            planned = PlannedCase(index, case, choice, None, notes, fallbacks, memory_bytes, peak)
+            planned = PlannedCase(
+                index,
+                case,
+                choice,
+                notes=notes,
+                fallbacks=tuple([v.backend for v in backends[1:] if v.backend != "skinny"]),
+                memory_bytes=memory_bytes,
+                peak_tflops=peak,
+                default_backend=backends[0].backend,
+                few_kernels=tuple([v.backend for v in backends if v.few_kernels]),
+            )
         parts[part].append(planned)
     return {part: tuple(cases) for part, cases in parts.items()}
 
 
 def _how(
-    resolved: Resolved, device: DeviceInfo, selector: Selector
-) -> tuple[Choice, tuple[str, ...], tuple[str, ...]]:
-    """A supported case's choice, notes and fallbacks."""
-    others = tuple([verdict.backend for verdict in resolved.others])
-    choice, notes = selector.choose(resolved.case, others)
-    fallbacks: tuple[str, ...] = ()
-    for verdict in (resolved.verdict, *resolved.others):
-        if verdict.backend == choice.backend:
-            notes = verdict.notes + notes
-        elif verdict.backend != "skinny":
-            fallbacks += (verdict.backend,)
+    resolved: Resolved, backends: Sequence[Verdict], device: DeviceInfo, selector: Selector
+) -> tuple[Choice, tuple[str, ...]]:
+    """A supported case's choice and notes. ``backends`` are those open to it, best first."""
+    first, *others = (verdict.backend for verdict in backends)
+    case = (
+        resolved.case if first == resolved.case.backend else replace(resolved.case, backend=first)
+    )
+    choice, notes = selector.choose(case, tuple(others))
+    notes = next(each.notes for each in backends if each.backend == choice.backend) + notes
+    if choice.backend == first:
+        notes = why_not_first(resolved, first, device) + notes
     if device.kind != "cpu" and (advice := padding_text(resolved.case.problem)):
         notes += (_UNALIGNED + advice,)
-    return choice, notes, fallbacks
+    return choice, notes
 
 
 def _memory(case: Case, device: DeviceInfo, cache_bytes: int) -> tuple[int, str | None]:
@@ -176,6 +191,7 @@ def _device_warnings(job: Job, device: DeviceInfo) -> list[str]:
             for name in vendor_backends(device)
             if name in device.missing
         ]
+    warnings += device.without_kernels.values()
     if not has_backend(job, device):
         warnings.append(f"the job names no backend for {row.name}, which gets no cases")
     return warnings

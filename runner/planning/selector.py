@@ -33,7 +33,12 @@ class Selector:
         self._stale: dict[Problem, list[tuple[str, str]]] = defaultdict(list)
         self._kinds: dict[tuple[object, ...], list[Problem]] = defaultdict(list)
         self._neighbours: dict[tuple[object, ...], Nearest[_Entry]] = {}
-        named = [(row, table_name(each)) for each in tables for row in each.tuned]
+        named = [
+            (row, table_name(each))
+            for each in tables
+            for row in each.tuned
+            if not row.is_only_progress
+        ]
         latest = {identity(row): _Entry(row, name, i) for i, (row, name) in enumerate(named)}
         for entry in latest.values():
             problem = portable_problem(entry.row.problem)

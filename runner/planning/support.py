@@ -8,7 +8,7 @@ from runner.model.precision import is_fp8, portable
 from runner.model.problem import Problem
 from runner.planning.architectures import architecture_of, fp8_family
 from runner.planning.validity import FULL_PRECISIONS, why_invalid
-from runner.planning.verdict import Verdict, accepted
+from runner.planning.verdict import Verdict, accepted, needs_64_bits
 
 SKINNY_LARGEST_SIDE = 384
 SKINNY_MOST_COLUMNS = 4096
@@ -46,7 +46,7 @@ def signature(case: Case) -> tuple[object, ...]:
     return (
         *(problem.op, problem.trans, problem.precision, problem.epilogue, problem.scaling),
         *(problem.batch > 1, _is_narrow(problem), _needs_separate_output(problem)),
-        *(case.memory, case.algorithm, is_split(case)),
+        *(case.memory, case.algorithm, is_split(case), needs_64_bits(problem)),
     )
 
 

@@ -2,16 +2,17 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from runner.files import publish
+from runner.files import locked, publish
 from runner.model.case import BACKENDS, Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.rows import problem_row
-from runner.model.tuning import BlockRow, SplitRow, TunedRow, TuningTable
+from runner.model.tuning import EMPTY_REVISION, BlockRow, SplitRow, TunedRow, TuningTable
 from runner.planning.architectures import canonical_arch
 from runner.planning.cost import portable_problem
 from runner.planning.tuning_reader import TUNING_FORMAT, read_table
@@ -23,6 +24,7 @@ __all__ = [
     "merge",
     "read_table",
     "staleness",
+    "update_table",
     "write_table",
 ]
 
@@ -46,12 +48,21 @@ def write_table(path: Path, table: TuningTable) -> None:
     publish(Path(path), "{\n" + ",\n".join(parts) + "\n}\n")
 
 
+def update_table(path: Path, change: Callable[[TuningTable], TuningTable]) -> TuningTable:
+    """Change the table as it is on disk now, which other runs may share. Returns the new one."""
+    with locked(path):
+        table = change(read_table(path) if path.exists() else TuningTable())
+        write_table(path, table)
+    return table
+
+
 def _fields(row: TunedRow | SplitRow | BlockRow) -> dict[str, Any]:
     return {field.name: getattr(row, field.name) for field in fields(row)}
 
 
 def _tuned_fields(row: TunedRow) -> dict[str, Any]:
     own = _fields(row) | {"advice": row.advice and asdict(row.advice)}
+    own["ruled_out"] = [asdict(each) for each in row.ruled_out]
     del own["problem"]
     return problem_row(row.problem) | own
 
@@ -102,7 +113,9 @@ def staleness(row: TunedRow, device: DeviceInfo) -> str | None:
 def knows_build(row: TunedRow, device: DeviceInfo) -> bool:
     """False where an imported row names no build, or only a version that many builds share."""
     installed = device.libraries.get(row.backend, "")
-    return bool(row.library and not _is_version_of(row.library, installed))
+    if not row.library or row.library == EMPTY_REVISION:
+        return False
+    return not _is_version_of(row.library, installed)
 
 
 def _is_version_of(stored: str, installed: str) -> bool:
@@ -112,6 +125,8 @@ def _is_version_of(stored: str, installed: str) -> bool:
 def _same_build(stored: str, installed: str) -> bool:
     if stored == installed or _is_version_of(stored, installed):
         return True
+    if stored == EMPTY_REVISION:
+        return installed.endswith(EMPTY_REVISION)
     # hipBLASLt's own files give only the git revision, cut to any length.
     stored, revisions = stored.removesuffix("-dirty"), _REVISION.findall(installed)
     if not (revisions and _REVISION.fullmatch(stored)):
@@ -122,7 +137,7 @@ def _same_build(stored: str, installed: str) -> bool:
 def current_row(
     table: TuningTable, case: Case, device: DeviceInfo, searched: str
 ) -> TunedRow | None:
-    """The row in which ``tune`` has already answered this very search, if it still holds."""
+    """The row in which ``tune`` has begun or finished this very search, if it still holds."""
     wanted = ("tune", searched, case.workspace_bytes, case.atomics, case.narrow_reduction)
     for row in reversed(_rows_by_problem(table).get(portable_problem(case.problem), ())):
         settings = (

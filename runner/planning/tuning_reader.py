@@ -16,7 +16,7 @@ from runner.bundled import bundled
 from runner.errors import InputError
 from runner.jobs.text import read_text
 from runner.model.rows import problem_from_row
-from runner.model.tuning import Advice, BlockRow, SplitRow, TunedRow, TuningTable
+from runner.model.tuning import Advice, BlockRow, RuledOut, SplitRow, TunedRow, TuningTable
 
 TUNING_FORMAT = 1
 LIMIT_BYTES = 256 * 2**20
@@ -123,6 +123,8 @@ def _value(key: str, value: Any, rule: dict[str, Any]) -> Any:
         if not low <= value <= high:
             bound = f"at least {low}" if "minimum" in rule and value < low else "in range"
             raise InputError(f"{key} is {_shown(value)}, but should be {bound}")
+    if type(value) is list:
+        return tuple(_value(f"an entry of {key}", each, rule["items"]) for each in value)
     try:
         return _checked(value, rule) if type(value) is dict else value
     except InputError as error:
@@ -140,4 +142,5 @@ def _tuned_row(**row: Any) -> TunedRow:
     own: dict[str, Any] = {"arch": None, "library": None}
     own |= {key: row[key] for key in _TUNED_KEYS if key in row}
     advice = own.pop("advice", None)
+    own["ruled_out"] = tuple(RuledOut(**each) for each in own.get("ruled_out", ()))
     return TunedRow(problem=problem_from_row(row), advice=advice and Advice(**advice), **own)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from runner.model.device import DeviceInfo
 from runner.model.precision import Precision, portable
 from runner.model.problem import Problem
-from runner.planning.architectures import architecture_of, table
+from runner.planning.architectures import Architecture, architecture_of, table
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +19,8 @@ class Verdict:
     notes: tuple[str, ...] = ()
     #: The library may well have no kernel, so ``auto`` tries the others first.
     doubtful: bool = False
+    #: It has only a handful of kernels for the case, where the vendor's other library has many.
+    few_kernels: bool = False
 
 
 def accepted(backend: str, problem: Problem, device: DeviceInfo) -> Verdict:
@@ -30,12 +32,17 @@ def accepted(backend: str, problem: Problem, device: DeviceInfo) -> Verdict:
         return replace(verdict, notes=(note,))
     verdict = _noting(verdict, row.libraries.get(backend, "yes"), row.name, device)
     if backend == "hipblaslt":
-        kind = _type_key(problem.precision)
-        for key in (kind, f"{kind} {problem.trans}"):
+        for key in _keys(problem):
             status = row.hipblaslt_types.get(key, "yes")
             verdict = _noting(verdict, status, f"{key} on {row.name}", device)
             # Even where it has come to have these types, rocBLAS has had them for longer.
             verdict = replace(verdict, doubtful=verdict.doubtful or status != "yes")
+        for subject in _hipblaslt_gaps(problem, row):
+            verdict = _noting(verdict, "no", subject, device)
+    sparse = [key for key in _keys(problem) if key in row.few_kernels.get(backend, ())]
+    if sparse and problem.op == "gemm":
+        note = f"{backend} is known to have only a handful of kernels for {sparse[0]} on {row.name}"
+        verdict = replace(verdict, notes=(*verdict.notes, note), few_kernels=True)
     if problem.precision.compute_type == "tf32" and "tf32" not in row.features:
         how = "emulates TF32" if "tf32_emulated" in row.features else "has no TF32"
         note = f"{row.name} {how}; a result computed in fp32 gets the flag tf32_as_fp32"
@@ -43,8 +50,35 @@ def accepted(backend: str, problem: Problem, device: DeviceInfo) -> Verdict:
     return verdict
 
 
+def needs_64_bits(problem: Problem) -> bool:
+    """Whether a size or a leading dimension is too large for a signed 32-bit number."""
+    sizes = problem.m, problem.n, problem.k, problem.batch
+    return max(*sizes, problem.lda, problem.ldb, problem.ldc, problem.ldd) >= 2**31
+
+
+def _hipblaslt_gaps(problem: Problem, row: Architecture) -> list[str]:
+    """What the problem asks, beyond its types, that hipBLASLt is not known to have."""
+    kind, with_trans = _keys(problem)
+    gaps = []
+    epilogues = row.hipblaslt_epilogues.get(kind)
+    if epilogues is not None and problem.epilogue not in ("none", *epilogues):
+        gaps.append(f"{kind} with epilogue {problem.epilogue} on {row.name}")
+    scaled = row.hipblaslt_row_scales
+    if scaled is not None and problem.scaling == "row" and with_trans not in scaled:
+        gaps.append(f"{with_trans} with row scales on {row.name} (only for {', '.join(scaled)})")
+    if needs_64_bits(problem):
+        gaps.append("a size or leading dimension of 2^31 or more")
+    return gaps
+
+
+def _keys(problem: Problem) -> tuple[str, str]:
+    """The two ways in which the table can name a problem: by its types, or with its transposes."""
+    kind = _type_key(problem.precision)
+    return kind, f"{kind} {problem.trans}"
+
+
 def _type_key(types: Precision) -> str:
-    """The precision as the table's ``hipblaslt_types`` spells it."""
+    """The precision as the table spells it."""
     if types.is_complex:
         return "complex"
     if types.compute_type == "fp16":

@@ -25,8 +25,8 @@ def test_hipblaslt_without_rocm_exits_3_and_runs_nothing(run, tmp_path):
 
 
 @without_gpu
-def test_the_real_runtime_with_no_gpu_says_just_that(real_rocm):
-    env = {"ROCM_PATH": str(real_rocm), "LD_LIBRARY_PATH": f"{real_rocm}/lib"}
+def test_the_real_runtime_with_no_gpu_says_just_that(real_hip):
+    env = {"ROCM_PATH": str(real_hip), "LD_LIBRARY_PATH": f"{real_hip}/lib"}
     done = gemm_runner("devices", env=env)
     assert done.code == 0
     assert "is installed, but finds no GPU." in done.out
@@ -57,6 +57,35 @@ def test_stacked_variables_are_explained_and_never_lead_to_the_cpu(run):
     assert (ran.code, ran.records) == (3, [])
     assert "These variables stack" in ran.err
     assert run.command("devices", **stacked).code == 3
+
+
+def test_part_of_an_allocation_is_not_lost_without_a_word(run):
+    # Slurm's default: both variables name the task's GPUs, and ROCm applies one after the other.
+    both = {"ROCR_VISIBLE_DEVICES": "2,3,4,5", "CUDA_VISIBLE_DEVICES": "2,3,4,5"}
+    ran = run({"shapes": shapes(32)}, gpus=8, **both)
+    assert len(ran.all_ok()) == 2
+    assert "lists 4 GPUs, but the runtime finds only 2. These variables stack" in ran.err
+    assert "lists 4 GPUs" in run.command("devices", gpus=8, **both).out
+    assert "lists" not in run({"shapes": shapes(32)}, gpus=8, ROCR_VISIBLE_DEVICES="2,3").err
+
+
+@pytest.mark.parametrize("folder", ["missing", "."])
+def test_another_rocm_than_the_one_named_is_never_measured_in_silence(run, tmp_path, folder):
+    job, named = {"shapes": shapes(32)}, str(tmp_path / folder)
+    ran = run(job | {"env": {"ROCM_PATH": named}})
+    assert (ran.code, ran.records) == (3, [])
+    assert f"the job's ROCM_PATH is {named}" in ran.err
+    assert ("does not exist" in ran.err) == (folder == "missing")
+    inherited = run(job, ROCM_PATH=named)
+    assert inherited.all_ok() and f"warning: ROCM_PATH is {named}" in inherited.err
+
+
+def test_a_rocm_that_is_made_of_links_is_the_one_in_use(run, tmp_path):
+    (tmp_path / "view/lib").mkdir(parents=True)
+    for file in Path(standin.environment()["ROCM_PATH"], "lib").iterdir():
+        (tmp_path / "view/lib" / file.name).symlink_to(file)
+    ran = run({"env": {"ROCM_PATH": str(tmp_path / "view")}, "shapes": shapes(32)})
+    assert ran.all_ok() and "library in use" not in ran.err
 
 
 @pytest.fixture

@@ -60,13 +60,30 @@ def test_a_row_of_bad_cases_does_not_retire_a_sound_device(run):
     assert run({"shapes": cases}, fault="abort:k=8").column("status") == ["crashed"] * 3 + ["ok"]
 
 
-@pytest.mark.parametrize("fault", ["exit_create", "no_library"])
-def test_a_library_that_ends_its_process_does_not_end_ours(run, fault):
-    backend = {"exit_create": "hipblaslt", "no_library": "rocblas"}[fault]
-    ran = run({"backends": backend, "shapes": shapes(32)}, fault=fault)
-    assert ran.code in (1, 3)
-    assert "ok" not in ran.column("status")
+def test_a_library_that_ends_its_process_does_not_end_ours(run):
+    ran = run({"backends": "hipblaslt", "shapes": shapes(32)}, fault="exit_create")
+    assert (ran.code, ran.results) == (3, [])
     assert "the worker" in ran.err
+
+
+@pytest.mark.parametrize(("lacking", "other"), [BOTH, BOTH[::-1]])
+def test_a_library_without_kernel_files_is_explained_once_and_passed_over(run, lacking, other):
+    fault = f"no_library:lib={lacking}"
+    cases = [*shapes(32), *(shape | {"backends": lacking} for shape in shapes(40, 48, 56))]
+    ran = run({"shapes": cases}, fault=fault, gpus=2)
+    outcomes = [(row["backend"], row["status"]) for row in ran.results]
+    assert outcomes == [(other, "ok"), *[(lacking, "unsupported")] * 3] * 2
+    [notice] = [each["text"] for each in events(ran.records, "notice") if lacking in each["text"]]
+    assert "error: Cannot read" in notice and "lazy_other" not in notice
+    assert (ran.code, events(ran.records, "worker_lost")) == (0, [])
+    assert run({"backends": lacking, "shapes": shapes(32)}, fault=fault).code == 3
+    assert f"{lacking} has no kernel files" in run.command("devices", fault=fault).out
+
+
+def test_a_library_that_loses_its_kernels_later_is_quoted_by_its_error(run):
+    ran = run({"backends": "rocblas", "shapes": shapes(32)}, fault="no_library:once=gone,after=1")
+    [lost] = events(ran.records, "worker_lost")
+    assert "rocBLAS error: Cannot read" in lost["reason"] and "lazy_other" not in lost["reason"]
 
 
 def test_a_result_under_its_floor_is_timed_and_exits_1(run):

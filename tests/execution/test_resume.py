@@ -56,7 +56,7 @@ def hanging(run, log):
     return job, process
 
 
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1", "SIGALRM", "SIGUSR2"])
 def test_a_signal_closes_the_log_while_a_call_is_stuck(run, tmp_path, name):
     log = tmp_path / "log.jsonl"
     job, process = hanging(run, log)
@@ -72,10 +72,11 @@ def test_a_signal_closes_the_log_while_a_call_is_stuck(run, tmp_path, name):
     assert [row["m"] for row in events(read_records(log), "result")] == [32, 48]
 
 
-def test_a_signal_to_the_whole_group_is_no_crash(run, tmp_path):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGALRM", "SIGUSR2"])
+def test_a_signal_to_the_whole_group_is_no_crash(run, tmp_path, name):
     log = tmp_path / "log.jsonl"
     _, process = hanging(run, log)
-    os.killpg(process.pid, signal.SIGTERM)
+    os.killpg(process.pid, signal.Signals[name])
     assert process.wait(timeout=5) == 3
     assert not events(read_records(log), "worker_lost")
 

@@ -61,7 +61,7 @@ def test_only_auto_lets_a_row_change_the_backend_and_the_case_never_changes(make
     tables = table(tuned(-9, "rocblas", n_batch=64))
     row = make.row(device, tables=tables)
     assert row.choice == Choice("rocblas", -9, 64, "exact: t.json")
-    assert (row.case, row.fallbacks) == (make.row(device).case, ("hipblaslt",))
+    assert (row.case, row.fallbacks) == (make.row(device).case, ("rocblas",))
     assert make.row(device, backend="hipblaslt", tables=tables).choice == DEFAULT
     every = make.rows(device, make.case(backend="all"), tables=tables)
     assert [row.choice.algorithm for row in every] == [None, -9]

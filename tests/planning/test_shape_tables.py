@@ -156,8 +156,8 @@ def test_a_rows_own_n_means_no_split_and_forced_values_win(make):
     assert choice(1000) == choice(800, n=700) == Choice("skinny", None, None, source)
     assert choice(800, backend="rocblas") == Choice("rocblas", None, 800, source)
     assert choice(800, epilogue="relu") == Choice("hipblaslt", None, 800, source)
-    assert choice(800, n_batch=16) == Choice("hipblaslt", None, 16, "job")
-    assert choice(800, batch=2) == choice(800, n=2001) == Choice("hipblaslt")
+    assert choice(800, n_batch=16) == Choice("rocblas", None, 16, "job")
+    assert choice(800, batch=2) == choice(800, n=2001) == Choice("rocblas")
 
 
 def test_block_rows_give_skinny_its_columns(make):

@@ -39,7 +39,8 @@ def state(row):
 def test_libraries_by_architecture(make, arch, hipblaslt, rocblas, fp8):
     assert state(make.row(arch, backend="hipblaslt")) == hipblaslt
     assert state(make.row(arch, backend="rocblas")) == rocblas
-    assert make.row(arch).choice.backend == ("rocblas" if hipblaslt == "no" else "hipblaslt")
+    is_tuned = hipblaslt != "no" and arch != "gfx908"
+    assert make.row(arch).choice.backend == ("hipblaslt" if is_tuned else "rocblas")
     row = make.row(arch, "fp8")
     assert (None if row.reason else row.case.problem.precision.a_type) == fp8
     assert "FP8" in make.row(arch, "fp8", backend="rocblas").reason
@@ -126,7 +127,7 @@ def test_a_nonsense_combination_is_named(make):
     ("arch", "settings", "words"),
     [
         ("gfx942", {"precision": "complex64"}, "1.4"),
-        ("gfx942", {"precision": Precision.of("fp16", compute_type="fp16")}, "6.4"),
+        ("gfx942", {"precision": Precision.of("fp16", compute_type="fp16")}, "fp16/fp16"),
         ("gfx942", {"precision": Precision.of("bf16", out_type="fp32"), "trans": "TT"}, "TT"),
         ("gfx90a", {"precision": Precision.of("bf16", out_type="fp32")}, "7.2"),
         ("gfx908", {"precision": "fp64"}, "fp64"),

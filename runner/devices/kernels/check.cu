@@ -183,11 +183,14 @@ products(Matrix a, Matrix b, const i64* picks, double* out) {
 // Empties the cache by reading zeros. Writing would leave lines for the timed call to write back.
 struct alignas(16) Pair { u64 first, second; };
 
-extern "C" __global__ void evict(Pair* zeros, i64 count) {
+extern "C" __global__ void evict(Pair* zeros, i64 count, i64 passes) {
     u64 seen = 0;
-    for (i64 item = first_item(); item < count; item += item_step()) {
-        Pair pair = zeros[item];
-        seen |= pair.first | pair.second;
+    for (i64 pass = 0; pass < passes; ++pass) {
+        // Adding what was seen, which is 0, keeps the compiler from merging the passes.
+        for (i64 item = first_item() + (i64)(seen & 1); item < count; item += item_step()) {
+            Pair pair = zeros[item];
+            seen |= pair.first | pair.second;
+        }
     }
     if (seen) zeros[0].first = 0;  // Never true, but it keeps the reads.
 }

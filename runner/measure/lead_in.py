@@ -1,0 +1,41 @@
+"""The work before a sample. It empties the cache, and lasts until the sample is queued."""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+
+from runner.devices.base import Launch, in_turn
+from runner.devices.gpu import Gpu
+
+#: Gives the launch that goes over a buffer, by its address and size, a number of times.
+Evictor = Callable[[int, int, int], Launch]
+
+_LEAST_PASSES = 2
+# A coarse timer may read no time at all for a pass.
+_SHORTEST_PASS_US = 1.0
+
+
+class LeadIn:
+    """Passes over twice the cache. A small cache takes more of them to last as long."""
+
+    def __init__(self, device: Gpu, cache_bytes: int, evictor: Evictor | None) -> None:
+        """Without an ``evictor`` the buffer is written, which needs no kernel of ours."""
+        self._runtime = device.runtime
+        nbytes = 2 * max(cache_bytes, 2**19)
+        zeros = device.allocate(nbytes)
+        device.set(zeros, 0, nbytes)
+        self._passes = cache(partial(evictor or partial(_writes, device), zeros, nbytes))
+        timings = []
+        for _ in range(2):
+            self._passes(4 * _LEAST_PASSES)()  # Keeps the GPU busy while the timed ones are queued.
+            timings.append(device.time_us(self._passes(_LEAST_PASSES)) / _LEAST_PASSES)
+        self._pass_us = max(min(timings), _SHORTEST_PASS_US)
+
+    def before(self, calls: int) -> Launch:
+        """The lead-in for graphs of so many calls in all."""
+        needed_us = self._runtime.graph_launch_us + calls * self._runtime.graph_node_us
+        return self._passes(max(_LEAST_PASSES, math.ceil(needed_us / self._pass_us)))
+
+
+def _writes(device: Gpu, zeros: int, nbytes: int, passes: int) -> Launch:
+    return in_turn([partial(device.set, zeros, 0, nbytes)] * passes)

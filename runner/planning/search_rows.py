@@ -1,0 +1,75 @@
+"""What a search takes from the tuning table, and what it leaves there for its next turn."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+from runner.model.case import Case
+from runner.model.device import DeviceInfo
+from runner.model.problem import Problem
+from runner.model.tuning import Candidate, RuledOut, TunedRow, TuningTable
+from runner.planning.tuning_db import current_row, merge, staleness
+
+_MOST_HINTS = 32
+
+
+def winner_of(row: TunedRow) -> Candidate:
+    return Candidate(row.backend, row.algorithm, row.n_batch)
+
+
+def ruled_out_in(row: TunedRow, device: DeviceInfo) -> frozenset[Candidate]:
+    """The candidates that the row's search has tried with this device's builds."""
+    found: set[Candidate] = set()
+    for each in row.ruled_out:
+        if each.library == device.libraries.get(each.backend):
+            found.update(Candidate(each.backend, token) for token in each.algorithms)
+            found.update(Candidate(each.backend, None, n_batch) for n_batch in each.n_batches)
+    return frozenset(found)
+
+
+def with_ruled_out(row: TunedRow, losers: Collection[Candidate], device: DeviceInfo) -> TunedRow:
+    """The row with these candidates stored in it. A finished search needs none."""
+    if row.is_finished:
+        return replace(row, ruled_out=())
+    stored = []
+    for backend in sorted({each.backend for each in losers}):
+        own = sorted((each for each in losers if each.backend == backend), key=str)
+        algorithms = tuple(each.algorithm for each in own if each.n_batch is None)
+        n_batches = tuple(each.n_batch for each in own if each.n_batch is not None)
+        stored.append(RuledOut(backend, device.libraries.get(backend, ""), algorithms, n_batches))
+    return replace(row, ruled_out=tuple(stored))
+
+
+def hints_for(problem: Problem, device: DeviceInfo, table: TuningTable) -> tuple[Candidate, ...]:
+    """The winners of the table's problems of the same types and transposes, the nearest first."""
+
+    def distance(row: TunedRow) -> float:
+        sizes = ((getattr(row.problem, key), getattr(problem, key)) for key in "mnk")
+        return sum(math.log(max(theirs, 1) / max(ours, 1)) ** 2 for theirs, ours in sizes)
+
+    alike = [
+        row
+        for row in table.tuned
+        if (row.problem.precision, row.problem.trans) == (problem.precision, problem.trans)
+        and staleness(row, device) is None
+    ]
+    return tuple(dict.fromkeys(map(winner_of, sorted(alike, key=distance))))[:_MOST_HINTS]
+
+
+def with_search(
+    table: TuningTable, row: TunedRow, earlier: TunedRow | None, case: Case, device: DeviceInfo
+) -> TuningTable:
+    """The table with ``row`` in place of ``earlier``, from which its search went on.
+
+    Another run may have stored the same search meanwhile. The one that has come further stays.
+    """
+    stored = current_row(table, case, device, row.searched or "")
+    if stored and stored != earlier and _progress(stored) > _progress(row):
+        return table
+    # The winner's backend is part of a row's identity, so merging alone could keep both.
+    others = tuple(each for each in table.tuned if each is not stored)
+    return merge(replace(table, tuned=others), TuningTable((row,)))
+
+
+def _progress(row: TunedRow) -> tuple[bool, float, int]:
+    return row.is_finished, row.gain, row.candidates or 0
