@@ -70,8 +70,7 @@ def command(
     gemm-runner export LOG --case ID --to rocblas-bench|hipblaslt-bench|job
     gemm-runner export TABLE --to hipblaslt-override|rocblas-override|tunableop
 
-    What the format cannot hold is listed. These files follow the libraries' source code; no AMD
-    library has read one in this project's tests.
+    What the format cannot hold is listed, and so is what a bench would run differently.
     """
     from runner.logs.read import SUFFIXES
 
@@ -184,7 +183,5 @@ def _export_table(source: Path, to: str, destination: "Destination", verbose: bo
         warn(f"{counted(others, 'row')} left out: libCEED's splits and block sizes name no kernel")
     if not exported.held:
         raise InputError(f"{source} has no row that {to} can hold, so nothing was written.")
-    exported.notes.append(
-        "no AMD library has read such a file in gemm-runner's tests; check its use"
-    )
+    exported.notes.append("a file that does not suit its reader is ignored silently; check its use")
     return exported

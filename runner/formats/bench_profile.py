@@ -13,7 +13,7 @@ from runner.formats.fields import PROBLEM_KEYS, Fields, key_name, shown
 
 _INCLUDE = re.compile(r"include\s*:\s*(\S+\.ya?ml)")
 _FLOW_START = re.compile(r"-\s*\{")
-_KEY = r"""["']?\w+["']?\s*:"""
+_KEY = r"""["']?(?:--)?\w+["']?\s*:"""
 _BLOCK_START = re.compile(rf"\s*-\s+{_KEY}\s*\S+\s*(?:#.*)?")
 _BLOCK_LINE = re.compile(rf"\s+{_KEY}\s*(?:\[.*|\S++\s*+(?:#.*)?)?|\s*#.*|")
 _FLOW_LINE = re.compile(rf"\s*(?:{_KEY}|\}}|[\w.\"'-]+\s*[,}}]|#|$)")
@@ -93,6 +93,11 @@ def _entry(fields: Fields, is_rocblas: bool) -> Entry:
     fields.note_unknown(rocblas.KEYS)
     if logged and {fields.word("alpha"), fields.word("beta")} & {"2", "2.0"}:
         fields.notes.append("the profile writes 2 for any alpha or beta other than 0, 1 and -1")
+    if logged and not ("alpha" in fields and "beta" in fields):
+        fields.notes.append(
+            "the profile has no alpha or beta for this call, so 1 and 0 were assumed; "
+            "ROCBLAS_LAYER=2 logs both"
+        )
     return rocblas.rocblas_entry(fields, "record")
 
 

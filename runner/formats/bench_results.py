@@ -14,20 +14,21 @@ from runner.formats.builds import (
     revision_of,
     rocblas_build,
     solution_index,
+    version_of,
 )
 from runner.formats.cells import row_fields, separator_of, split_cells
 from runner.formats.fields import VENDOR_TYPES, Fields, key_name, real_number
-from runner.formats.hipblaslt import hipblaslt_entry
+from runner.formats.hipblaslt import has_own_d_stride, hipblaslt_entry
 from runner.formats.limits import checked_time_us
 from runner.formats.rocblas import rocblas_entry
 from runner.model.case import Case
 from runner.model.rows import Row
-from runner.model.tuning import TunedRow
+from runner.model.tuning import EMPTY_REVISION, TunedRow
 
 _SPEED_COLUMN = re.compile(r"(rocblas|hipblaslt)[-_ ](?:gflops|gb/s)", re.IGNORECASE)
 _CANDIDATE = re.compile(r"\[([0-9]{1,6})\]:?\s*\"?transa", re.IGNORECASE)
 _DEVICE = re.compile(r"Device ID 0 ?: (.{0,100}?) ?\b(gfx[0-9a-f]+)")
-_VERSION = re.compile(r"(rocblas|hipblaslt|hipblaslt git|git) version: *([\w.+-]+)", re.IGNORECASE)
+_VERSION = re.compile(r"(rocblas|hipblaslt|hipblaslt git|git) version: *([\w.+-]*)", re.IGNORECASE)
 _DETAIL = re.compile(r"\s*--\s*(solution index|solution name|kernel name): *(\S*)", re.IGNORECASE)
 _VALUES = re.compile(r"""[\s"]*+(?:\w++[ "]*+[,;\t][\s"]*+){0,7}[NTC][ "]*+[,;\t]""", re.IGNORECASE)
 
@@ -123,6 +124,9 @@ class _Reader:
             entry = hipblaslt_entry(fields, as_called=True)
         case = entry.case
         assert case
+        if backend == "hipblaslt" and has_own_d_stride(case.problem):
+            note = "hipblaslt-bench prints this stride_d, but runs D with C's stride"
+            entry = replace(entry, notes=(*entry.notes, note))
         if context.target == "log":
             entry = replace(entry, measured=self._measured(fields, backend))
         elif context.target == "table":
@@ -139,9 +143,9 @@ class _Reader:
         if backend == "rocblas":
             library = rocblas_build(banner.get("rocblas", ""))
         else:
-            parts = hipblaslt_build(banner.get("hipblaslt", "")), banner.get("git")
-            library = "-".join(part for part in parts if part)
-        if stated.library and library in ("", revision_of(stated.library)):
+            library = self._hipblaslt_build()
+        only_revision = stated.library and revision_of(library) == revision_of(stated.library)
+        if stated.library and (not library or (only_revision and not version_of(library))):
             library = stated.library
         return {
             "backend": backend,
@@ -151,6 +155,18 @@ class _Reader:
             "algorithm": index,
             "kernel": fields.values.get("kernel_name") or fields.values.get("solution_name"),
         }
+
+    def _hipblaslt_build(self) -> str:
+        """The version and the git revision, as far as the banner gives them."""
+        version, revision = (
+            hipblaslt_build(self.banner.get("hipblaslt", "")),
+            self.banner.get("git"),
+        )
+        if revision is None:
+            return version
+        if version:
+            return f"{version}-{revision}"
+        return revision or (EMPTY_REVISION if self.context.target == "table" else "")
 
     def _measured(self, fields: Fields, backend: str) -> Row:
         origin = self._origin(fields, backend)

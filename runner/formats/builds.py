@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from runner.errors import InputError
 from runner.formats.base import Destination, LineError
 from runner.model.problem import Problem
-from runner.model.tuning import TunedRow
+from runner.model.tuning import EMPTY_REVISION, TunedRow
 
 LeftOut = list[tuple[Problem, str]]
 
 _PACKED_VERSION = re.compile(r"([0-9]{3,7})(-.*)?")
-_DOTTED_VERSION = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?(?:[-.](.+))?")
+_DOTTED_VERSION = re.compile(r"([0-9]{1,4})\.([0-9]{1,4})(?:\.([0-9]{1,4}))?(?:[-.](.*))?")
 
 
 def hipblaslt_build(text: str) -> str:
@@ -20,6 +20,14 @@ def hipblaslt_build(text: str) -> str:
         return text
     number = int(match[1])
     return f"{number // 100_000}.{number // 100 % 1000}.{number % 100}{match[2] or ''}"
+
+
+def cublaslt_build(text: str) -> str:
+    """As our logs name it: ``130100`` is ``13.1.0``."""
+    if not re.fullmatch(r"[0-9]{5,6}", text):
+        return text
+    number = int(text)
+    return f"{number // 10_000}.{number // 100 % 100}.{number % 100}"
 
 
 def rocblas_build(text: str) -> str:
@@ -33,7 +41,12 @@ def version_of(build: str | None) -> tuple[int, int, int] | None:
 
 
 def revision_of(build: str) -> str | None:
-    """The git revision. hipBLASLt's tuning files name a build by that alone."""
+    """The git revision: empty for a build from outside git, and None where it is not stated.
+
+    hipBLASLt's tuning files name a build by that alone.
+    """
+    if build == EMPTY_REVISION:
+        return ""
     match = _DOTTED_VERSION.fullmatch(build)
     return match[4] if match else build
 
@@ -103,7 +116,7 @@ def _same_build(row: TunedRow, stated: str) -> bool:
         return True
     mine, theirs = version_of(row.library), version_of(build)
     if mine and theirs:
-        return mine == theirs and revision_of(build) is None
+        return mine == theirs and None in (revision_of(row.library), revision_of(build))
     return revision_of(row.library) == revision_of(build)
 
 

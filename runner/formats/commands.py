@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from runner.model.case import Case
 from runner.model.rows import Row
 
-# The benches have no normal distribution. Their default, hpl, is uniform.
+# The benches' default, hpl, is uniform. Only later hipblaslt-bench has a normal distribution.
 _INITIALIZATIONS = {"integers": "rand_int", "zeros": "zero"}
 
 
@@ -29,12 +29,17 @@ def shared_options(row: Row, case: Case) -> dict[str, object]:
     }
 
 
-def shared_notes(row: Row, backend: str) -> list[str]:
+def ran_without_tf32(row: Row) -> bool:
+    """Whether the case asked for TF32 and got fp32. Both benches are stricter than that."""
+    return "tf32_as_fp32" in (row.get("flags") or ())
+
+
+def shared_notes(row: Row, backend: str, names_index: bool) -> list[str]:
     """Where the command differs from what was logged."""
     notes = []
     if row.get("backend") != backend:
         notes.append(f"the case was logged with {row.get('backend')}; the command runs {backend}")
-    elif row.get("algorithm"):
+    elif names_index:
         build = row.get("library") or "the build that was logged"
         notes.append(f"the solution index holds only for {backend} {build} on {row.get('arch')}")
     if (row.get("n_batch") or row["n"]) != row["n"]:

@@ -33,6 +33,8 @@ VENDOR_TYPES = {
 _TYPES = {theirs: ours for ours, theirs in VENDOR_TYPES.items()} | {
     **{"d": "fp64", "s": "fp32", "x": "tf32", "h": "fp16"},
     **{"c": "complex64", "z": "complex128", "i8": "int8", "i": "int32"},
+    # rocBLAS's logs spell int32 in a way that its own bench does not take.
+    "i_r32": "int32",
 }
 _SYNONYMS = {
     **{"sizem": "m", "sizen": "n", "sizek": "k", "f": "function", "r": "precision"},
@@ -66,7 +68,8 @@ BENCH_KEYS = frozenset(
 
 
 def key_name(written: str) -> str:
-    name = written.strip().lower()
+    # rocBLAS's profile gives a strided geam's keys as options: --stride_a.
+    name = written.strip().lower().removeprefix("--")
     return _SYNONYMS.get(name, name)
 
 

@@ -17,8 +17,8 @@ from runner.formats.fields import (
     stored_shapes,
 )
 from runner.formats.limits import checked_problem
-from runner.model.precision import COMPLEX_PARTS, Precision
-from runner.model.problem import SCALINGS
+from runner.model.precision import COMPLEX_PARTS, Precision, is_fp8
+from runner.model.problem import SCALINGS, Problem
 
 #: Parts of a call that a case cannot have. The product itself is still worth measuring.
 _LEFT_OUT = {
@@ -73,6 +73,10 @@ def hipblaslt_entry(fields: Fields, as_called: bool) -> Entry:
         key, stride = f"stride_{operand}", ld * cols
         if strided:
             stride = fields.integer(key, stride) if keep_strides else at_least(fields, key, stride)
+        if strided and keep_strides and not as_called and key not in fields:
+            fields.notes.append(
+                f"{key} is not given; it became packed, but with --any_stride the bench uses 0"
+            )
         if stride < 0:
             raise LineError(f"{key} is negative")
         settings[key] = stride
@@ -88,10 +92,20 @@ def hipblaslt_entry(fields: Fields, as_called: bool) -> Entry:
         scaling=_scaling(fields),
         **settings,
     )
-    fields.notes += [
-        f"{what} was left out" for key, what in _LEFT_OUT.items() if fields.switch(key)
-    ]
+    left_out = [key for key in _LEFT_OUT if fields.switch(key) and not _is_implied(key, problem)]
+    fields.notes += [f"{_LEFT_OUT[key]} was left out" for key in left_out]
     return bench_entry(fields, problem)
+
+
+def has_own_d_stride(problem: Problem) -> bool:
+    """Whether D's batches are apart by another distance than C's, which the bench cannot run."""
+    return problem.batch > 1 and problem.stride_d != problem.stride_c
+
+
+def _is_implied(key: str, problem: Problem) -> bool:
+    """A case scales an FP8 output anyway. The library then logs a scale for C too, read or not."""
+    scales_output = is_fp8(problem.precision.out_type)
+    return scales_output and (key == "scaled" or (key == "scalec" and not problem.reads_c))
 
 
 def _compute_type(fields: Fields) -> str | None:

@@ -6,16 +6,17 @@ from runner.errors import InputError
 from runner.formats import hipblaslt
 from runner.formats.base import Entry, Exported, Format
 from runner.formats.builds import version_of
-from runner.formats.commands import command_text, shared_notes, shared_options
+from runner.formats.commands import command_text, ran_without_tf32, shared_notes, shared_options
 from runner.formats.fields import VENDOR_TYPES, Fields
 from runner.formats.shell import command_reader
 from runner.model.footprint import copy_bytes
-from runner.model.precision import portable
-from runner.model.problem import SCALINGS
+from runner.model.precision import is_fp8, portable
+from runner.model.problem import SCALINGS, Problem
 from runner.model.rows import Row, case_from_row
 
-# The last version known to take the scaling modes as letters.
-_LAST_WITH_LETTERS = (0, 10)
+# The last version known to take the scaling modes as letters, and to have no scale for D.
+_LAST_EARLY_RELEASE = (0, 10)
+_FIRST_WITH_NORMAL_DATA = (1, 1)
 
 
 def _entry(fields: Fields) -> Entry:
@@ -52,13 +53,45 @@ def write_command(row: Row) -> Exported:
         "--bias_type": VENDOR_TYPES[types.bias_type] if problem.has_bias else None,
         "--activation_type": problem.activation,
     }
+    version = version_of(row.get("library")) if logged else None
+    release = version[:2] if version else None
+    is_early = release is not None and release <= _LAST_EARLY_RELEASE
     if mode := SCALINGS.index(problem.scaling):
-        version = version_of(row.get("library")) if logged else None
-        letters = version is not None and version[:2] <= _LAST_WITH_LETTERS
-        options["--scaleA"] = options["--scaleB"] = " sv"[mode] if letters else mode
+        options["--scaleA"] = options["--scaleB"] = " sv"[mode] if is_early else mode
+    if is_fp8(types.out_type) and not is_early:
+        options["--scaleD"] = 1
+    if case.fill == "normal" and release is not None and release >= _FIRST_WITH_NORMAL_DATA:
+        options["--initialization"] = "norm_dist"
     if case.cache == "cold" and (row.get("copies") or 1) > 1:
         options["--rotating"] = -(-row["copies"] * sum(copy_bytes(problem).values()) // 2**20)
-    if logged and isinstance(row.get("algorithm"), int):
+    names_index = logged and isinstance(row.get("algorithm"), int) and not ran_without_tf32(row)
+    if names_index:
         options |= {"--algo_method": "index", "--solution_index": row["algorithm"]}
     options |= {"--use_gpu_timer": True, "-v": row["status"] == "wrong"}
-    return Exported(command_text("hipblaslt-bench", options), notes=shared_notes(row, "hipblaslt"))
+    notes = _notes(row, problem, is_early, names_index)
+    notes += shared_notes(row, "hipblaslt", names_index)
+    return Exported(command_text("hipblaslt-bench", options), notes=notes)
+
+
+def _notes(row: Row, problem: Problem, is_early: bool, names_index: bool) -> list[str]:
+    """What this bench will not run as the case did."""
+    types, notes = problem.precision, []
+    if types.compute_type == "fp16":
+        notes.append("the bench refuses f16_r, since hipBLASLt never sums in fp16; rocBLAS does")
+    if types.is_complex:
+        notes.append("hipBLASLt has complex types only from version 1.4; rocBLAS has them")
+    if ran_without_tf32(row):
+        notes.append(
+            "TF32 ran as fp32, and the bench refuses the index of such a kernel, "
+            "so the command leaves the choice to the library"
+        )
+    elif types.compute_type == "tf32" and names_index:
+        notes.append("on a device without TF32 the bench refuses the index; leave it out there")
+    if is_fp8(types.out_type) and is_early:
+        notes.append("the case scaled D, for which this version's bench has no option")
+    if hipblaslt.has_own_d_stride(problem):
+        note = f"the bench gives D the stride of C, and the case had {problem.stride_d}"
+        if problem.stride_d > problem.stride_c:
+            note += f"; so that D's batches stay apart, run it with --stride_c {problem.stride_d}"
+        notes.append(note)
+    return notes

@@ -4,7 +4,7 @@ Early readers take only lines of exactly 37 values, by position. Later ones take
 and a value line, by name. These columns, with the header before every row, satisfy both.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from runner.errors import InputError
 from runner.formats.base import Destination, Exported
@@ -28,19 +28,30 @@ def write_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
             lines += [f"    {','.join(cells)}", f"    {','.join(map(str, cells.values()))}"]
     if not lines:
         return Exported("", 0, left_out)
-    text = "\n".join([f"Git Version: {_revision(kept, to)}", *lines, ""])
-    return Exported(text, len(lines) // 2, left_out, ["use it with HIPBLASLT_TUNING_OVERRIDE_FILE"])
+    revision, notes = _revision(kept, to), ["use it with HIPBLASLT_TUNING_OVERRIDE_FILE"]
+    if not revision:
+        notes.append(
+            "this build has no git revision, so any other without one would obey the file too, "
+            "and run other kernels; use it only with the build that was tuned"
+        )
+    text = "\n".join([f"Git Version: {revision}", *lines, ""])
+    return Exported(text, len(lines) // 2, left_out, notes)
 
 
 def _revision(rows: Sequence[TunedRow], to: Destination) -> str:
-    builds = {row.library for row in rows if row.library} or map(hipblaslt_build, to.libraries)
-    revisions = {revision for build in builds if (revision := revision_of(build))}
+    """The git revision that the rows name, or else the one that the user states."""
+    tuned = _revisions(row.library for row in rows if row.library)
+    revisions = tuned or _revisions(map(hipblaslt_build, to.libraries))
     if len(revisions) != 1:
         raise InputError(
             "hipBLASLt ignores a file that does not name its git revision. State one whole build, "
             "as `gemm-runner devices` prints it: --library 1.2.0-2a3887e159"
         )
     return revisions.pop()
+
+
+def _revisions(builds: Iterable[str]) -> set[str]:
+    return {revision for revision in map(revision_of, builds) if revision is not None}
 
 
 def _type_name(name: str, row: TunedRow) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from runner.formats.base import Exported
@@ -44,7 +44,11 @@ def write_case(row: Row) -> Exported:
         notes.append(f"its kernel came from a tuning table ({row['tuning']}); run with --tuning")
     top = {"devices": "cpu"} if row.get("arch") == "cpu" else {}
     top |= {"seed": row["seed"]} if row.get("seed") else {}
-    return Exported(job_text([case_from_row(row)], comments, top), notes=notes)
+    case = case_from_row(row)
+    if row.get("backend") not in (None, case.backend):
+        # Only auto runs another backend than the one in the case's id, and auto will do so again.
+        case = replace(case, backend="auto")
+    return Exported(job_text([case], comments, top), notes=notes)
 
 
 def _settings(case: Case) -> _Settings:

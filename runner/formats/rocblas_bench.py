@@ -5,7 +5,7 @@ from functools import partial
 from runner.errors import InputError
 from runner.formats import rocblas
 from runner.formats.base import Entry, Exported, Format
-from runner.formats.commands import command_text, shared_notes, shared_options
+from runner.formats.commands import command_text, ran_without_tf32, shared_notes, shared_options
 from runner.formats.fields import VENDOR_TYPES, Fields
 from runner.formats.shell import command_reader
 from runner.model.precision import is_fp8
@@ -45,14 +45,20 @@ def write_command(row: Row) -> Exported:
         options |= {"--uplo": problem.uplo and problem.uplo[0].upper()}
     options |= dict(zip(("--transposeA", "--transposeB"), problem.trans, strict=False))
     options |= shared_options(row, case)
-    options["--math_mode"] = 1 if types.compute_type == "tf32" else None
+    notes = []
+    if ran_without_tf32(row):
+        notes.append("TF32 ran as fp32, and the bench refuses it on such a device, so this is fp32")
+    elif types.compute_type == "tf32":
+        options["--math_mode"] = 1
+        notes.append("on a device without TF32 the bench refuses --math_mode 1; leave it out there")
     options["--atomics_not_allowed"] = row.get("atomics") is False
     if case.cache == "cold" and (row.get("copies") or 1) > 1:
         options["--flush_batch_count"] = row["copies"]
     if row.get("backend") == "rocblas" and isinstance(row.get("algorithm"), int):
         options |= {"--algo": 1, "--solution_index": row["algorithm"]} if row["algorithm"] else {}
     options["-v"] = 1 if row["status"] == "wrong" else None
-    return Exported(command_text("rocblas-bench", options), notes=shared_notes(row, "rocblas"))
+    notes += shared_notes(row, "rocblas", names_index="--solution_index" in options)
+    return Exported(command_text("rocblas-bench", options), notes=notes)
 
 
 def _function(problem: Problem) -> str:

@@ -12,6 +12,7 @@ from runner.formats.base import Context, Destination, Entry, Exported, Format, L
 from runner.formats.builds import (
     Keys,
     arch_of,
+    cublaslt_build,
     hipblaslt_build,
     revision_of,
     rocblas_build,
@@ -22,7 +23,7 @@ from runner.formats.builds import (
 from runner.formats.cells import plain_real, split_cells
 from runner.formats.fields import real_number, shown
 from runner.formats.limits import checked_problem, checked_time_us
-from runner.model.case import Case
+from runner.model.case import Case, Token
 from runner.model.precision import Precision, is_fp8
 from runner.model.problem import Problem
 from runner.model.tuning import TunedRow
@@ -43,6 +44,20 @@ _SIGNATURE = re.compile(
     r"(?:_rw_(?P<rw>[01]))?(?:_bias_(?P<bias>\w+))?".replace("#", "[0-9]{1,18}")
 )
 _SOLUTION = re.compile(r"gemm_(rocblas|hipblaslt)_(?:[ntc]{2}_)?(-?[0-9]{1,18})")
+
+_CUBLASLT_SOLUTION = re.compile(
+    r"gemm_cublaslt_id_(?P<id>#)_tile_(?P<tile>#)_stages_(?P<stages>#)_splitk_(?P<splitk>#)"
+    r"_red_(?P<red>#)_swizzle_(?P<swizzle>#)_custom_(?P<custom>#)"
+    r"(?:_inner_(?P<inner>#)_cluster_(?P<cluster>#))?".replace("#", "-?[0-9]{1,9}")
+)
+#: Those numbers in the order of our own token for a cuBLASLt algorithm.
+_TOKEN_ORDER = ("id", "tile", "splitk", "red", "swizzle", "custom", "stages", "inner", "cluster")
+_BUILDS = {"hipblaslt": hipblaslt_build, "rocblas": rocblas_build, "cublaslt": cublaslt_build}
+_FILE_NAME_NOTE = (
+    "use it with PYTORCH_TUNABLEOP_ENABLED=1. PyTorch puts each GPU's number into the name: with "
+    "PYTORCH_TUNABLEOP_FILENAME=tuned.csv it reads tuned0.csv, tuned1.csv and so on, so make a "
+    "copy for each GPU, or call torch.cuda.tunable.set_filename, which adds no number"
+)
 
 
 def _reader(context: Context) -> Reader:
@@ -87,22 +102,36 @@ def _problem(operator: str, signature: str) -> tuple[Problem, tuple[str, ...]]:
         scaling="none" if kind != "scaledgemm" else "row" if scaling == "1" else "tensor",
         **{key: int(text) for key, text in sizes.items() if text},
     )
-    strides = "TunableOp does not record batch strides; the batches were taken to follow each other"
-    return problem, (strides,) if problem.batch > 1 else ()
+    notes = []
+    if problem.batch > 1:
+        notes.append(
+            "TunableOp does not record batch strides; the batches were taken to follow each other"
+        )
+    if problem.scaling == "tensor" and scaling is not None:
+        notes.append(
+            "TunableOp writes rw_0 for block scales too; one scale for each tensor was assumed"
+        )
+    return problem, tuple(notes)
+
+
+def _solution(name: str) -> tuple[str, Token]:
+    """The backend and the algorithm that a row names."""
+    if name == "default":
+        raise LineError("it keeps PyTorch's default, so it names no kernel")
+    if not name or name.startswith("-"):
+        raise LineError("it is not tuned")
+    if amd := _SOLUTION.fullmatch(name):
+        return amd[1], solution_index(int(amd[2]))
+    if nvidia := _CUBLASLT_SOLUTION.fullmatch(name):
+        return "cublaslt", ":".join(str(int(nvidia[key] or 0)) for key in _TOKEN_ORDER)
+    raise LineError("it names no kernel of a known library")
 
 
 def _tuned(
     problem: Problem, cells: list[str], validators: Mapping[str, str], context: Context
 ) -> TunedRow:
-    solution = _SOLUTION.fullmatch(cells[0].lower())
-    if cells[0].lower() == "default":
-        raise LineError("it keeps PyTorch's default, so it names no kernel")
-    if not solution:
-        untuned = not cells[0] or cells[0].startswith("-")
-        raise LineError("it is not tuned" if untuned else "it names no kernel of a known library")
-    backend = solution[1]
-    build = validators.get(f"{backend.upper()}_VERSION", "")
-    build = (hipblaslt_build if backend == "hipblaslt" else rocblas_build)(build)
+    backend, algorithm = _solution(cells[0].lower())
+    build = _BUILDS[backend](validators.get(f"{backend.upper()}_VERSION", ""))
     try:
         time_us = checked_time_us(round(1000 * real_number("", plain_real(cells[1])), 6))
     except LineError:
@@ -112,7 +141,7 @@ def _tuned(
         arch=arch_of(validators.get("GCN_ARCH_NAME", "")) or context.stated.arch,
         backend=backend,
         library=build or context.stated.library,
-        algorithm=solution_index(int(solution[2])),
+        algorithm=algorithm,
         time_us=time_us,
         origin="tunableop",
     )
@@ -159,7 +188,7 @@ def write_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
     if not to.example_rows and version[:2] in ((2, 5), (2, 6)):
         notes.append("builds of this PyTorch differ in how they write rows; --like settles it")
     head = [f"Validator,{key},{value}" for key, value in validators.items()]
-    notes.append("use it with PYTORCH_TUNABLEOP_ENABLED=1 and PYTORCH_TUNABLEOP_FILENAME")
+    notes.append(_FILE_NAME_NOTE)
     return Exported("\n".join([*head, *lines, ""]), len(lines), left_out, notes)
 
 
@@ -187,7 +216,10 @@ def _validators(rows: Sequence[TunedRow], to: Destination) -> tuple[dict[str, st
     for row in rows:
         version, build = version_of(row.library), row.library or ""
         if version and row.backend == "hipblaslt":
-            build = f"{version[0] * 100_000 + version[1] * 100 + version[2]}-{revision_of(build)}"
+            revision = revision_of(build)
+            if revision is None:
+                continue
+            build = f"{version[0] * 100_000 + version[1] * 100 + version[2]}-{revision}"
         if version:
             validators.setdefault(f"{row.backend.upper()}_VERSION", build)
     missing = sorted({"HIPBLASLT_VERSION", "ROCBLAS_VERSION", "GCN_ARCH_NAME"} - set(validators))

@@ -70,6 +70,38 @@ def test_export_then_import_gives_the_problem_back(imported, to):
     assert "warning" not in job.err
 
 
+@pytest.mark.parametrize(
+    ("backend", "settings", "flags", "option", "is_given", "words"),
+    [
+        ("rocblas", {"precision": "tf32"}, (), "--math_mode 1", True, "without TF32"),
+        ("rocblas", {"precision": "tf32"}, ("tf32_as_fp32",), "--math_mode", False, "is fp32"),
+        ("hipblaslt", {"precision": "tf32"}, ("tf32_as_fp32",), "_index", False, "ran as fp32"),
+        ("hipblaslt", {"precision": "fp8", "out_type": "fp8"}, (), "--scaleD 1", True, ""),
+        ("hipblaslt", {"precision": "fp16", "compute_type": "fp16"}, (), "f16_r", True, "refuses"),
+        ("hipblaslt", {"precision": "bf16", "stride_d": 99}, (), "_d 99", True, "--stride_c 99"),
+    ],
+)
+def test_a_command_is_the_same_problem_or_has_a_note(
+    backend, settings, flags, option, is_given, words
+):
+    types = [settings.get(key) for key in ("precision", "b_type", "out_type", "compute_type")]
+    sizes = {"m": 8, "n": 8, "k": 8, "batch": 2, "stride_d": settings.get("stride_d")}
+    case = Case(make_problem(precision=Precision.of(*types), **sizes), backend)
+    row = logged(case, Result("ok", flags=flags, algorithm=7)) | {"library": "1.1.0-"}
+    exported = CASE_WRITERS[f"{backend}-bench"](row)
+    assert (option in exported.text) == is_given
+    assert words in " ".join(exported.notes)
+
+
+def test_a_case_that_auto_gave_to_the_other_library_goes_there_again(tmp_path):
+    job = tmp_path / "job.yaml"
+    job.write_text("shapes: [{size: 64, precisions: fp64}]")
+    [first] = call("plan", job, "--arch=gfx90a", "--format=json").json
+    job.write_text(CASE_WRITERS["job"](first | {"run_id": "a"}).text)
+    [again] = call("plan", job, "--arch=gfx90a", "--format=json").json
+    assert (again["case_id"], again["backend"]) == (first["case_id"], "rocblas")
+
+
 def test_a_written_job_gives_its_cases_back(tmp_path):
     rng = random.Random(7)
     for _ in range(120):

@@ -136,3 +136,17 @@ def test_tunableop(files, imported):
 def test_another_project_s_signatures_are_refused(imported):
     refused = imported("GemmTunableOp_float_TN,taT_m64_n32_k16_bias1_dev0,3,0.1\n")
     assert refused.code == 2 and "not PyTorch's" in refused.err
+
+
+def test_rocblas_spells_int32_and_a_strided_geam_in_its_own_way(imported):
+    sizes = "--transposeA T --transposeB N -m 113 -n 80 -k 48 --lda 48 --ldb 48 --ldc 113 --ldd 113"
+    types = "--a_type i8_r --b_type i8_r --c_type i_r32 --d_type i_r32 --compute_type i_r32"
+    command = imported(f"./rocblas-bench -f gemm_ex {sizes} {types}\n")
+    assert (str(command.problem), "warning" in command.err) == ("113x80x48 TN int8", False)
+    profile = imported(
+        '- { rocblas_function: "rocblas_sgeam_strided_batched", transA: N, transB: T, M: 112, '
+        "N: 80, lda: 112, --stride_a: 9000, ldb: 80, --stride_b: 8960, ldc: 112, "
+        "--stride_c: 8960, --batch_count: 2, call_count: 105 }\n"
+    )
+    assert (str(profile.problem), profile.problem.stride_a) == ("geam 112x80 NT fp32 batch 2", 9000)
+    assert "no alpha or beta" in profile.err and "not a known" not in profile.err

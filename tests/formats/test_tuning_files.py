@@ -7,7 +7,8 @@ import pytest
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
 from runner.model.tuning import BlockRow, SplitRow, TunedRow, TuningTable
-from runner.planning.tuning_db import write_table
+from runner.planning.architectures import device_for
+from runner.planning.tuning_db import staleness, write_table
 
 from support import call
 
@@ -116,7 +117,53 @@ def test_hipblaslt_override_suits_both_of_the_library_s_readers(exported, import
     ]
     back = imported(done.out, to="json", flags=["--library", LT]).table.tuned
     assert [replace(r, origin="tune") for r in back] == rows
-    assert "no AMD library has read" in done.err
+
+
+@pytest.mark.parametrize(
+    "banner",
+    ["Git Version: \n", "hipBLASLt version: 100100\nhipBLASLt git version: \n"],
+    ids=["tuning file", "output"],
+)
+def test_a_build_without_a_git_revision_keeps_its_empty_one(exported, imported, banner):
+    done = exported([row("hipblaslt", 7, library="1.1.0-")], "hipblaslt-override")
+    first, *lines = done.out.splitlines()
+    assert (first, "no git revision" in done.err) == ("Git Version: ", True)
+    table = imported(banner + "\n".join(lines), to="json")
+    assert call("export", table.path, "--to", "hipblaslt-override").out == done.out
+    [back] = table.table.tuned
+    for build, is_stale in (("1.1.0-", False), ("1.1.0-0123abcd45", True)):
+        device = replace(device_for("gfx942"), libraries={"hipblaslt": build})
+        assert bool(staleness(back, device)) == is_stale
+
+
+def test_a_row_with_only_a_version_is_exported_for_the_build_that_the_user_states(exported):
+    rows = [row("hipblaslt", 7, library="1.1.0")]
+    assert exported(rows, "hipblaslt-override").code == 2
+    assert exported(rows, "hipblaslt-override", "--library=1.1.0-").out.startswith(
+        "Git Version: \n"
+    )
+
+
+def test_tunableop_rows_name_cublaslt_algorithms_in_another_order(imported):
+    numbers = "id_66_tile_23_stages_35_splitk_2_red_4_swizzle_1_custom_3"
+    text = "Validator,PT_VERSION,2.14.1\nValidator,CUBLASLT_VERSION,130100\n" + "".join(
+        f"GemmTunableOp_Half_TN,tn_{m}_32_16_ld_16_16_{m},Gemm_Cublaslt_{numbers}{rest},0.008\n"
+        for m, rest in ((64, "_inner_0_cluster_6"), (96, ""))
+    )
+    rows = imported(text, to="json", flags=["--arch=sm90"]).table.tuned
+    assert {(r.backend, r.library, r.arch) for r in rows} == {("cublaslt", "13.1.0", "sm90")}
+    assert [r.algorithm for r in rows] == ["66:23:2:4:1:3:35:0:6", "66:23:2:4:1:3:35:0:0"]
+
+
+def test_tunableop_cannot_tell_block_scales_from_tensor_scales(imported):
+    start = "ScaledGemmTunableOp_Float8_e4m3fn_Float8_e4m3fn_BFloat16_TN,tn_64_32_16_ld_16_16_64"
+    assert "block scales too" in imported(f"{start}_rw_0_bias_None\n").err
+    assert "block scales" not in imported(f"{start}_rw_1_bias_None\n").err
+
+
+def test_the_tunableop_note_gives_the_names_that_pytorch_opens(exported):
+    done = exported([row("hipblaslt", 7)], "tunableop", "--validator=PT_VERSION=2.9.1")
+    assert "tuned0.csv, tuned1.csv" in done.err
 
 
 @pytest.mark.parametrize(
