@@ -11,8 +11,7 @@ from runner.devices.gpu import Gpu
 Evictor = Callable[[int, int, int], Launch]
 
 _LEAST_PASSES = 2
-# A coarse timer may read no time at all for a pass.
-_SHORTEST_PASS_US = 1.0
+_MANY_PASSES = 64
 
 
 class LeadIn:
@@ -25,16 +24,24 @@ class LeadIn:
         zeros = device.allocate(nbytes)
         device.set(zeros, 0, nbytes)
         self._passes = cache(partial(evictor or partial(_writes, device), zeros, nbytes))
-        timings = []
-        for _ in range(2):
-            self._passes(4 * _LEAST_PASSES)()  # Keeps the GPU busy while the timed ones are queued.
-            timings.append(device.time_us(self._passes(_LEAST_PASSES)) / _LEAST_PASSES)
-        self._pass_us = max(min(timings), _SHORTEST_PASS_US)
+        self._pass_us = self._time_one_pass(device)
 
     def before(self, calls: int) -> Launch:
         """The lead-in for graphs of so many calls in all."""
         needed_us = self._runtime.graph_launch_us + calls * self._runtime.graph_node_us
         return self._passes(max(_LEAST_PASSES, math.ceil(needed_us / self._pass_us)))
+
+    def _time_one_pass(self, device: Gpu) -> float:
+        """What one more pass adds. Over a small cache, most of a short lead-in is its launch."""
+
+        def time_us(passes: int) -> float:
+            self._passes(_MANY_PASSES)()  # Keeps the GPU busy while the timed ones are queued.
+            return device.time_us(self._passes(passes))
+
+        few_us, many_us = (min(time_us(n), time_us(n)) for n in (_LEAST_PASSES, _MANY_PASSES))
+        if many_us <= 1.25 * few_us:  # The timer does not see the passes, so more would not help.
+            return math.inf
+        return (many_us - few_us) / (_MANY_PASSES - _LEAST_PASSES)
 
 
 def _writes(device: Gpu, zeros: int, nbytes: int, passes: int) -> Launch:

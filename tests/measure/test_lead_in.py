@@ -40,3 +40,13 @@ def test_its_length_follows_the_runtime(runtime, cache_mib, gbps, calls, least_u
     device = FakeGpu(runtime=runtime, gbps=gbps)
     lead_in = LeadIn(device, cache_mib * 2**20, evictor=None)
     assert least_us <= device.time_us(lead_in.before(calls)) <= most_us
+
+
+def test_the_launch_is_not_taken_for_a_part_of_each_pass():
+    """An H100 takes 7 us to start the kernel, and 0.9 us for each pass over 16 MiB."""
+    device = FakeGpu(runtime=Hip, gbps=3000)
+
+    def evictor(zeros, nbytes, passes):
+        return lambda: setattr(device, "clock_us", device.clock_us + 7 + 0.9 * passes)
+
+    assert 200 <= device.time_us(LeadIn(device, 8 * 2**20, evictor).before(1)) <= 220
