@@ -32,12 +32,16 @@ def locked(path: Path) -> Iterator[None]:
 
     It cannot be on ``path`` itself, which ``publish`` replaces.
     """
+    lock_path = path.with_name(f".{path.name}.lock")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = path.with_name(f".{path.name}.lock").open("ab")
+        lock = os.open(lock_path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
     except OSError as error:
-        raise _cannot_write(path, error) from error
-    with lock:
+        raise _cannot_write(lock_path if os.path.lexists(lock_path) else path, error) from error
+    with os.fdopen(lock, "wb"):
+        # Whoever may replace the file must be able to lock it. Only the owner can see to that.
+        with contextlib.suppress(OSError):
+            os.fchmod(lock, 0o666)
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield

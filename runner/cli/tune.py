@@ -19,14 +19,21 @@ from runner.model.rows import Row
 _WORTH_ADVICE = 1.05
 
 
+def _has_result(row: Row) -> bool:
+    """Whether the row has times, and the case has not failed to run since they were stored."""
+    return row["gain"] is not None and row["status"] not in (*FAILURES, "unsupported")
+
+
 def _choice(row: Row) -> str:
-    if row["gain"] is None:
+    if not _has_result(row):
         return ": ".join(filter(None, [row["status"].replace("_", " "), row["reason"]]))
     words = [row["backend"], row["algorithm"], row["n_batch"] and f"n_batch {row['n_batch']}"]
     best = (
         " ".join(str(word) for word in words if word is not None) if row["gain"] > 1 else "default"
     )
-    return best if row["finished"] else f"{best}, so far"
+    if row["finished"]:
+        return best
+    return "; ".join(filter(None, [f"{best}, so far", row["reason"]]))
 
 
 def _tried(row: Row) -> str:
@@ -124,7 +131,7 @@ def command(
 def _summarise_search(rows: list[Row], output: Path) -> None:
     counts = Counter(row["status"].replace("_", " ") for row in rows)
     say(f"{', '.join(f'{count} {status}' for status, count in counts.items())}. Table: {output}")
-    if timed := [row for row in rows if row["gain"]]:
+    if timed := [row for row in rows if _has_result(row)]:
         before, after = (
             sum(row["calls"] * row[key] for row in timed) for key in ("default_time_us", "time_us")
         )
@@ -140,7 +147,7 @@ def _summarise_search(rows: list[Row], output: Path) -> None:
         )
         searches = "1 search is" if len(cut_short) == 1 else f"{len(cut_short):,} searches are"
         say(f"{searches} unfinished, with {tried:,} of {listed:,} candidates tried.")
-    if cut_short or counts["not searched"]:
+    if counts["not searched"] or any(row["reason"] is None for row in cut_short):
         say("Run tune again with this table to go on. A longer --budget gets further.")
 
 

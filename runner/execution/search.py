@@ -8,7 +8,7 @@ from typing import Any
 from runner.execution.lane import Lane
 from runner.execution.process import WorkerLostError
 from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow
-from runner.planning.search_rows import winner_of, with_ruled_out
+from runner.planning.search_rows import winner_of, with_tried
 
 # The most work that a kill or a dead node can cost.
 _SAVE_EVERY_S = 20.0
@@ -34,7 +34,10 @@ class Turn:
         #: What the worker is at: a candidate, or the name of a backend whose list it asks for.
         self._running: Candidate | str | None = None
         self._listed: int | None = None
+        self._finalists: list[Candidate] = []
         self._saved_at = time.monotonic()
+        #: Why the search cannot finish in this turn, however long that is.
+        self.obstacle: str | None = None
 
     def run(self, timeout_s: float) -> TunedRow:
         """The row as this turn leaves it. Raises WorkerLostError if the default itself fails.
@@ -46,9 +49,12 @@ class Turn:
         except Exception:
             self._save_progress()
             raise
-        losers = self._search.ruled_out.union(self._search.screened)
         row = replace(row, searched=self._row.searched, advice=self._row.advice)
-        return with_ruled_out(row, losers - {self._default, winner_of(row)}, self._lane.plan.device)
+        if self.obstacle:
+            row = replace(row, candidates_listed=self._more_than(row.candidates or 0))
+        # The runners-up stay in the race, in case the winner falls in a later turn.
+        finalists = set(self._finalists) - {self._default}
+        return with_tried(row, self._out_but(finalists), finalists, self._lane.plan.device)
 
     def _ask(self, timeout_s: float) -> TunedRow:
         """Ask until a worker lives to answer. Each one that dies takes one candidate with it."""
@@ -73,6 +79,10 @@ class Turn:
             self._running = subject
         elif kind == "listed":
             self._listed = subject
+        elif kind == "finalists":
+            self._finalists = subject
+        elif kind == "unlistable":
+            self._give_up_listing(*subject)
         elif kind == "screened":
             self._search.screened[subject] = time_us
             if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
@@ -86,24 +96,36 @@ class Turn:
         if culprit is None or culprit in (self._default, self._default.backend):
             raise error
         if isinstance(culprit, str):
-            self._search = replace(search, unlistable=search.unlistable | {culprit})
-            self._notice(f"{search.case.problem}: {culprit} could not be searched: {error}")
+            self._give_up_listing(culprit, str(error))
         elif search.screened.get(culprit, 0) is None:
             raise error
         else:
             search.screened[culprit] = None
             self._notice(f"{search.case.problem}: {culprit} is out: {error}")
 
+    def _give_up_listing(self, backend: str, reason: str) -> None:
+        self._search = replace(self._search, unlistable=self._search.unlistable | {backend})
+        self.obstacle = f"{backend} could not be searched: {reason}"
+
+    def _out_but(self, finalists: set[Candidate]) -> frozenset[Candidate]:
+        """The candidates tried so far, but for the default and these. They need no second try."""
+        return self._search.ruled_out.union(self._search.screened) - finalists - {self._default}
+
+    def _more_than(self, tried: int) -> int:
+        """How many candidates there are, in a search that is known to be unfinished."""
+        return max(tried + 1, self._listed or 0, self._row.candidates_listed or 0)
+
     def _save_progress(self) -> None:
-        """Store what is ruled out. The fastest have not raced yet, so they will be tried again."""
+        """Store what has been tried. The fastest have not raced yet, and will in the next turn."""
         if self._listed is None:
             return
         screened = self._search.screened
         timed = {each: time_us for each, time_us in screened.items() if time_us is not None}
-        fastest = sorted(timed, key=timed.__getitem__)[:FINALISTS]
-        to_try_again = {*fastest, self._default, winner_of(self._row)}
-        losers = self._search.ruled_out.union(screened) - to_try_again
-        listed = max(self._listed, len(losers | to_try_again))
-        row = replace(self._row, candidates=len(losers), candidates_listed=listed)
-        self._save(with_ruled_out(row, losers, self._lane.plan.device))
+        finalists = {*sorted(timed, key=timed.__getitem__)[:FINALISTS], winner_of(self._row)}
+        finalists |= self._search.finalists - screened.keys()
+        finalists -= {self._default}
+        out = self._out_but(finalists)
+        tried = len(out | finalists)
+        row = replace(self._row, candidates=tried, candidates_listed=self._more_than(tried))
+        self._save(with_tried(row, out, finalists, self._lane.plan.device))
         self._saved_at = time.monotonic()

@@ -21,12 +21,12 @@ from runner.model.device import DeviceInfo
 from runner.model.job import Job
 from runner.model.plan import Plan
 from runner.model.rows import Row, problem_row
-from runner.model.tuning import Advice, Search, TunedRow, TuningTable
+from runner.model.tuning import Advice, Candidate, Search, TunedRow
 from runner.planning.alignment import padded
 from runner.planning.planner import make_plan
-from runner.planning.search_rows import hints_for, ruled_out_in, winner_of, with_search
+from runner.planning.search_rows import hints_for, tried_in, winner_of, with_search
 from runner.planning.support import backends_for
-from runner.planning.tuning_db import current_row, update_table
+from runner.planning.tuning_db import SharedTable, current_row
 
 #: Each case's time when no budget is given, and the least that a budget gives a case.
 SECONDS_A_CASE, _LEAST_SECONDS = 4.0, 1.0
@@ -70,9 +70,10 @@ def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> 
     """A row for each case. After a stop, those that were not reached are ``not_searched``."""
     timing = replace(job.timing, duration_s=None)
     job = replace(job, distribute="spread", tuning=(), timing=timing, verify="full")
-    table = update_table(options.output, lambda table: table)  # Fails now if it ever would.
+    stored = SharedTable(options.output)
+    stored.update(lambda table: table)  # Fails now if it ever would.
     with contextlib.closing(Machine(job, stop)) as machine:
-        tuning = _Tuning(machine, table, options, progress)
+        tuning = _Tuning(machine, stored, options, progress)
         with contextlib.suppress(StoppedError):
             tuning.run()
     return [
@@ -82,9 +83,9 @@ def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> 
 
 class _Tuning:
     def __init__(
-        self, machine: Machine, table: TuningTable, options: TuneOptions, progress: Progress
+        self, machine: Machine, stored: SharedTable, options: TuneOptions, progress: Progress
     ) -> None:
-        self._machine, self._table, self._options = machine, table, options
+        self._machine, self._stored, self._options = machine, stored, options
         self._progress, self._recorder = progress, Recorder(progress)
         self._lock = threading.Lock()
         self._began = time.monotonic()
@@ -119,7 +120,7 @@ class _Tuning:
                     entry.status, entry.reason = "unsupported", planned.reason
                 elif case.algorithm is not None or case.n_batch is not None:
                     entry.status, entry.reason = "forced", "the job sets algorithm or n_batch"
-                elif row := current_row(self._table, case, each.device, searched):
+                elif row := current_row(self._stored.table, case, each.device, searched):
                     entry.row, entry.advice = row, row.advice
                 if not planned.reason and not entry.advice and padded(case.problem):
                     entry.advice_missing = "the case was not reached, or did not run"
@@ -196,8 +197,9 @@ class _Tuning:
             self._options.min_gain,
             screened={},
             leader=winner_of(before) if before.backend in backends else None,
-            ruled_out=ruled_out_in(before, device),
-            hints=hints_for(entry.case.problem, device, self._table),
+            finalists=tried_in(before, "finalist", device),
+            ruled_out=tried_in(before, "out", device),
+            hints=hints_for(entry.case.problem, device, self._stored.table),
         )
         timeout_s = min(self._machine.job.timeout_s, _HANG_S + 200 * entry.time_us / 1e6)
         turn = Turn(lane, search, before, partial(self._save, entry), self._recorder.notice)
@@ -208,13 +210,12 @@ class _Tuning:
             return
         entry.search_s += time.monotonic() - began
         self._save(entry, row)
-        entry.status = _status_of(row)
+        entry.reason = turn.obstacle
         if entry.advice_missing and not entry.turns:
             self._advise(lane, entry)
         if entry.advice != row.advice:
             self._save(entry, replace(row, advice=entry.advice))
-        has_new_losers = ruled_out_in(row, device) - search.ruled_out
-        if has_new_losers or (not row.is_finished and winner_of(row) != search.leader):
+        if not row.is_finished and _all_tried(row, device) - _all_tried(before, device):
             with self._lock:
                 self._unfinished.append(entry)
 
@@ -222,9 +223,8 @@ class _Tuning:
         change = partial(
             with_search, row=row, earlier=entry.row, case=entry.case, device=entry.device
         )
-        with self._lock:
-            self._table = update_table(self._options.output, change)
-        entry.row = row
+        self._stored.update(change)
+        entry.row, entry.status = row, _status_of(row)
 
     def _advise(self, lane: Lane, entry: _Entry) -> None:
         """Measure what padding would win, if the case is unaligned."""
@@ -249,6 +249,10 @@ def _competing(entry: _Entry) -> tuple[str, ...]:
         return (entry.case.backend,)
     able = backends_for(entry.case.problem, entry.device)
     return tuple(name for name in able if name not in entry.device.without_kernels)
+
+
+def _all_tried(row: TunedRow, device: DeviceInfo) -> frozenset[Candidate]:
+    return tried_in(row, "out", device) | tried_in(row, "finalist", device)
 
 
 def _blank_row(entry: _Entry) -> TunedRow:

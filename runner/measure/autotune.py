@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from runner.backends.base import Algorithm
-from runner.errors import CannotRunError, NativeError, UnsupportedError
+from runner.errors import CannotRunError, NativeError, OutOfMemoryError, UnsupportedError
 from runner.measure.bench import Bench
 from runner.measure.checks import check_kernel, check_replay
 from runner.measure.race import Take, confirm, race
@@ -50,6 +50,7 @@ class Tuner:
             self._screen_until(deadline, listed)
             listed_count = len(self._tried() | self._still_due(listed))
             finalists = self._finalists()
+            self._tell("finalists", finalists)
             self._rig(self._default).load_job_data()
             times = race({each: self._timer(each) for each in finalists}, random.Random(0))
             winner = min(times, key=times.__getitem__, default=self._default)
@@ -66,12 +67,12 @@ class Tuner:
         self._call_us = min(single_call_us(rig, default) for _ in range(3))
 
     def _tried(self) -> set[Candidate]:
-        return {*self._search.ruled_out, *self._times}
+        return {*self._search.ruled_out, *self._search.finalists, *self._times}
 
     def _screen_until(self, deadline: float, listed: list[Candidate]) -> None:
-        """Time the two to beat, and then untried candidates: at least one, so that turns add up."""
-        to_beat = {self._default, self._search.leader or self._default}
-        for candidate in to_beat - self._times.keys():
+        """Time those to beat, and then untried candidates: at least one, so that turns add up."""
+        to_beat = {self._default, self._search.leader or self._default, *self._search.finalists}
+        for candidate in sorted(to_beat - self._times.keys(), key=str):
             self._try(candidate)
         usable = [each for each in listed if each.backend not in self._search.unlistable]
         for candidate in itertools.chain(usable, self._near_the_fastest()):
@@ -109,7 +110,10 @@ class Tuner:
             call = self._rig(Candidate(backend)).call
             problem = self._search.case.problem
             return self._named(backend, fitting_tiles_first(call.candidates(), call.tile, problem))
-        except (UnsupportedError, CannotRunError):
+        except (OutOfMemoryError, CannotRunError) as error:
+            self._tell("unlistable", (backend, str(error)))
+            return []
+        except UnsupportedError:
             return []
 
     def _near_the_fastest(self) -> Iterator[Candidate]:

@@ -26,12 +26,14 @@ class Advice:
 
 
 @dataclass(frozen=True, slots=True)
-class RuledOut:
-    """One backend's candidates that an unfinished search has tried, and need not try again."""
+class Tried:
+    """Some of one backend's candidates that an unfinished search has tried."""
 
     backend: str
-    #: The build for which that holds.
+    #: The build with which they were tried.
     library: str
+    #: ``out`` needs no second try. A ``finalist`` races again in the next turn.
+    outcome: str
     #: None is the library's default.
     algorithms: tuple[Token | None, ...] = ()
     n_batches: tuple[int, ...] = ()
@@ -69,7 +71,7 @@ class TunedRow:
     origin: str = "tune"
     #: How many candidates there are. None in a row that does not say how far its search came.
     candidates_listed: int | None = None
-    ruled_out: tuple[RuledOut, ...] = ()
+    tried: tuple[Tried, ...] = ()
 
     @property
     def is_finished(self) -> bool:
@@ -78,14 +80,24 @@ class TunedRow:
         return listed is not None and (self.candidates or 0) >= listed
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether candidates are known to be left. An imported row is neither this nor finished."""
+        return self.candidates_listed is not None and not self.is_finished
+
+    @property
+    def progress(self) -> tuple[bool, float, int]:
+        """Of two rows of one search, this is greater for the one that has come further."""
+        return self.is_finished, self.gain, self.candidates or 0
+
+    @property
     def gain(self) -> float:
         """The default's time over the winner's; 1 where either is unknown."""
         return self.default_time_us / self.time_us if self.default_time_us and self.time_us else 1.0
 
     @property
     def is_only_progress(self) -> bool:
-        """Whether it records an unfinished search with no gain yet, and so recommends nothing."""
-        return self.candidates_listed is not None and not self.is_finished and self.gain == 1
+        """Whether it records an unfinished search with no gain yet."""
+        return self.is_cut_short and self.gain == 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,10 +159,11 @@ class Search:
     min_gain: float
     #: Rough times of the candidates tried in this turn. None for one that is out.
     screened: dict[Candidate, float | None]
-    #: What earlier turns have left: their winner, and the candidates that lost.
+    #: What earlier turns have left: their winner, the others that raced, and those that are out.
     leader: Candidate | None = None
+    finalists: frozenset[Candidate] = frozenset()
     ruled_out: frozenset[Candidate] = frozenset()
     #: The winners of like problems, the nearest first.
     hints: tuple[Candidate, ...] = ()
-    #: Backends that cost a worker when they were asked for their list.
+    #: Backends that failed when they were asked for their list.
     unlistable: frozenset[str] = frozenset()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from runner.model.case import Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
-from runner.model.tuning import Candidate, RuledOut, TunedRow, TuningTable
+from runner.model.tuning import Candidate, Tried, TunedRow, TuningTable
 from runner.planning.tuning_db import current_row, merge, staleness
 
 _MOST_HINTS = 32
@@ -17,27 +17,31 @@ def winner_of(row: TunedRow) -> Candidate:
     return Candidate(row.backend, row.algorithm, row.n_batch)
 
 
-def ruled_out_in(row: TunedRow, device: DeviceInfo) -> frozenset[Candidate]:
-    """The candidates that the row's search has tried with this device's builds."""
+def tried_in(row: TunedRow, outcome: str, device: DeviceInfo) -> frozenset[Candidate]:
+    """The candidates that the row's search has tried with this outcome and this device's builds."""
     found: set[Candidate] = set()
-    for each in row.ruled_out:
-        if each.library == device.libraries.get(each.backend):
+    for each in row.tried:
+        if each.outcome == outcome and each.library == device.libraries.get(each.backend):
             found.update(Candidate(each.backend, token) for token in each.algorithms)
             found.update(Candidate(each.backend, None, n_batch) for n_batch in each.n_batches)
     return frozenset(found)
 
 
-def with_ruled_out(row: TunedRow, losers: Collection[Candidate], device: DeviceInfo) -> TunedRow:
+def with_tried(
+    row: TunedRow, out: Collection[Candidate], finalists: Collection[Candidate], device: DeviceInfo
+) -> TunedRow:
     """The row with these candidates stored in it. A finished search needs none."""
     if row.is_finished:
-        return replace(row, ruled_out=())
+        return replace(row, tried=())
     stored = []
-    for backend in sorted({each.backend for each in losers}):
-        own = sorted((each for each in losers if each.backend == backend), key=str)
-        algorithms = tuple(each.algorithm for each in own if each.n_batch is None)
-        n_batches = tuple(each.n_batch for each in own if each.n_batch is not None)
-        stored.append(RuledOut(backend, device.libraries.get(backend, ""), algorithms, n_batches))
-    return replace(row, ruled_out=tuple(stored))
+    for outcome, candidates in (("finalist", finalists), ("out", out)):
+        for backend in sorted({each.backend for each in candidates}):
+            own = sorted((each for each in candidates if each.backend == backend), key=str)
+            algorithms = tuple(each.algorithm for each in own if each.n_batch is None)
+            n_batches = tuple(each.n_batch for each in own if each.n_batch is not None)
+            library = device.libraries.get(backend, "")
+            stored.append(Tried(backend, library, outcome, algorithms, n_batches))
+    return replace(row, tried=tuple(stored))
 
 
 def hints_for(problem: Problem, device: DeviceInfo, table: TuningTable) -> tuple[Candidate, ...]:
@@ -64,12 +68,8 @@ def with_search(
     Another run may have stored the same search meanwhile. The one that has come further stays.
     """
     stored = current_row(table, case, device, row.searched or "")
-    if stored and stored != earlier and _progress(stored) > _progress(row):
+    if stored and stored != earlier and stored.progress > row.progress:
         return table
     # The winner's backend is part of a row's identity, so merging alone could keep both.
     others = tuple(each for each in table.tuned if each is not stored)
     return merge(replace(table, tuned=others), TuningTable((row,)))
-
-
-def _progress(row: TunedRow) -> tuple[bool, float, int]:
-    return row.is_finished, row.gain, row.candidates or 0

@@ -14,7 +14,7 @@ from runner.planning.cost import portable_problem
 from runner.planning.nearest import Nearest
 from runner.planning.shape_tables import ShapeTables, table_name
 from runner.planning.support import bad_algorithm, can_split, is_split
-from runner.planning.tuning_db import identity, knows_build, staleness
+from runner.planning.tuning_db import identity, knows_build, replaces, staleness
 
 
 class _Entry(NamedTuple):
@@ -33,13 +33,12 @@ class Selector:
         self._stale: dict[Problem, list[tuple[str, str]]] = defaultdict(list)
         self._kinds: dict[tuple[object, ...], list[Problem]] = defaultdict(list)
         self._neighbours: dict[tuple[object, ...], Nearest[_Entry]] = {}
-        named = [
-            (row, table_name(each))
-            for each in tables
-            for row in each.tuned
-            if not row.is_only_progress
-        ]
-        latest = {identity(row): _Entry(row, name, i) for i, (row, name) in enumerate(named)}
+        named = [(row, table_name(each)) for each in tables for row in each.tuned]
+        latest: dict[tuple[object, ...], _Entry] = {}
+        for place, (row, name) in enumerate(named):
+            key = identity(row)
+            if key not in latest or replaces(row, latest[key].row):
+                latest[key] = _Entry(row, name, place)
         for entry in latest.values():
             problem = portable_problem(entry.row.problem)
             if cause := staleness(entry.row, device):
@@ -74,7 +73,10 @@ class Selector:
         if self._current or self._stale:
             problem = portable_problem(case.problem)
             if entry := self._best(self._current.get(problem, ()), case, others):
-                return self._from_row(entry, case, f"exact: {entry.table_name}")
+                choice, notes = self._from_row(entry, case, f"exact: {entry.table_name}")
+                if entry.row.is_cut_short:
+                    notes += (f"the search in {entry.table_name} is unfinished; run tune again",)
+                return choice, notes
             notes = self._unused(problem, case, others)
             if entry := self._nearest(problem, case, others):
                 near = entry.row.problem
@@ -91,6 +93,7 @@ class Selector:
         def rank(entry: _Entry) -> tuple[int, ...]:
             row = entry.row
             return (
+                not row.is_only_progress,
                 row.arch is not None and row.library is not None,
                 bool(others) and row.searched == "auto",
                 row.device_name == self._device.name,
@@ -111,7 +114,7 @@ class Selector:
             self._neighbours[key] = Nearest(
                 ((entry.row.problem.m, entry.row.problem.n, entry.row.problem.k), entry)
                 for entry in best
-                if entry
+                if entry and not entry.row.is_only_progress
             )
         return self._neighbours[key].find((problem.m, problem.n, problem.k))
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections.abc import Callable
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -12,19 +13,20 @@ from runner.model.case import BACKENDS, Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.rows import problem_row
-from runner.model.tuning import EMPTY_REVISION, BlockRow, SplitRow, TunedRow, TuningTable
+from runner.model.tuning import EMPTY_REVISION, BlockRow, SplitRow, Tried, TunedRow, TuningTable
 from runner.planning.architectures import canonical_arch
 from runner.planning.cost import portable_problem
 from runner.planning.tuning_reader import TUNING_FORMAT, read_table
 
 __all__ = [
+    "SharedTable",
     "current_row",
     "identity",
     "knows_build",
     "merge",
     "read_table",
+    "replaces",
     "staleness",
-    "update_table",
     "write_table",
 ]
 
@@ -34,7 +36,35 @@ _indexed: tuple[TuningTable, dict[Problem, list[TunedRow]]] = (TuningTable(), {}
 
 
 def write_table(path: Path, table: TuningTable) -> None:
-    """Replace the file atomically. One row a line keeps diffs and searches useful."""
+    """Replace the file atomically."""
+    publish(Path(path), _table_text(table))
+
+
+class SharedTable:
+    """A table's file, which threads and other runs may change at the same time."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._written: bytes | None = None
+        #: The table as the last update left it.
+        self.table = TuningTable()
+
+    def update(self, change: Callable[[TuningTable], TuningTable]) -> None:
+        """Change the table as it is on disk now."""
+        with self._lock, locked(self._path):
+            if self._path.exists() and not self._is_as_written():
+                self.table = read_table(self._path)
+            self.table = change(self.table)
+            self._written = _table_text(self.table).encode()
+            publish(self._path, self._written)
+
+    def _is_as_written(self) -> bool:
+        """Checking every row again would take far longer than comparing the bytes."""
+        return self._written is not None and self._path.read_bytes() == self._written
+
+
+def _table_text(table: TuningTable) -> str:
+    """One row a line keeps diffs and searches useful."""
     encode = json.JSONEncoder(allow_nan=False).encode
     sections = {
         "tuned": map(_tuned_fields, table.tuned),
@@ -45,24 +75,16 @@ def write_table(path: Path, table: TuningTable) -> None:
     for name, rows in sections.items():
         lines = ",\n".join(f"    {encode(row)}" for row in rows)
         parts.append(f'  "{name}": [\n{lines}\n  ]' if lines else f'  "{name}": []')
-    publish(Path(path), "{\n" + ",\n".join(parts) + "\n}\n")
+    return "{\n" + ",\n".join(parts) + "\n}\n"
 
 
-def update_table(path: Path, change: Callable[[TuningTable], TuningTable]) -> TuningTable:
-    """Change the table as it is on disk now, which other runs may share. Returns the new one."""
-    with locked(path):
-        table = change(read_table(path) if path.exists() else TuningTable())
-        write_table(path, table)
-    return table
-
-
-def _fields(row: TunedRow | SplitRow | BlockRow) -> dict[str, Any]:
+def _fields(row: TunedRow | SplitRow | BlockRow | Tried) -> dict[str, Any]:
     return {field.name: getattr(row, field.name) for field in fields(row)}
 
 
 def _tuned_fields(row: TunedRow) -> dict[str, Any]:
     own = _fields(row) | {"advice": row.advice and asdict(row.advice)}
-    own["ruled_out"] = [asdict(each) for each in row.ruled_out]
+    own["tried"] = [_fields(each) for each in row.tried]
     del own["problem"]
     return problem_row(row.problem) | own
 
@@ -76,12 +98,21 @@ def identity(row: TunedRow) -> tuple[object, ...]:
     )
 
 
+def replaces(later: TunedRow, earlier: TunedRow | None) -> bool:
+    """Whether a row replaces one of its identity. A search that has come less far does not."""
+    return not (earlier and later.is_cut_short and earlier.progress > later.progress)
+
+
 def merge(*tables: TuningTable) -> TuningTable:
     """One table. A later row replaces an earlier one of the same identity, in its place."""
-    tuned = {identity(row): row for table in tables for row in table.tuned}
+    tuned: dict[tuple[object, ...], TunedRow] = {}
     splits: dict[tuple[object, ...], SplitRow] = {}
     blocks: dict[tuple[object, ...], BlockRow] = {}
     for table in tables:
+        for row in table.tuned:
+            key = identity(row)
+            if replaces(row, tuned.get(key)):
+                tuned[key] = row
         # Within one of libCEED's tables it is the first of equals that counts.
         own_splits: dict[tuple[object, ...], SplitRow] = {}
         for s in table.splits:

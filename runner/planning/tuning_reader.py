@@ -16,7 +16,7 @@ from runner.bundled import bundled
 from runner.errors import InputError
 from runner.jobs.text import read_text
 from runner.model.rows import problem_from_row
-from runner.model.tuning import Advice, BlockRow, RuledOut, SplitRow, TunedRow, TuningTable
+from runner.model.tuning import Advice, BlockRow, SplitRow, Tried, TunedRow, TuningTable
 
 TUNING_FORMAT = 1
 LIMIT_BYTES = 256 * 2**20
@@ -142,5 +142,5 @@ def _tuned_row(**row: Any) -> TunedRow:
     own: dict[str, Any] = {"arch": None, "library": None}
     own |= {key: row[key] for key in _TUNED_KEYS if key in row}
     advice = own.pop("advice", None)
-    own["ruled_out"] = tuple(RuledOut(**each) for each in own.get("ruled_out", ()))
+    own["tried"] = tuple(Tried(**each) for each in own.get("tried", ()))
     return TunedRow(problem=problem_from_row(row), advice=advice and Advice(**advice), **own)

@@ -15,7 +15,7 @@ from runner.model.problem import make_problem
 from runner.model.tuning import Candidate, TuningTable
 from runner.planning.architectures import device_for
 from runner.planning.search_rows import with_search
-from runner.planning.tuning_db import read_table, write_table
+from runner.planning.tuning_db import merge, read_table, write_table
 
 from runs import shapes
 from support import read_records
@@ -58,29 +58,78 @@ def test_each_turn_adds_a_candidate_and_only_the_last_finishes(run, turn, table)
     assert [row["finished"] for row in rows] == [False] * (LISTED - 2) + [True] * 2
     assert [row["gain"] for row in rows[1:]] == [pytest.approx(1 / 0.8, rel=0.01)] * (LISTED - 1)
     [stored] = json.loads(table.read_text())["tuned"]
-    assert stored["ruled_out"] == []
+    assert stored["tried"] == []
 
 
-def test_an_unfinished_row_is_used_only_once_it_has_a_gain(run, turn, table):
-    sources = []
-    for _ in range(2):
-        turn(JOB)
-        sources += run(JOB, "--tuning", table).column("tuning")
-    assert sources == ["default", "exact: table.json"]
+def test_a_kernel_that_lost_here_is_not_taken_from_a_neighbour(run, turn, table):
+    [neighbour] = tuned(run, table, JOB | {"shapes": [{"m": 256, "n": 256, "k": 24}]}).json
+    [row] = turn(JOB, fault="slow:solution=fastest,factor=3")
+    assert row["status"] == "unfinished"
+    assert neighbour["algorithm"] not in run(JOB, "--tuning", table).column("algorithm")
+    planned = run.command("plan", run.job(JOB), "--tuning", table, "--format=json")
+    assert "search in table.json is unfinished" in planned.out
+
+
+def test_a_row_with_no_gain_yet_is_nobodys_neighbour_and_replaces_no_winner(
+    run, turn, table, tmp_path
+):
+    turn(JOB)
+    near = JOB | {"shapes": [{"m": 256, "n": 256, "k": 24}]}
+    assert run(near, "--tuning", table).column("tuning") == ["default"]
+    other = tmp_path / "finished.json"
+    [best] = tuned(run, other, JOB).json
+    assert merge(read_table(other), read_table(table)).tuned == read_table(other).tuned
+    assert run(JOB, "--tuning", other, "--tuning", table).column("algorithm") == [best["algorithm"]]
 
 
 def test_the_command_says_how_much_was_covered_and_tries_no_loser_again(run, turn, table, tmp_path):
-    for _ in range(3):
+    for _ in range(LISTED - 2):
         [row] = turn(JOB)
-    [losers] = read_table(table).tuned[0].ruled_out
-    assert len(losers.algorithms) == 2
+    [losers] = [each for each in read_table(table).tuned[0].tried if each.outcome == "out"]
     cut = run.command("tune", run.job(JOB), "-o", table, "--budget=1ms")
-    assert f"4 of {LISTED}" in cut.out and "so far" in cut.out
-    assert f"1 search is unfinished, with 4 of {LISTED} candidates tried" in cut.err
+    assert f"6 of {LISTED}" in cut.out and "so far" in cut.out
+    assert f"1 search is unfinished, with 6 of {LISTED} candidates tried" in cut.err
     [last] = tuned(run, table, JOB, trace=tmp_path / "trace").json
     assert (last["finished"], last["algorithm"]) == (True, row["algorithm"])
     tried = {call["solution"] for call in read_records(tmp_path / "trace")}
-    assert len(tried) == LISTED - 2 and not tried & set(losers.algorithms)
+    assert len(losers.algorithms) == 1 and not tried & set(losers.algorithms)
+
+
+def test_a_runner_up_takes_over_when_the_leader_falls(run, turn, table):
+    for _ in range(4):
+        turn(JOB)
+    [row] = tuned(run, table, JOB, fault="wrong:solution=fastest").json
+    assert (row["finished"], row["gain"]) == (True, pytest.approx(1 / 0.9, rel=0.01))
+
+
+def test_one_disturbed_turn_does_not_cost_the_winner(run, turn, table):
+    for _ in range(2):
+        turn(JOB)
+    assert turn(JOB, fault="slow:solution=fastest,factor=1.3")[0]["gain"] < 1.2
+    assert tuned(run, table, JOB).json[0]["gain"] == pytest.approx(1 / 0.8, rel=0.01)
+
+
+def test_a_library_that_could_not_be_listed_keeps_the_search_open(run, turn, table):
+    job = JOB | {"backends": "auto"}
+    turn(job)
+    done = tuned(run, table, job, fault="no_library:lib=rocblas,after=1")
+    assert not done.json[0]["finished"] and "rocblas could not be" in done.json[0]["reason"]
+    assert "longer --budget" not in done.err
+    [row] = tuned(run, table, job).json
+    assert (row["status"], row["finished"], row["candidates"]) == ("tuned", True, 2 * LISTED + 1)
+
+
+def test_a_stored_gain_does_not_hide_that_the_case_now_fails(run, turn, table):
+    for _ in range(2):
+        turn(JOB)
+    done = run.command("tune", run.job(JOB), "-o", table, fault="wrong")
+    assert "wrong: " in done.out and "so far" not in done.out
+    assert "times faster" not in done.err and "longer --budget" not in done.err
+
+
+def test_any_user_who_may_replace_the_table_may_lock_it(run, table):
+    tuned(run, table, JOB)
+    assert table.with_name(".table.json.lock").stat().st_mode & 0o666 == 0o666
 
 
 def test_what_is_left_of_a_budget_goes_to_unfinished_searches(run, turn, table, monkeypatch):
@@ -106,7 +155,7 @@ def test_a_row_that_does_not_say_how_far_it_came_is_searched_again_from_its_winn
 ):
     [first] = tuned(run, table, JOB).json
     stored = json.loads(table.read_text())
-    del stored["tuned"][0]["candidates_listed"], stored["tuned"][0]["ruled_out"]
+    del stored["tuned"][0]["candidates_listed"], stored["tuned"][0]["tried"]
     table.write_text(json.dumps(stored))
     assert run(JOB, "--tuning", table).column("algorithm") == [first["algorithm"]]
     [again] = turn(JOB)
