@@ -124,7 +124,14 @@ class _HipblasLtCall(LtCall):
         return self.fitting(self.algorithm(bytes(algo), needed))
 
     def candidates(self) -> list[Algorithm]:
-        return self.heuristics(_WHOLE_LIST, self.case.workspace_bytes)
+        limit = self.case.workspace_bytes
+        listed = self.heuristics(_WHOLE_LIST, limit)
+        if len(listed) == 1 and self.problem.precision.compute_type == "tf32":
+            # Where fp32 kernels stand in for TF32, the library repeats its first answer for a
+            # problem, which was the default alone. Another limit makes it another problem.
+            again = self.heuristics(_WHOLE_LIST, limit - 1 if limit else 1)
+            listed += [each for each in again if each.token != listed[0].token]
+        return listed
 
     def kernel(self, algorithm: Algorithm) -> str | None:
         return ext.kernel_name(self.library, self.backend.handle, self.algo_struct(algorithm.data))

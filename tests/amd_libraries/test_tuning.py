@@ -77,7 +77,8 @@ def test_a_search_that_is_cut_short_goes_on_and_ends_with_the_whole_lists_winner
 
     last = tune(table, trace=tmp_path / "second")
     assert (last["finished"], last["candidates"]) == (True, whole["candidates"])
-    assert len(solutions_in("second")) == whole["candidates"] - stored["candidates"]
+    # Only the eight fastest of the first turn run again.
+    assert len(solutions_in("second")) == whole["candidates"] - stored["candidates"] + 8
     assert len(solutions_in("first") | solutions_in("second")) == whole["candidates"]
     assert last["time_us"] == pytest.approx(whole["time_us"], rel=0.015)
     assert tune(table)["status"] == "known"
@@ -103,3 +104,11 @@ def test_a_table_from_the_real_bench_can_be_exported_and_is_obeyed(real, tmp_pat
         real(job | {"env": {OVERRIDES["hipblaslt"]: str(tmp_path / "file")}}, arch=arch),
     ]
     assert [ran.all_ok()[0]["algorithm"] == row["algorithm"] for ran in runs] == [False, True, True]
+
+
+def test_the_fp32_kernels_that_stand_in_for_tf32_are_all_searched(real):
+    job = {"backends": "hipblaslt", "shapes": [SMALL | {"precision": "tf32"}]}
+    [row] = real.command("tune", real.job(job), "-o", "t.json", "--budget=2s", "--format=json").json
+    assert row["candidates_listed"] > 100
+    [result] = real(job, "--tuning=t.json").all_ok()
+    assert result["algorithm"] == row["algorithm"] and "tuning_not_used" not in result["flags"]
