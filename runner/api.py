@@ -29,7 +29,7 @@ StrPath = str | os.PathLike[str]
 def plan(job: Job | StrPath, *, arch: str | None = None) -> list[Row]:
     """The rows of ``gemm-runner plan --format json``, for this machine or for ``arch``."""
     job = _job(job)
-    devices = [device_for(arch)] if arch else find_devices(job)
+    devices = [device_for(arch)] if arch else find_devices(job)[0]
     made = make_plan(job, devices, [read_table(path) for path in job.tuning])
     return [plan_row(planned, each) for each in made.devices for planned in each.cases]
 

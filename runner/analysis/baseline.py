@@ -12,6 +12,7 @@ from runner.analysis.history import open_history
 from runner.analysis.names import case_namer, counted, slower_by
 from runner.analysis.nights import recent
 from runner.analysis.pairing import Pair, base_levels, pair_up
+from runner.analysis.patterns import no_longer_supported
 from runner.analysis.series import Series, grouped
 from runner.errors import InputError
 from runner.logs.provenance import host_name
@@ -65,14 +66,15 @@ class Baseline:
             )
 
     def review(self, results: list[Row], remeasure: Remeasure, record: Record) -> list[str]:
-        """A line for each confirmed regression, and for each device that is slow as a whole.
+        """A line for each lost case, confirmed regression, and device that is slow as a whole.
 
         The evidence goes to ``record``: a ``remeasured`` event for each case that was measured
         again, and a ``baseline_review`` for each device.
         """
         here: Row = {"host": host_name()}
-        rows = [row if "host" in row else row | here for row in results if row["status"] == "ok"]
-        timed = [Series(row, None, {0: row["time_us"]}) for row in rows]
+        rows = [row if "host" in row else row | here for row in results]
+        tonight = [Series(row, None, {0: row["time_us"] or 0.0}) for row in rows]
+        timed = [series for series in tonight if series.ok]
         pairs = [pair for pair in pair_up(self._series, timed) if pair.base]
         self.compared = len(pairs)
         if len(pairs) < len(timed):
@@ -81,7 +83,7 @@ class Baseline:
                 "the baseline lacks the case on a like device with the same fill, cache and timer"
             )
         name = case_namer(results)
-        lines = []
+        lines = [lost["text"] for lost in no_longer_supported(self._series, tonight)]
         for device, cases in grouped(_cases(pairs), lambda case: case.row["device"]).items():
             lines += _review_device(device, cases, name, remeasure, record)
         return lines

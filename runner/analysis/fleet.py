@@ -46,6 +46,7 @@ def survey(history: History, max_age_s: float | None = None) -> Fleet:
         *patterns.slow_devices(devices),
         *patterns.failures(series),
         *patterns.no_longer_supported(past, series),
+        *patterns.new_fallbacks(past, series),
         *patterns.slow_everywhere(past, series),
         *patterns.confirmed_regressions(tonight),
         *patterns.silent_hosts(earlier, tonight),
@@ -57,6 +58,7 @@ def survey(history: History, max_age_s: float | None = None) -> Fleet:
         *patterns.slow_cases(ratios, devices),
         *patterns.passing_crashes(series),
         *patterns.odd_digests(series),
+        *patterns.other_libraries(series),
         *_unjudged(devices),
     ]
     gaps = night_gaps(tonight) or ["these logs hold no result"] * (not series)
@@ -90,7 +92,8 @@ def survey(history: History, max_age_s: float | None = None) -> Fleet:
 def _ratios(series: Sequence[Series]) -> dict[Series, float]:
     ratios: dict[Series, float] = {}
     timed = (one for one in series if one.ok)
-    for peers in grouped(timed, patterns.peer_key).values():
+    # Another library's time says nothing about the hardware.
+    for peers in grouped(timed, lambda s: (patterns.peer_key(s), s.row["backend"])).values():
         if len(peers) > 1:
             usual = median(math.log(peer.times_us[0]) for peer in peers)
             ratios |= {peer: peer.times_us[0] / math.exp(usual) for peer in peers}

@@ -101,6 +101,43 @@ def no_longer_supported(past: Sequence[Series], tonight: Sequence[Series]) -> It
         yield finding("software", f"{where}: {peers[0].row['reason']}", series=peers[0])
 
 
+def new_fallbacks(past: Sequence[Series], tonight: Sequence[Series]) -> Iterator[Row]:
+    """Devices whose first library has no kernel for cases that it ran before, or runs on peers."""
+
+    def fell_back(series: Series) -> bool:
+        return "fallback" in (series.row["flags"] or ())
+
+    last = {(place_of(s.row), peer_key(s)): s for s in sorted(past, key=lambda s: s.last_night)}
+    ran = [one for one in tonight if one.ok]
+    usual = {peer_key(one) for one in ran if not fell_back(one)}
+    lost = []
+    for one in filter(fell_back, ran):
+        before = last.get((place_of(one.row), peer_key(one)))
+        if peer_key(one) in usual or (before and not fell_back(before)):
+            lost.append(one)
+    for own in grouped(lost, lambda one: place_of(one.row)).values():
+        text = (
+            f"{device_name(own[0].row)} fell back on {own[0].row['backend']} for "
+            f"{counted(len(own), 'case')}: the usual library has no kernel for them there, "
+            "though it had before or has on like devices"
+        )
+        yield finding("software", text, own[0].row, own[0])
+
+
+def other_libraries(tonight: Sequence[Series]) -> Iterator[Row]:
+    """Devices that ran cases with another backend than most peers, and so are not compared."""
+    odd = []
+    for peers in grouped((one for one in tonight if one.ok), peer_key).values():
+        usual = Counter(peer.row["backend"] for peer in peers).most_common(1)[0][0]
+        odd += [peer for peer in peers if peer.row["backend"] != usual]
+    for own in grouped(odd, lambda one: place_of(one.row)).values():
+        text = (
+            f"{device_name(own[0].row)} ran {counted(len(own), 'case')} with another backend than "
+            "its peers did, and is not held against them there"
+        )
+        yield finding("unjudged", text, own[0].row, own[0])
+
+
 def passing_crashes(tonight: Sequence[Series]) -> Iterator[Row]:
     for own in grouped(tonight, lambda one: place_of(one.row)).values():
         retried = any("retried" in (one.row["flags"] or ()) for one in own)

@@ -53,6 +53,8 @@ def command(output_format: str) -> ExitCode:
                 explain(f"  {name:10} {text}")
         for reason in row["without_kernels"].values():
             explain(f"  {reason}")
+    for text in machine.notices:
+        explain(f"\n{text}")
     for finding in findings:
         if finding.warning:
             explain(f"\n{finding.warning}")

@@ -89,7 +89,10 @@ def _devices(job: Job, archs: tuple[str, ...]) -> list[DeviceInfo]:
     if not archs:
         from runner.execution.machine import find_devices
 
-        return find_devices(job)
+        devices, warnings = find_devices(job)
+        for text in warnings:
+            warn(text)
+        return devices
     from runner.planning.architectures import device_for
 
     names = [name for text in archs for name in text.split(",")]

@@ -63,11 +63,19 @@ def command(devices: str | None, output_format: str) -> ExitCode:
     for_people = output_format in ("table", "markdown")
     print_rows(_tally(rows) if for_people else rows, COLUMNS, output_format)
     # A crash that no single case repeats is still a failure here.
-    code = exit_code(rows, other_findings=recorder.lost_workers > 0, strict=False)
+    unproven = [device for device in found if not _ran_a_library(device, rows)]
+    code = exit_code(rows, recorder.lost_workers > 0 or bool(unproven), strict=False)
+    notices = [*recorder.notices, *(f"no library ran any case on {each}" for each in unproven)]
     verdict = f"selftest {'FAILED' if code else 'passed'} in {time.monotonic() - began:.0f} s"
-    report = "\n".join(["", *_report(found, rows, recorder.notices, machine.environment), verdict])
+    report = "\n".join(["", *_report(found, rows, notices, machine.environment), verdict])
     (emit if for_people else say)(printable(report))
     return code
+
+
+def _ran_a_library(device: DeviceInfo, rows: list[Row]) -> bool:
+    """Our own kernel passing says nothing about the vendor's libraries."""
+    own = (row for row in rows if row["device"] == device.index and row["backend"] != "skinny")
+    return any(row["status"] == "ok" for row in own)
 
 
 def _tally(rows: list[Row]) -> list[Row]:

@@ -135,6 +135,8 @@ class Executor:
         flags = rig.call.flags(algorithm)
         if rotation.copies < Rotation.full(planned.case, self._bench).copies:
             flags.append("fewer_copies")
+        if planned.is_second_choice:
+            flags.append("fallback")
         # The table may be older than the installed library, so its kernels are counted.
         if choice.backend in planned.few_kernels and len(rig.call.candidates()) <= _HANDFUL:
             flags.append("few_kernels")

@@ -53,7 +53,6 @@ class Machine:
                 tuned = every_backend or self.job.tuning
                 wanted = [name for name in own if name != "skinny" or name in named or tuned]
             if wanted:
-                self._check_installation(kind)
                 chosen += self.with_libraries([d for d in devices if d.kind == kind], wanted)
                 # Without a compiler, skinny's cases are unsupported and the others still run.
                 _require(chosen[-1], [name for name in wanted if name != "skinny"], named)
@@ -75,6 +74,7 @@ class Machine:
         self, devices: Sequence[DeviceInfo], names: Iterable[str]
     ) -> list[DeviceInfo]:
         """Devices of one kind. Any of them can answer for all, so a broken one is passed over."""
+        self._check_installation(devices[0].kind)
         versions, missing = {}, {}
         working = list(devices)
         for name in names:
@@ -228,6 +228,7 @@ def looking_at_machine(job: Job) -> Iterator[Machine]:
         yield machine
 
 
-def find_devices(job: Job) -> list[DeviceInfo]:
+def find_devices(job: Job) -> tuple[list[DeviceInfo], list[str]]:
+    """The job's devices, and the warnings that a run would give about the machine."""
     with looking_at_machine(job) as machine:
-        return machine.select()
+        return machine.select(), machine.notices

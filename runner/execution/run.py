@@ -112,7 +112,8 @@ class _Attempt:
         if earlier and earlier.complete:
             self._progress.notice(f"{log.path} is complete already, so nothing was run")
             regressions = earlier.records[-1].get("regressions")
-            return self._outcome(log.path, results, len(results), regressions, finished=True)
+            start = earlier.starts[-1] | {"cases": len(results)}
+            return self._outcome(log.path, results, start, regressions, finished=True)
 
         plan = self._plan(earlier)
         if self._options.resume:
@@ -133,9 +134,7 @@ class _Attempt:
                 rows = results + recorder.rows
                 regressions = review(self._baseline, self._machine, plan, rows, recorder)
             finished = True
-        run = self._outcome(
-            log.path, results + recorder.rows, start["cases"], regressions, finished
-        )
+        run = self._outcome(log.path, results + recorder.rows, start, regressions, finished)
         log.write(
             "run_end",
             attempt=start["attempt"],
@@ -192,14 +191,15 @@ class _Attempt:
         self,
         path: Path,
         results: list[Row],
-        cases: int,
+        start: Row,
         regressions: list[str] | None,
         finished: bool,
     ) -> Run:
         results = sorted(results, key=resume.key_of)
-        missing = cases - len(results)
+        missing = start["cases"] - len(results)
         complete = finished and not missing
-        code = exit_code(results, bool(regressions), self._options.strict)
+        other_findings = bool(regressions) or _lacks_named_library(self._job, start)
+        code = exit_code(results, other_findings, self._options.strict)
         signal = None if finished else self._machine.stop.signal
         return Run(
             path,
@@ -210,6 +210,12 @@ class _Attempt:
             code if complete else ExitCode.CANNOT_RUN,
             signal,
         )
+
+
+def _lacks_named_library(job: Job, start: Row) -> bool:
+    """Whether a library that the job asks for by name has no kernel files for a device."""
+    lacking = {name for each in start["devices"] for name in each.get("without_kernels", ())}
+    return bool(lacking) and any(case.backend in lacking for case in job.cases)
 
 
 def _go_on(log: LogWriter, earlier: Log | None) -> None:

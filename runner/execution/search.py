@@ -49,7 +49,8 @@ class Turn:
         except Exception:
             self._save_progress()
             raise
-        row = replace(row, searched=self._row.searched, advice=self._row.advice)
+        begun = self._row
+        row = replace(row, searched=begun.searched, absent=begun.absent, advice=begun.advice)
         if self.obstacle:
             row = replace(row, candidates_listed=self._more_than(row.candidates or 0))
         # The runners-up stay in the race, in case the winner falls in a later turn.

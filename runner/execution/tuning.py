@@ -25,7 +25,7 @@ from runner.model.tuning import Advice, Candidate, Search, TunedRow
 from runner.planning.alignment import padded
 from runner.planning.planner import make_plan
 from runner.planning.search_rows import hints_for, tried_in, winner_of, with_search
-from runner.planning.support import backends_for
+from runner.planning.support import backends_for, vendor_backends
 from runner.planning.tuning_db import SharedTable, current_row
 
 #: Each case's time when no budget is given, and the least that a budget gives a case.
@@ -188,7 +188,7 @@ class _Tuning:
     def _search(self, lane: Lane, entry: _Entry, seconds: float) -> None:
         """Give the case one turn, and store how far its search has come."""
         device, began = lane.plan.device, time.monotonic()
-        before = entry.row or _blank_row(entry)
+        before = replace(entry.row or _blank_row(entry), absent=_absent(entry))
         backends = _competing(entry)
         search = Search(
             entry.case,
@@ -249,6 +249,14 @@ def _competing(entry: _Entry) -> tuple[str, ...]:
         return (entry.case.backend,)
     able = backends_for(entry.case.problem, entry.device)
     return tuple(name for name in able if name not in entry.device.without_kernels)
+
+
+def _absent(entry: _Entry) -> tuple[str, ...]:
+    """The libraries that an ``auto`` search has to do without."""
+    if entry.searched != "auto":
+        return ()
+    unusable = {*entry.device.missing, *entry.device.without_kernels}
+    return tuple(name for name in vendor_backends(entry.device) if name in unusable)
 
 
 def _all_tried(row: TunedRow, device: DeviceInfo) -> frozenset[Candidate]:

@@ -38,6 +38,8 @@ class PlannedCase:
     peak_tflops: float | None = None
     #: What runs it without a tuning table. For ``auto`` that may not be ``case.backend``.
     default_backend: str | None = None
+    #: Whether ``auto`` took that one because a better one has no kernel files.
+    is_second_choice: bool = False
     #: Those of its backends that the architecture table knows to have a handful of kernels for it.
     few_kernels: tuple[str, ...] = ()
 

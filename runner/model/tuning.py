@@ -72,6 +72,8 @@ class TunedRow:
     #: How many candidates there are. None in a row that does not say how far its search came.
     candidates_listed: int | None = None
     tried: tuple[Tried, ...] = ()
+    #: For ``auto``, the libraries that could not compete: not installed, or with no kernel files.
+    absent: tuple[str, ...] = ()
 
     @property
     def is_finished(self) -> bool:

@@ -19,7 +19,7 @@ from runner.planning import peaks
 from runner.planning.alignment import padding_text
 from runner.planning.architectures import architecture_of
 from runner.planning.cost import divide, portable_problem, run_settings, shard_costs
-from runner.planning.preference import preferred, why_not_first
+from runner.planning.preference import is_second_choice, preferred, why_not_first
 from runner.planning.resolve import Resolved, resolve
 from runner.planning.selector import Selector, forced_choice
 from runner.planning.support import vendor_backends
@@ -139,6 +139,7 @@ def _planned_parts(
                 memory_bytes=memory_bytes,
                 peak_tflops=peak,
                 default_backend=backends[0].backend,
+                is_second_choice=is_second_choice(resolved, device),
                 few_kernels=tuple([v.backend for v in backends if v.few_kernels]),
             )
         parts[part].append(planned)

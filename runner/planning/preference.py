@@ -17,11 +17,21 @@ def preferred(resolved: Resolved, device: DeviceInfo) -> list[Verdict]:
         for verdict in (resolved.verdict, *resolved.others)
         if verdict.backend not in device.without_kernels
     ]
-    usable.sort(key=lambda each: (each.backend == "skinny", each.doubtful, each.few_kernels))
+    usable.sort(key=_rank)
     # Our own kernel runs where a job or a table asks for it, and never in a library's place.
     if usable and usable[0].backend == "skinny" and resolved.verdict.backend != "skinny":
         return []
     return usable
+
+
+def is_second_choice(resolved: Resolved, device: DeviceInfo) -> bool:
+    """Whether the backend that suits the case best has no kernel files."""
+    best = min((resolved.verdict, *resolved.others), key=_rank)
+    return best.backend in device.without_kernels
+
+
+def _rank(verdict: Verdict) -> tuple[bool, ...]:
+    return verdict.backend == "skinny", verdict.doubtful, verdict.few_kernels
 
 
 def why_not_first(resolved: Resolved, backend: str, device: DeviceInfo) -> tuple[str, ...]:

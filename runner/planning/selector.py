@@ -129,6 +129,12 @@ class Selector:
             for entry in self._current.get(problem, ())
             if _is_for(entry.row, case, others)
         ]
+        notes += [
+            f"the row in {entry.table_name} is from a search of {entry.row.backend} alone, and "
+            f"auto takes {case.backend}; name that backend, or tune with auto"
+            for entry in self._current.get(problem, ())
+            if entry.row.backend in others and not _is_for(entry.row, case, others)
+        ]
         return tuple(dict.fromkeys(notes))
 
     def _from_row(self, entry: _Entry, case: Case, source: str) -> tuple[Choice, tuple[str, ...]]:

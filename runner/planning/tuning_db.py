@@ -93,7 +93,7 @@ def identity(row: TunedRow) -> tuple[object, ...]:
     """Two rows with one identity answer the same question, so the later replaces the earlier."""
     return (
         *(portable_problem(row.problem), row.arch and canonical_arch(row.arch), row.device_name),
-        *(row.backend, row.library, row.searched),
+        *(row.backend, row.library, row.searched, row.absent),
         *(row.workspace_bytes, row.atomics, row.narrow_reduction),
     )
 
@@ -138,6 +138,9 @@ def staleness(row: TunedRow, device: DeviceInfo) -> str | None:
     installed = device.libraries.get(row.backend)
     if row.library and installed and not _same_build(row.library, installed):
         return f"tuned for {row.backend} {row.library}, and this is {installed}"
+    for name in row.absent:
+        if name in device.libraries and name not in device.without_kernels:
+            return f"tuned without {name}, which works here"
     return None
 
 

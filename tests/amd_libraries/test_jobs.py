@@ -100,7 +100,7 @@ def test_a_library_without_kernel_files_is_found_once_and_passed_over(
     [notice] = [each["text"] for each in events(ran.records, "notice") if lacking in each["text"]]
     assert "no kernel files for gfx90a" in notice
     assert "error: Cannot read" in notice and str(tmp_path / "empty") in notice
-    assert (ran.code, events(ran.records, "worker_lost")) == (0, [])
+    assert (ran.code, events(ran.records, "worker_lost")) == (1, [])
 
 
 def test_planning_does_not_empty_the_log_that_a_run_made_the_library_write(real, tmp_path):

@@ -138,7 +138,8 @@ def canonical(problem):
 
 def test_no_case_fails_and_the_plan_warned_of_each_refusal(logged, libraries_of):
     assert {row["status"] for row in logged.ran.results} == {"ok", "unsupported"}
-    assert (logged.ran.code, len(logged.ran.results)) == (0, COUNT)
+    lacks_a_named_library = len(libraries_of(logged.arch)) < len(BOTH)
+    assert (logged.ran.code, len(logged.ran.results)) == (int(lacks_a_named_library), COUNT)
     for backend in libraries_of(logged.arch):
         assert len(logged.passed(backend)) > 50
     surprises = [

@@ -78,6 +78,9 @@ def test_another_rocm_than_the_one_named_is_never_measured_in_silence(run, tmp_p
     assert ("does not exist" in ran.err) == (folder == "missing")
     inherited = run(job, ROCM_PATH=named)
     assert inherited.all_ok() and f"warning: ROCM_PATH is {named}" in inherited.err
+    for command in (["plan", run.job(job)], ["devices"]):
+        looked = run.command(*command, ROCM_PATH=named)
+        assert f"ROCM_PATH is {named}" in looked.out + looked.err
 
 
 def test_a_rocm_that_is_made_of_links_is_the_one_in_use(run, tmp_path):

@@ -75,7 +75,8 @@ def test_a_library_without_kernel_files_is_explained_once_and_passed_over(run, l
     assert outcomes == [(other, "ok"), *[(lacking, "unsupported")] * 3] * 2
     [notice] = [each["text"] for each in events(ran.records, "notice") if lacking in each["text"]]
     assert "error: Cannot read" in notice and "lazy_other" not in notice
-    assert (ran.code, events(ran.records, "worker_lost")) == (0, [])
+    assert (ran.code, events(ran.records, "worker_lost")) == (1, [])
+    assert run({"backends": ["auto", "all"], "shapes": shapes(32)}, fault=fault).code == 0
     assert run({"backends": lacking, "shapes": shapes(32)}, fault=fault).code == 3
     assert f"{lacking} has no kernel files" in run.command("devices", fault=fault).out
 
