@@ -14,7 +14,7 @@ from runner.planning.cost import portable_problem
 from runner.planning.nearest import Nearest
 from runner.planning.shape_tables import ShapeTables, table_name
 from runner.planning.support import bad_algorithm, can_split, is_split
-from runner.planning.tuning_db import identity, knows_build, replaces, staleness
+from runner.planning.tuning_db import knows_build, staleness, surviving_places
 
 
 class _Entry(NamedTuple):
@@ -34,12 +34,8 @@ class Selector:
         self._kinds: dict[tuple[object, ...], list[Problem]] = defaultdict(list)
         self._neighbours: dict[tuple[object, ...], Nearest[_Entry]] = {}
         named = [(row, table_name(each)) for each in tables for row in each.tuned]
-        latest: dict[tuple[object, ...], _Entry] = {}
-        for place, (row, name) in enumerate(named):
-            key = identity(row)
-            if key not in latest or replaces(row, latest[key].row):
-                latest[key] = _Entry(row, name, place)
-        for entry in latest.values():
+        for place in surviving_places([row for row, _ in named]):
+            entry = _Entry(*named[place], place)
             problem = portable_problem(entry.row.problem)
             if cause := staleness(entry.row, device):
                 self._stale[problem].append((entry.table_name, cause))

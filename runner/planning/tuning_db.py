@@ -3,7 +3,7 @@
 import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,8 @@ __all__ = [
     "knows_build",
     "merge",
     "read_table",
-    "replaces",
     "staleness",
+    "surviving_places",
     "write_table",
 ]
 
@@ -98,21 +98,27 @@ def identity(row: TunedRow) -> tuple[object, ...]:
     )
 
 
-def replaces(later: TunedRow, earlier: TunedRow | None) -> bool:
-    """Whether a row replaces one of its identity. A search that has come less far does not."""
-    return not (earlier and later.is_cut_short and earlier.progress > later.progress)
+def surviving_places(rows: Sequence[TunedRow]) -> list[int]:
+    """The position of the one row that counts for each identity, in order of first appearance.
+
+    That is the latest, unless its search is unfinished and an earlier row's has come further.
+    """
+    places: dict[tuple[object, ...], int] = {}
+    for place, row in enumerate(rows):
+        key = identity(row)
+        is_behind = key in places and row.is_cut_short and rows[places[key]].progress > row.progress
+        if not is_behind:
+            places[key] = place
+    return list(places.values())
 
 
 def merge(*tables: TuningTable) -> TuningTable:
     """One table. A later row replaces an earlier one of the same identity, in its place."""
-    tuned: dict[tuple[object, ...], TunedRow] = {}
+    rows = [row for table in tables for row in table.tuned]
+    tuned = tuple(rows[place] for place in surviving_places(rows))
     splits: dict[tuple[object, ...], SplitRow] = {}
     blocks: dict[tuple[object, ...], BlockRow] = {}
     for table in tables:
-        for row in table.tuned:
-            key = identity(row)
-            if replaces(row, tuned.get(key)):
-                tuned[key] = row
         # Within one of libCEED's tables it is the first of equals that counts.
         own_splits: dict[tuple[object, ...], SplitRow] = {}
         for s in table.splits:
@@ -125,7 +131,7 @@ def merge(*tables: TuningTable) -> TuningTable:
         splits |= own_splits
         blocks |= own_blocks
     name = next((table.name for table in tables if table.name), "")
-    return TuningTable(tuple(tuned.values()), tuple(splits.values()), tuple(blocks.values()), name)
+    return TuningTable(tuned, tuple(splits.values()), tuple(blocks.values()), name)
 
 
 def staleness(row: TunedRow, device: DeviceInfo) -> str | None:
