@@ -52,10 +52,10 @@ class Turn:
         begun = self._row
         row = replace(row, searched=begun.searched, absent=begun.absent, advice=begun.advice)
         if self.obstacle:
-            row = replace(row, candidates_listed=self._more_than(row.candidates or 0))
+            row = replace(row, candidates_listed=self._unfinished_total(row.candidates or 0))
         # The runners-up stay in the race, in case the winner falls in a later turn.
         finalists = set(self._finalists) - {self._default}
-        return with_tried(row, self._out_but(finalists), finalists, self._lane.plan.device)
+        return with_tried(row, self._losers(finalists), finalists, self._lane.plan.device)
 
     def _ask(self, timeout_s: float) -> TunedRow:
         """Ask until a worker lives to answer. Each one that dies takes one candidate with it."""
@@ -108,11 +108,11 @@ class Turn:
         self._search = replace(self._search, unlistable=self._search.unlistable | {backend})
         self.obstacle = f"{backend} could not be searched: {reason}"
 
-    def _out_but(self, finalists: set[Candidate]) -> frozenset[Candidate]:
+    def _losers(self, finalists: set[Candidate]) -> frozenset[Candidate]:
         """The candidates tried so far, but for the default and these. They need no second try."""
         return self._search.ruled_out.union(self._search.screened) - finalists - {self._default}
 
-    def _more_than(self, tried: int) -> int:
+    def _unfinished_total(self, tried: int) -> int:
         """How many candidates there are, in a search that is known to be unfinished."""
         return max(tried + 1, self._listed or 0, self._row.candidates_listed or 0)
 
@@ -125,8 +125,8 @@ class Turn:
         finalists = {*sorted(timed, key=timed.__getitem__)[:FINALISTS], winner_of(self._row)}
         finalists |= self._search.finalists - screened.keys()
         finalists -= {self._default}
-        out = self._out_but(finalists)
+        out = self._losers(finalists)
         tried = len(out | finalists)
-        row = replace(self._row, candidates=tried, candidates_listed=self._more_than(tried))
+        row = replace(self._row, candidates=tried, candidates_listed=self._unfinished_total(tried))
         self._save(with_tried(row, out, finalists, self._lane.plan.device))
         self._saved_at = time.monotonic()
