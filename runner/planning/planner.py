@@ -8,7 +8,7 @@ from functools import cache, partial
 
 from runner.errors import InputError
 from runner.model import footprint
-from runner.model.bulk import collector_paused
+from runner.model.bulk import collector_paused, replacer
 from runner.model.case import BACKENDS, Case
 from runner.model.device import DeviceInfo
 from runner.model.job import Job
@@ -19,12 +19,12 @@ from runner.planning import peaks
 from runner.planning.alignment import padding_text
 from runner.planning.architectures import architecture_of
 from runner.planning.cost import divide, portable_problem, run_settings, shard_costs
-from runner.planning.preference import is_second_choice, preferred, why_not_first
-from runner.planning.resolve import Resolved, resolve
+from runner.planning.preference import Preference, preference
+from runner.planning.resolve import resolve
 from runner.planning.selector import Selector, forced_choice
 from runner.planning.support import vendor_backends
-from runner.planning.verdict import Verdict
 
+_with_backend = replacer(Case, "backend")
 _UNALIGNED = "unaligned, which can be several times slower: pad "
 _MOST_SHAPES_NAMED = 8
 
@@ -111,6 +111,7 @@ def _planned_parts(
     """The shard's cases, by which of the like devices runs them. All under 0 without owners."""
     cache_bytes = peaks.cache_bytes(device)
     peak_tflops = cache(partial(peaks.peak_tflops, device))
+    preference_for = cache(partial(preference, device))
     parts: dict[int, list[PlannedCase]] = defaultdict(list)
     for index, resolved in enumerate(resolve(job.cases, device)):
         part = 0
@@ -121,12 +122,12 @@ def _planned_parts(
             part = owners[problem] if owners else 0
         case = resolved.case
         memory_bytes, too_large = _memory(case, device, cache_bytes)
-        backends = preferred(resolved, device)
-        no_kernels = None if backends else device.without_kernels[case.backend]
+        order = preference_for(resolved.verdict, resolved.others)
+        no_kernels = None if order.backends else device.without_kernels[case.backend]
         if reason := resolved.verdict.reason or no_kernels or too_large:
             planned = PlannedCase(index, case, forced_choice(case), reason, (), (), memory_bytes)
         else:
-            choice, notes = _how(resolved, backends, device, selector)
+            choice, notes = _how(case, order, device, selector)
             # With alpha 0 a library skips the product, so no speed is impossible.
             multiplies = case.problem.alpha or case.problem.alpha_imag
             peak = peak_tflops(case.problem.precision) if multiplies else None
@@ -135,30 +136,26 @@ def _planned_parts(
                 case,
                 choice,
                 notes=notes,
-                fallbacks=tuple([v.backend for v in backends[1:] if v.backend != "skinny"]),
+                fallbacks=order.fallbacks,
                 memory_bytes=memory_bytes,
                 peak_tflops=peak,
-                default_backend=backends[0].backend,
-                is_second_choice=is_second_choice(resolved, device),
-                few_kernels=tuple([v.backend for v in backends if v.few_kernels]),
+                default_backend=order.backends[0],
+                is_second_choice=order.is_second_choice,
+                few_kernels=order.few_kernels,
             )
         parts[part].append(planned)
     return {part: tuple(cases) for part, cases in parts.items()}
 
 
 def _how(
-    resolved: Resolved, backends: Sequence[Verdict], device: DeviceInfo, selector: Selector
+    case: Case, order: Preference, device: DeviceInfo, selector: Selector
 ) -> tuple[Choice, tuple[str, ...]]:
-    """A supported case's choice and notes. ``backends`` are those open to it, best first."""
-    first, *others = (verdict.backend for verdict in backends)
-    case = (
-        resolved.case if first == resolved.case.backend else replace(resolved.case, backend=first)
-    )
-    choice, notes = selector.choose(case, tuple(others))
-    notes = next(each.notes for each in backends if each.backend == choice.backend) + notes
-    if choice.backend == first:
-        notes = why_not_first(resolved, first, device) + notes
-    if device.kind != "cpu" and (advice := padding_text(resolved.case.problem)):
+    """A supported case's choice and notes."""
+    if order.backends[0] != case.backend:
+        case = _with_backend(case, order.backends[0])
+    choice, notes = selector.choose(case, order.backends[1:])
+    notes = order.notes[choice.backend] + notes
+    if device.kind != "cpu" and (advice := padding_text(case.problem)):
         notes += (_UNALIGNED + advice,)
     return choice, notes
 

@@ -5,39 +5,46 @@ half-done runs depend on it, so what is learnt about the libraries changes the c
 as a tuning table does, and never that name.
 """
 
+from typing import NamedTuple
+
 from runner.model.device import DeviceInfo
-from runner.planning.resolve import Resolved
 from runner.planning.verdict import Verdict
 
 
-def preferred(resolved: Resolved, device: DeviceInfo) -> list[Verdict]:
-    """The backends that are open to a supported case, best first. Empty if no library is left."""
-    usable = [
-        verdict
-        for verdict in (resolved.verdict, *resolved.others)
-        if verdict.backend not in device.without_kernels
-    ]
-    usable.sort(key=_rank)
+class Preference(NamedTuple):
+    """The order in which ``auto`` asks the backends, for all cases with the same verdicts."""
+
+    #: The backends that are open to the case, best first. Empty if no library is left.
+    backends: tuple[str, ...]
+    #: The libraries after the first.
+    fallbacks: tuple[str, ...]
+    #: Those of the backends that are known to have only a handful of kernels.
+    few_kernels: tuple[str, ...]
+    #: Whether the backend that suits the case best has no kernel files.
+    is_second_choice: bool
+    #: By backend, the plan's notes for a case that it runs.
+    notes: dict[str, tuple[str, ...]]
+
+
+def preference(device: DeviceInfo, named: Verdict, others: tuple[Verdict, ...]) -> Preference:
+    """``named`` is the verdict of the backend in the case's id."""
+    ranked = sorted(
+        (named, *others),
+        key=lambda each: (each.backend == "skinny", each.doubtful, each.few_kernels),
+    )
+    usable = [each for each in ranked if each.backend not in device.without_kernels]
     # Our own kernel runs where a job or a table asks for it, and never in a library's place.
-    if usable and usable[0].backend == "skinny" and resolved.verdict.backend != "skinny":
-        return []
-    return usable
-
-
-def is_second_choice(resolved: Resolved, device: DeviceInfo) -> bool:
-    """Whether the backend that suits the case best has no kernel files."""
-    best = min((resolved.verdict, *resolved.others), key=_rank)
-    return best.backend in device.without_kernels
-
-
-def _rank(verdict: Verdict) -> tuple[bool, ...]:
-    return verdict.backend == "skinny", verdict.doubtful, verdict.few_kernels
-
-
-def why_not_first(resolved: Resolved, backend: str, device: DeviceInfo) -> tuple[str, ...]:
-    """A note for a case that ``auto`` gives to another library than the one in its id."""
-    usual = resolved.verdict.backend
-    if backend == usual:
-        return ()
-    has = "no kernel files" if usual in device.without_kernels else "only a handful of kernels"
-    return (f"auto takes {backend}, since {usual} has {has} here",)
+    if usable and usable[0].backend == "skinny" and named.backend != "skinny":
+        usable = []
+    notes = {each.backend: each.notes for each in usable}
+    if usable and (first := usable[0].backend) != named.backend:
+        lacks_files = named.backend in device.without_kernels
+        has = "no kernel files" if lacks_files else "only a handful of kernels"
+        notes[first] = (f"auto takes {first}, since {named.backend} has {has} here", *notes[first])
+    return Preference(
+        backends=tuple(each.backend for each in usable),
+        fallbacks=tuple(each.backend for each in usable[1:] if each.backend != "skinny"),
+        few_kernels=tuple(each.backend for each in usable if each.few_kernels),
+        is_second_choice=ranked[0].backend in device.without_kernels,
+        notes=notes,
+    )
