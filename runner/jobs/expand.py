@@ -85,7 +85,7 @@ def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
         _refuse_misplaced(shape, ops)
         if not shape.may_sweep:
             values = shape.for_op(ops[0])
-            way = {CASE_FIELDS[key]: values.pop(key) for key in shape.values if key in CASE_FIELDS}
+            way = {CASE_FIELDS[key]: values.pop(key) for key in list(values) if key in CASE_FIELDS}
             return [Case(_problem(values, shape), **way)]
         # A sweep may name one case twice, as NN and NT do for syrk. That is not two calls.
         return list(dict.fromkeys(case for op in ops for case in _expand(shape, op)))

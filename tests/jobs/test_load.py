@@ -255,3 +255,9 @@ def test_output_and_compute_types_tell_problems_apart(load):
         """
     )
     assert len({case.problem.id for case in job.cases}) == 3
+
+
+@pytest.mark.parametrize("shape", ["{op: syrk, n: 64, k: 32}", "{op: geam, m: 64, n: 32}"])
+def test_an_inherited_split_is_passed_over_by_operations_that_have_none(load, shape):
+    (case,) = load(f"n_batch: 32\nshapes: [{shape}]").cases
+    assert case.n_batch is None
