@@ -16,6 +16,7 @@ from runner.logs.provenance import host_name
 from runner.model.rows import LOG_FORMAT
 
 _OPENING = b'{"event":"run_start"'
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class LogWriter:
@@ -58,6 +59,11 @@ class LogWriter:
         opening = os.pread(self._file, len(_OPENING), 0).strip(b"\0 \r\n")
         if not run_id and not _OPENING.startswith(opening):
             raise InputError(f"{self.path} is not a log, and was left alone. Choose another name.")
+        if run_id and not self._is_plain_text():
+            raise InputError(
+                f"{self.path} is compressed or is not UTF-8, so nothing can be added to it. "
+                "It was left alone. Unpack it, or save it as UTF-8, and then resume."
+            )
         while end:
             start = max(0, end - 2**16)
             newline = os.pread(self._file, end - start, start).rfind(b"\n")
@@ -97,6 +103,11 @@ class LogWriter:
                 os.close(self._file)  # NFS may report a failed write only here.
             except OSError as error:
                 raise self._failed(error) from error
+
+    def _is_plain_text(self) -> bool:
+        """Whether the file holds this run as UTF-8 text. The reader takes other forms too."""
+        start = os.pread(self._file, 2**20, 0)
+        return not start.startswith(_GZIP_MAGIC) and self.run_id.encode() in start
 
     def _envelope(self, _logger: Any, _method: str, fields: MutableMapping[str, Any]) -> Any:
         return {

@@ -1,5 +1,6 @@
 """Whatever ends a run, its log can be taken up again."""
 
+import gzip
 import os
 import random
 import resource
@@ -177,3 +178,38 @@ def test_resume_leaves_a_file_that_is_no_log_alone(run, tmp_path):
     assert path.read_text() == '{"precious": [1, 2'
     path.write_text('{"event":"run_st')
     assert len(run(THREE, "--resume", log=path).all_ok()) == 3
+
+
+def half_done(run):
+    """A job, its log's path, and the text of that log up to its first result."""
+    job, log = run.job(THREE | {"devices": "cpu"}), run.folder / "log.jsonl"
+    assert run.command("run", job, "-o", log).code == 0
+    lines = log.read_text().splitlines(keepends=True)
+    first_result = next(i for i, line in enumerate(lines) if '"event":"result"' in line)
+    return job, log, "".join(lines[: first_result + 1])
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.encode("utf-16"),
+        lambda text: gzip.compress(text.encode()),
+        lambda text: gzip.compress(text.encode(), compresslevel=0),
+    ],
+    ids=["utf-16", "gzip", "gzip without compression"],
+)
+def test_a_log_that_had_to_be_decoded_is_not_resumed_and_not_changed(run, save):
+    job, log, text = half_done(run)
+    content = save(text)
+    log.write_bytes(content)
+    done = run.command("run", job, "-o", log, "--resume")
+    assert (done.code, log.read_bytes()) == (2, content)
+    assert "Unpack it, or save it as UTF-8" in done.err
+    assert len(read_log(log).results) == 1
+
+
+def test_a_log_that_an_editor_saved_as_utf_8_is_resumed(run):
+    job, log, text = half_done(run)
+    log.write_bytes(text.replace('":', '": ').replace("\n", "\r\n").encode("utf-8-sig"))
+    assert run.command("run", job, "-o", log, "--resume").code == 0
+    assert read_log(log).complete and len(read_log(log).results) == 3
