@@ -1,6 +1,5 @@
 """``gemm-runner compare``."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +7,7 @@ import click
 
 from runner.analysis.names import case_namer, device_name, percent
 from runner.cli.junit import Check, junit_text
+from runner.cli.options import parse_percentage
 from runner.cli.render import Column, format_option, number, print_json
 from runner.cli.tables import (
     case_columns,
@@ -35,13 +35,10 @@ def _fraction(
 ) -> float | None:
     if text is None:
         return None
-    try:
-        value = float(text.strip().removesuffix("%").replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not 0 < value < 1e6:
+    change = parse_percentage(text, is_bare_percent=lambda number: number >= 1)
+    if not 0 < change < 1e4:
         raise click.BadParameter(f"{text!r} is no change in time. Write one such as 5% or 0.05.")
-    return value / 100 if "%" in text or value >= 1 else value
+    return change
 
 
 @click.command("compare")

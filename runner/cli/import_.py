@@ -1,6 +1,5 @@
 """``gemm-runner import``: other tools' files as a job, a log or a tuning table."""
 
-import math
 import os
 from collections.abc import Sequence
 from datetime import datetime
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from runner.cli.options import parse_percentage
 from runner.cli.terminal import say, warn
 from runner.errors import InputError
 from runner.files import publish
@@ -139,11 +139,7 @@ def stated_arch(text: str | None) -> str | None:
 def _share(text: str | None) -> float | None:
     if text is None:
         return None
-    try:
-        number = float(text.strip().removesuffix("%"))
-    except ValueError:
-        number = math.nan
-    share = number / 100 if text.strip().endswith("%") or number > 1 else number
+    share = parse_percentage(text, is_bare_percent=lambda number: number > 1)
     if not 0 < share <= 1:
         raise InputError(f"--share is {text!r}. Give a part of the work, such as 95% or 0.95.")
     return share

@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -79,6 +80,22 @@ def seconds_in(_context: object, _option: object, text: str | None) -> float | N
         return None if text is None else parse_duration(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def parse_percentage(text: str, is_bare_percent: Callable[[float], bool]) -> float:
+    """Return ``5%`` as 0.05, or NaN for text that is no number.
+
+    ``is_bare_percent`` says whether a number with no % sign is a percentage, or else a fraction.
+    Each flag has its own rule for that, which scripts depend on.
+    """
+    numeral = text.strip().removesuffix("%")
+    try:
+        number = float(numeral.replace(",", "."))
+    except ValueError:
+        return math.nan
+    if numeral != text.strip() or is_bare_percent(number):
+        return number / 100
+    return number
 
 
 def _parse_shard(_context: object, _option: object, text: str | None) -> tuple[int, int] | None:

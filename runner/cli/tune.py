@@ -1,16 +1,15 @@
 """``gemm-runner tune``: search for faster choices, and write them to a tuning table."""
 
-import contextlib
 import statistics
 from collections import Counter
 from pathlib import Path
 
 import click
 
-from runner.cli.options import devices_option, job_from_options, seconds_in
+from runner.cli.options import devices_option, job_from_options, parse_percentage, seconds_in
 from runner.cli.progress import shown_progress
 from runner.cli.render import Column, format_option, number, precision_text, print_rows, shape_text
-from runner.cli.terminal import say
+from runner.cli.terminal import say, warn
 from runner.errors import ExitCode
 from runner.execution.stop import stop_on_signals
 from runner.model.outcomes import FAILURES
@@ -57,11 +56,17 @@ COLUMNS = (
 )
 
 
-def _percent(_context: object, _option: object, text: str) -> float:
-    with contextlib.suppress(ValueError):
-        if 0 <= (value := float(text.strip().removesuffix("%"))) <= 1000:
-            return value
-    raise click.BadParameter(f"{text[:40]!r} is not a percentage such as 2%")
+def _min_gain(_context: object, _option: object, text: str) -> float:
+    """Return ``--min-gain`` as a fraction. A bare number is always a percentage here."""
+    gain = parse_percentage(text, is_bare_percent=lambda number: True)
+    if not 0 <= gain <= 10:
+        raise click.BadParameter(f"{text[:40]!r} is not a percentage such as 2%")
+    if "%" not in text and 0 < gain < 0.01:
+        warn(
+            f"--min-gain {text.strip()} means {100 * gain:g}%. "
+            f"For {10_000 * gain:g}%, write --min-gain {10_000 * gain:g}%."
+        )
+    return gain
 
 
 @click.command("tune")
@@ -84,7 +89,7 @@ def _percent(_context: object, _option: object, text: str) -> float:
 )
 @click.option(
     "--min-gain",
-    callback=_percent,
+    callback=_min_gain,
     default="1%",
     show_default=True,
     metavar="PERCENT",
@@ -113,7 +118,7 @@ def command(
         from runner.execution.tuning import TuneOptions, tune_job
 
         job = job_from_options(source, devices, backends, ())
-        options = TuneOptions(output, budget, min_gain / 100, advice_only)
+        options = TuneOptions(output, budget, min_gain, advice_only)
         with shown_progress() as progress:
             rows = tune_job(job, options, stop, progress)
         print_rows(rows, COLUMNS, output_format)
