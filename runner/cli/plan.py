@@ -74,7 +74,6 @@ def command(
     job = job_from_options(source, devices, backends, tuning)
     tables = [read_table(path) for path in job.tuning]
     found = _devices(job, archs)
-    _require_backend(job, found)
     with collector_paused():
         plan = make_plan(job, found, tables, shard)
         rows = _rows(plan, output_format)
@@ -128,18 +127,6 @@ def _shown_row(planned: PlannedCase, plan: DevicePlan) -> Row:
 @cache
 def _precision_text(precision: Precision) -> str:
     return precision_text(asdict(precision) | {"precision": precision.name})
-
-
-def _require_backend(job: Job, devices: list[DeviceInfo]) -> None:
-    from runner.planning.planner import has_backend
-
-    if not any(has_backend(job, device) for device in devices):
-        named = ", ".join(sorted({case.backend for case in job.cases}))
-        archs = ", ".join(sorted({device.arch for device in devices}))
-        raise CannotRunError(
-            f"none of the job's backends ({named}) runs on {archs}. "
-            "Use --backends auto, or another --arch."
-        )
 
 
 def _summarise(name: str, rows: list[Row], strict: bool) -> ExitCode:

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from runner.errors import InputError
+from runner.errors import CannotRunError, InputError
 from runner.model import footprint
 from runner.model.bulk import collector_paused, replacer
 from runner.model.case import BACKENDS, Case
@@ -36,7 +36,11 @@ def make_plan(
     tables: Sequence[TuningTable] = (),
     shard: tuple[int, int] | None = None,
 ) -> Plan:
-    """Each device's cases. ``shard`` is I and N of ``--shard I/N``, with I from 1."""
+    """Each device's cases. ``shard`` is I and N of ``--shard I/N``, with I from 1.
+
+    Raises CannotRunError if none of the job's backends runs on any of the devices.
+    """
+    _require_backend(job, devices)
     spread = job.distribute == "spread"
     costs = shard_costs(job, shard) if shard or spread else None
     like_counts = Counter(map(_model, devices))
@@ -63,6 +67,16 @@ def has_backend(job: Job, device: DeviceInfo) -> bool:
     """Whether any of the job's cases leaves a row on this device."""
     named = {case.backend for case in job.cases}
     return any(name not in BACKENDS or device.kind in BACKENDS[name] for name in named)
+
+
+def _require_backend(job: Job, devices: Sequence[DeviceInfo]) -> None:
+    if job.cases and not any(has_backend(job, device) for device in devices):
+        named = ", ".join(sorted({case.backend for case in job.cases}))
+        archs = ", ".join(sorted({device.arch for device in devices}))
+        raise CannotRunError(
+            f"none of the job's backends ({named}) runs on {archs}. "
+            "Use --backends auto, or another --arch."
+        )
 
 
 def with_backends(job: Job, names: Sequence[str]) -> Job:

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+import runner
+
 from support import ROOT, call
 
 MIXED = "precisions: [bf16, fp8]\nshapes: [{m: 50257, n: 1024, k: 768, trans: TN, label: head}]"
@@ -73,3 +75,14 @@ def test_planning_loads_no_numpy_and_no_vendor_package():
         "assert not {'numpy', 'hip', 'cuda'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-P", "-c", script], check=True, capture_output=True)
+
+
+def test_the_function_refuses_a_job_for_another_vendor_as_the_command_does(tmp_path):
+    job = tmp_path / "job.yaml"
+    job.write_text("{backends: cublas, shapes: [64x64x64]}")
+    done = call("plan", job, "--arch=gfx942")
+    with pytest.raises(
+        runner.CannotRunError, match=r"backends \(cublas\) runs on gfx942"
+    ) as caught:
+        runner.plan(job, arch="gfx942")
+    assert (done.code, done.err) == (3, f"error: {caught.value}\n")

@@ -198,7 +198,7 @@ def test_a_case_is_planned_alike_alone_and_in_a_crowd(make, arch):
         "n_batch": [None, 4, 10**6],
         "algorithm": [None, None, None, 5],
         "memory": ["device"] * 3 + ["managed"],
-        "backend": ["auto", "all", "skinny"],
+        "backend": ["auto", "all", "numpy" if arch == "cpu" else "skinny"],
     }
     cases = [make.case(n=n, **{k: pick(v) for k, v in choices.items()}) for n in range(8, 1200)]
     alone = [(r.case, r.reason, r.notes) for case in cases for r in make.rows(arch, case)]
