@@ -13,7 +13,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CUDA = $(if $(wildcard /dev/nvidiactl),[cuda])
 PYTEST = -m pytest -n auto --maxprocesses 8 --dist loadgroup
 
-.PHONY: run test lint standin real-rocm real-rocm-for-tests test-hip-python test-lowest
+.PHONY: run test lint pinned standin real-rocm real-rocm-for-tests test-hip-python test-lowest
 
 run: $(VENV)/.run
 	$(BIN)/gemm-runner run quickstart
@@ -26,6 +26,10 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# With AGAINST=COMMIT, compares the pinned outputs with that commit's. Without, stores today's.
+pinned: $(VENV)/.test
+	PYTHONPATH=tests:benchmarks $(BIN)/python -m pinned $(if $(AGAINST),--against '$(AGAINST)',--store)
 
 # For eval "$(make -s standin ARCH=gfx942 GPUS=2)", so only the exports go to standard output.
 standin: $(VENV)/.run
