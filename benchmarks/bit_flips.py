@@ -8,10 +8,10 @@ import numpy as np
 from runner.backends import open_backend
 from runner.devices.discovery import discover, open_device
 from runner.devices.elements import dtype_of
-from runner.measure.bench import Bench
 from runner.measure.checksum import launch_exact, verify_exact
-from runner.measure.rig import make_rig, reserve
-from runner.measure.verdict import WrongResultError
+from runner.measure.context import WorkerContext
+from runner.measure.prepared_case import prepare_case, reserve
+from runner.measure.wrong_result import WrongResultError
 from runner.model.case import Case
 from runner.model.job import Measuring
 from runner.model.precision import Precision
@@ -22,11 +22,11 @@ def flip_bits(kind, backend, size, flips, precision="bf16"):
     """How many flips changed a value, how many of those were found, and the false alarms."""
     device = open_device(discover(kind).devices[0])
     backends = functools.cache(lambda name: open_backend(name, device))
-    bench = Bench(device, backends, Measuring(), print)
+    context = WorkerContext(device, backends, Measuring(), print)
     case = Case(make_problem(precision=Precision.of(precision), m=size, n=size, k=size, trans="TN"))
-    rig = make_rig(bench, case, reserve(bench, [case])[0], backend)
-    launch_exact(rig, rig.call.default())
-    output = rig.parts("d")[0][0]
+    prepared = prepare_case(context, case, reserve(context, [case])[0], backend)
+    launch_exact(prepared, prepared.call.default())
+    output = prepared.parts("d")[0][0]
     dtype, draw = dtype_of(output.type), random.Random(0)
     changed = found = false_alarms = 0
     for _ in range(flips):
@@ -36,7 +36,7 @@ def flip_bits(kind, backend, size, flips, precision="bf16"):
         flipped = right ^ (1 << draw.randrange(8 * dtype.itemsize))
         device.write(address, flipped)
         try:
-            verify_exact(rig)
+            verify_exact(prepared)
             named = None
         except WrongResultError as error:
             named = str(error).startswith(f"D[{row}, {col}]")

@@ -20,7 +20,7 @@ from pathlib import Path
 from runner.cli.main import dispatch
 from runner.jobs.load import load_job
 from runner.logs.read import read_log
-from runner.planning.tuning_db import read_table
+from runner.planning.tuning_db import read_tuning_table
 
 FILES = Path(__file__).resolve().parent.parent / "tests" / "formats" / "files"
 #: Each parser's starting files, and what they can become.
@@ -85,7 +85,7 @@ def check(source, output):
         log = read_log(output)
         assert log.complete and not log.problems, log.problems
     elif code == 0:
-        read_table(output)
+        read_tuning_table(output)
     return code == 0
 
 

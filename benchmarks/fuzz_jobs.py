@@ -25,7 +25,7 @@ from runner.errors import InputError
 from runner.jobs.freeze import freeze_job
 from runner.jobs.load import load_job
 from runner.jobs.rules import job_rule
-from runner.jobs.shapes import read_shape_table
+from runner.jobs.shape_file import read_shape_table
 
 #: CPU time, so that a busy machine is no hang. A legal sweep of a million cases must fit.
 HANG_S = 60

@@ -8,7 +8,7 @@ import contextlib
 import sys
 
 from runner.backends import open_backend
-from runner.backends.base import Operands
+from runner.backends.base import Addresses
 from runner.devices.discovery import discover, open_device
 from runner.errors import UnsupportedError
 from runner.model.case import Case
@@ -24,10 +24,10 @@ TYPES = {
 }
 
 
-def count(backend, name, precision, trans, operands):
+def count(backend, name, precision, trans, addresses):
     problem = make_problem(precision=precision, m=SIZE, n=SIZE, k=SIZE, trans=trans)
     try:
-        with contextlib.closing(backend.prepare(Case(problem, name), operands)) as call:
+        with contextlib.closing(backend.prepare(Case(problem, name), addresses)) as call:
             return len(call.candidates())
     except UnsupportedError:
         return 0
@@ -37,12 +37,12 @@ def main():
     info = discover("amd").devices[0]
     device = open_device(info)
     a, b, d, workspace = (device.allocate(8 * SIZE**2) for _ in range(4))
-    operands = Operands(a, b, 0, d, workspace=workspace)
+    addresses = Addresses(a, b, 0, d, workspace=workspace)
     for name in sys.argv[1:] or ("hipblaslt", "rocblas"):
         backend = open_backend(name, device)
         print(f"{info.arch}, {name} {backend.version}, {SIZE} cubed: {' '.join(TRANSPOSES)}")
         for label, precision in TYPES.items():
-            counts = (count(backend, name, precision, trans, operands) for trans in TRANSPOSES)
+            counts = (count(backend, name, precision, trans, addresses) for trans in TRANSPOSES)
             print(f"  {label:10}", *(f"{each:5}" for each in counts))
 
 

@@ -22,7 +22,7 @@ from runner.model.problem import make_problem
 from runner.model.tuning import BlockRow, SplitRow, TuningTable
 from runner.planning.architectures import canonical_arch, device_for
 from runner.planning.planner import make_plan
-from runner.planning.tuning_db import read_table, write_table
+from runner.planning.tuning_db import read_tuning_table, write_tuning_table
 
 CASES = 10_000
 DEVICE = device_for("gfx942")
@@ -87,9 +87,9 @@ def main():
     job, table = random_job(CASES), libceed_table(Path(folder))
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "libceed.json"
-        write_table(path, table)
+        write_tuning_table(path, table)
         plain_s = seconds(lambda: make_plan(job, [DEVICE]))
-        tuned_s = seconds(lambda: make_plan(job, [DEVICE], [read_table(path)]))
+        tuned_s = seconds(lambda: make_plan(job, [DEVICE], [read_tuning_table(path)]))
     planned = make_plan(job, [DEVICE], [table]).devices[0].cases
     chosen = sum(each.choice.source != "default" for each in planned)
     print(f"{CASES} cases, {len(table.splits) + len(table.blocks)} rows, {chosen} cases find a row")

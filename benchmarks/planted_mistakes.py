@@ -75,7 +75,7 @@ MISTAKES = [
     ),
     (11, "forwarding left on", "execution/process.py", '{"ROCBLAS_USE_HIPBLASLT": "0"}', "{}"),
     (11, "the default atomics", ROCBLAS, 'self.library.call("rocblas_set_atomics_mode"', '(""'),
-    (11, "TF32 taken on trust", "measure/checks.py", "and needs_probe(rig)", "and False"),
+    (11, "TF32 taken on trust", "measure/verify.py", "and needs_probe(rig)", "and False"),
     (12, "algo left at 0", ROCBLAS, "_ALGO_SOLUTION_INDEX if algorithm.token else ", ""),
     (12, "indices taken as positive", "backends/base.py", "-(2**31) <= token", "0 <= token"),
     (

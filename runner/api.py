@@ -16,7 +16,7 @@ from runner.model.job import Job
 from runner.model.rows import Row, plan_row
 from runner.planning.architectures import device_for
 from runner.planning.planner import make_plan
-from runner.planning.tuning_db import read_table
+from runner.planning.tuning_db import read_tuning_table
 
 if TYPE_CHECKING:
     from runner.analysis.compare import Comparison
@@ -30,7 +30,7 @@ def plan(job: Job | StrPath, *, arch: str | None = None) -> list[Row]:
     """The rows of ``gemm-runner plan --format json``, for this machine or for ``arch``."""
     job = _job(job)
     devices = [device_for(arch)] if arch else find_devices(job)[0]
-    made = make_plan(job, devices, [read_table(path) for path in job.tuning])
+    made = make_plan(job, devices, [read_tuning_table(path) for path in job.tuning])
     return [plan_row(planned, each) for each in made.devices for planned in each.cases]
 
 

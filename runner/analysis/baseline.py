@@ -8,12 +8,12 @@ from statistics import fmean, median
 
 from runner import stats
 from runner.analysis.changes import what_changed
-from runner.analysis.history import open_history
+from runner.analysis.detectors import no_longer_supported
 from runner.analysis.names import case_namer, counted, slower_by
 from runner.analysis.nights import recent
 from runner.analysis.pairing import Pair, base_levels, pair_up
-from runner.analysis.patterns import no_longer_supported
 from runner.analysis.series import Series, grouped
+from runner.analysis.store.history import open_history
 from runner.errors import InputError
 from runner.logs.provenance import host_name
 from runner.model.rows import Row

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from runner.analysis.history import History, open_histories
-from runner.analysis.machines import by_problem, side_names
-from runner.analysis.names import counted, model_name, some
+from runner.analysis.by_problem import by_problem, side_names
+from runner.analysis.names import abbreviated, counted, model_name
 from runner.analysis.nights import Night, night_gaps, recent, split_newest
 from runner.analysis.pairing import pair_up, unknown_methods
 from runner.analysis.select import Condition, alternatives
 from runner.analysis.series import Series, alike, model_of, only
+from runner.analysis.store.history import History, open_histories
 from runner.analysis.verdicts import (
     KNOWN_NOISE_NIGHTS,
     REGRESSIONS,
@@ -170,7 +170,7 @@ def _machines(
         models = sorted({model_name(series.row) for series in side})
         if len(models) > 1:
             raise InputError(
-                f"the {name} side has several models of device: {some(models)}. "
+                f"the {name} side has several models of device: {abbreviated(models)}. "
                 "Choose two with --between device_name=A,B or --between arch=A,B"
             )
     cases, totals = by_problem(base, new)
@@ -185,7 +185,7 @@ def _runs(
     cases, shifts = judge(pairs, threshold)
     missing, ignored = missing_cases(base, pairs, new.chosen)
     if ignored:
-        notes.append(f"the new side is one host, so these were left out: {some(ignored)}")
+        notes.append(f"the new side is one host, so these were left out: {abbreviated(ignored)}")
     timed = [case for case in cases if case["ratio"] is not None]
     known = bool(timed) and median(case["base_runs"] for case in timed) >= KNOWN_NOISE_NIGHTS
     return cases + missing, {

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from runner import stats
-from runner.analysis import patterns
-from runner.analysis.history import History
+from runner.analysis import detectors
 from runner.analysis.names import age_name, counted, device_name, model_name, natural
 from runner.analysis.nights import Night, night_gaps, recent, split_newest
 from runner.analysis.series import Place, Series, grouped, model_of, place_of
+from runner.analysis.store.history import History
 from runner.errors import ExitCode
 from runner.logs.runs import timestamp_of
 from runner.model.outcomes import FAILURES
@@ -34,7 +34,7 @@ class Fleet:
     past: list[Series]
 
 
-def survey(history: History, max_age_s: float | None = None) -> Fleet:
+def assess_fleet(history: History, max_age_s: float | None = None) -> Fleet:
     """Judge the newest night. The earlier ones say what is usual, and who should be there."""
     earlier, tonight = split_newest(history.nights) if history.nights else ([], Night((), (), 0))
     earlier = recent(earlier)
@@ -43,22 +43,22 @@ def survey(history: History, max_age_s: float | None = None) -> Fleet:
     ratios = _ratios(series)
     devices = _devices(series, ratios)
     findings = [
-        *patterns.slow_devices(devices),
-        *patterns.failures(series),
-        *patterns.no_longer_supported(past, series),
-        *patterns.new_fallbacks(past, series),
-        *patterns.slow_everywhere(past, series),
-        *patterns.confirmed_regressions(tonight),
-        *patterns.silent_hosts(earlier, tonight),
+        *detectors.slow_devices(devices),
+        *detectors.failures(series),
+        *detectors.no_longer_supported(past, series),
+        *detectors.new_fallbacks(past, series),
+        *detectors.slow_everywhere(past, series),
+        *detectors.confirmed_regressions(tonight),
+        *detectors.silent_hosts(earlier, tonight),
     ]
     blamed = {(f["host"], f["device"]) for f in findings if f["kind"] == "hardware"}
     for device in devices:
         device["drain"] = (device["host"], device["device"]) in blamed
     remarks = [
-        *patterns.slow_cases(ratios, devices),
-        *patterns.passing_crashes(series),
-        *patterns.odd_digests(series),
-        *patterns.other_libraries(series),
+        *detectors.slow_cases(ratios, devices),
+        *detectors.passing_crashes(series),
+        *detectors.odd_digests(series),
+        *detectors.other_libraries(series),
         *_unjudged(devices),
     ]
     gaps = night_gaps(tonight) or ["these logs hold no result"] * (not series)
@@ -93,7 +93,7 @@ def _ratios(series: Sequence[Series]) -> dict[Series, float]:
     ratios: dict[Series, float] = {}
     timed = (one for one in series if one.ok)
     # Another library's time says nothing about the hardware.
-    for peers in grouped(timed, lambda s: (patterns.peer_key(s), s.row["backend"])).values():
+    for peers in grouped(timed, lambda s: (detectors.peer_key(s), s.row["backend"])).values():
         if len(peers) > 1:
             usual = median(math.log(peer.times_us[0]) for peer in peers)
             ratios |= {peer: peer.times_us[0] / math.exp(usual) for peer in peers}
@@ -140,7 +140,7 @@ def _device(members: list[Series], ratios: dict[Series, float]) -> Row:
 def _unjudged(devices: list[Row]) -> list[Row]:
     lonely = grouped((d for d in devices if d["peers"] < FEWEST_DEVICES), model_name)
     return [
-        patterns.finding(
+        detectors.finding(
             "unjudged",
             f"{counted(len(members), 'device')} of model {model} not judged on speed: "
             f"that takes {FEWEST_DEVICES} like devices running the same cases",

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.analysis.names import natural, some
+from runner.analysis.names import abbreviated, natural
 from runner.logs.runs import Gathered, RunInfo, Submission, lost_shards, silent_tasks
 
 #: Runs started by other means than ``submit`` share a night if they start this close together.
@@ -115,7 +115,7 @@ def night_gaps(night: Night) -> list[str]:
     """A line for each incomplete run, and one for all that never reported."""
     gaps = [run.shortfall for run in night.runs if run.shortfall]
     if night.silent:
-        gaps.append(f"never reported: {some(night.silent, 64)}")
+        gaps.append(f"never reported: {abbreviated(night.silent, 64)}")
     return gaps
 
 

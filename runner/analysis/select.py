@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.analysis.names import some
+from runner.analysis.names import abbreviated
 from runner.errors import InputError
-from runner.logs import check
+from runner.logs import record_faults
 from runner.model.rows import Row
 
-_NUMERIC = (*check.WHOLE_KEYS, *check.NUMBER_KEYS)
+_NUMERIC = (*record_faults.WHOLE_KEYS, *record_faults.NUMBER_KEYS)
 KEYS = (
-    *check.TEXT_KEYS,
+    *record_faults.TEXT_KEYS,
     *_NUMERIC,
-    *check.TRUTH_KEYS,
-    *check.TOKEN_KEYS,
-    *check.TEXT_LIST_KEYS,
+    *record_faults.TRUTH_KEYS,
+    *record_faults.TOKEN_KEYS,
+    *record_faults.TEXT_LIST_KEYS,
 )
 _OTHER_NAMES = {"workspace": "workspace_bytes", "time": "time_us", "type": "precision"}
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==|=|<|>|~)\s*(.*?)\s*", re.DOTALL)
@@ -121,6 +121,6 @@ def alternatives(text: str, rows: Sequence[Row]) -> list[Condition]:
     if len(choices) != 2 or not all(any(map(choice.holds, rows)) for choice in choices):
         raise InputError(
             f"--between needs two values of {key}, as in {key}=A,B. "
-            f"These results have: {some(present) or 'none'}."
+            f"These results have: {abbreviated(present) or 'none'}."
         )
     return choices

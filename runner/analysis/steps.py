@@ -38,7 +38,7 @@ class Reading:
     noise: float
 
 
-def read_all(histories: Sequence[Sequence[float]]) -> dict[int, Reading]:
+def find_steps(histories: Sequence[Sequence[float]]) -> dict[int, Reading]:
     """For each series of times that is long enough, by its index: where it moved, and its noise."""
     lengths = defaultdict(list)
     for index, times in enumerate(histories):

@@ -11,13 +11,13 @@ import numpy as np
 
 from runner import stats
 from runner.analysis.changes import what_changed
-from runner.analysis.history import History, open_history
+from runner.analysis.detectors import peer_key
 from runner.analysis.nights import Night, night_gaps, recent, split_newest
 from runner.analysis.pairing import base_levels, pair_up
-from runner.analysis.patterns import peer_key
 from runner.analysis.select import Condition
 from runner.analysis.series import Series, case_keys, grouped, merged, only, place_of
-from runner.analysis.steps import FEWEST_NIGHTS, Move, Reading, read_all
+from runner.analysis.steps import FEWEST_NIGHTS, Move, Reading, find_steps
+from runner.analysis.store.history import History, open_history
 from runner.errors import ExitCode, InputError
 from runner.logs.runs import timestamp_of
 from runner.model.rows import Row
@@ -62,7 +62,7 @@ def read_pinned(paths: Sequence[str | Path]) -> list[Series]:
     return series
 
 
-def follow(
+def find_trends(
     history: History,
     most_nights: int = DEFAULT_NIGHTS,
     pinned: Sequence[Series] = (),
@@ -108,7 +108,7 @@ def follow(
 
 
 def _changes(series: Sequence[Series]) -> tuple[list[_Change], dict[Series, float]]:
-    readings = read_all([list(one.times_us.values()) for one in series])
+    readings = find_steps([list(one.times_us.values()) for one in series])
     changes = [
         _change(series[index], move, reading)
         for index, reading in sorted(readings.items())
@@ -152,8 +152,8 @@ def _groups(series: Sequence[Series]) -> Iterator[_Change]:
     for members in grouped(series, lambda one: place_of(one.row)).values():
         kinds = grouped(members, lambda one: f"{one.row['backend']} {one.row['precision']}")
         wholes += _together(members, "all cases")
-        for name, some in kinds.items() if len(kinds) > 1 else ():
-            parts += _together(some, name)
+        for name, abbreviated in kinds.items() if len(kinds) > 1 else ():
+            parts += _together(abbreviated, name)
     found = _changes(wholes)[0]
     yield from found
     told = grouped(found, lambda change: place_of(change.series.row))

@@ -25,7 +25,7 @@ class Algorithm:
 
 
 @dataclass(frozen=True, slots=True)
-class Operands:
+class Addresses:
     """Device addresses. 0 stands for an operand that the problem does not have."""
 
     a: int
@@ -78,7 +78,7 @@ class Call(ABC):
 
     @abstractmethod
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         """One launch for each copy, its arguments converted. Copies differ in A to D alone."""
 
@@ -107,7 +107,7 @@ class Backend(Protocol):
     @property
     def version(self) -> str: ...
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         """Libraries choose by pointers and alignment too. The memory need not be filled yet."""
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from runner.backends.base import Algorithm, Call, Operands, scalar
+from runner.backends.base import Addresses, Algorithm, Call, scalar
 from runner.devices.base import Launch
 from runner.devices.native import Library
 from runner.model.case import Case
@@ -47,22 +47,22 @@ class Blas(ABC):
 
 
 class BlasCall(Call):
-    def __init__(self, backend: Blas, case: Case, operands: Operands, math_mode: int) -> None:
+    def __init__(self, backend: Blas, case: Case, addresses: Addresses, math_mode: int) -> None:
         super().__init__(case)
-        self.backend, self.operands = backend, operands
-        self.state = HandleState(operands.workspace, case.workspace_bytes, case.atomics, math_mode)
+        self.backend, self.addresses = backend, addresses
+        self.state = HandleState(addresses.workspace, case.workspace_bytes, case.atomics, math_mode)
 
     @abstractmethod
     def function(self) -> str: ...
 
     @abstractmethod
     def gemm_arguments(
-        self, algorithm: Algorithm, at: Operands, alpha: Any, beta: Any
+        self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any
     ) -> Arguments:
         """What follows the transposes and m, n and k."""
 
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         def configured(call: Launch) -> Launch:
             def launch() -> None:
@@ -75,7 +75,7 @@ class BlasCall(Call):
         return [configured(self.backend.library.bind(*each)) for each in spelt]
 
     def request(
-        self, algorithm: Algorithm, at: Operands, alpha: complex, beta: complex
+        self, algorithm: Algorithm, at: Addresses, alpha: complex, beta: complex
     ) -> tuple[str, Arguments]:
         """The function's name, and its arguments after the handle."""
         problem = self.problem

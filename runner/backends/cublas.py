@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from runner.backends import cuda_numbers
-from runner.backends.base import Algorithm, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Call
 from runner.backends.blas import Arguments, Blas, BlasCall, HandleState
 from runner.devices.gpu import Gpu
 from runner.devices.native import Library
@@ -44,9 +44,9 @@ class Cublas(Blas):
         self.library.call("cublasSetAtomicsMode", "pi", self.handle, state.atomics)
         self.library.call("cublasSetMathMode", "pi", self.handle, state.math_mode)
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         math_mode = 0 if case.narrow_reduction else DISALLOW_REDUCED_PRECISION_REDUCTION
-        return _CublasCall(self, case, operands, math_mode)
+        return _CublasCall(self, case, addresses, math_mode)
 
 
 class _CublasCall(BlasCall):
@@ -63,7 +63,7 @@ class _CublasCall(BlasCall):
         )
 
     def gemm_arguments(
-        self, algorithm: Algorithm, at: Operands, alpha: Any, beta: Any
+        self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any
     ) -> Arguments:
         types, numbers = self.problem.precision, cuda_numbers.TYPES
         return [

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from runner.backends import cuda_numbers
-from runner.backends.base import Algorithm, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Call
 from runner.backends.lt import Dialect, Lt, LtCall, result_struct, scale_vectors
 from runner.devices.gpu import Gpu
 from runner.errors import UnsupportedError
@@ -63,15 +63,15 @@ class CublasLt(Lt):
     def version(self) -> str:
         return cuda_numbers.version_of(self.library, "cublasLtGetProperty")
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         if case.problem.scaling == "row" and is_fp8(case.problem.precision.out_type):
             raise UnsupportedError("cuBLASLt has no row scales for FP8 output; use out_type: bf16")
-        return _CublasLtCall(self, case, operands)
+        return _CublasLtCall(self, case, addresses)
 
 
 class _CublasLtCall(LtCall):
-    def __init__(self, backend: Lt, case: Case, operands: Operands) -> None:
-        super().__init__(backend, case, operands)
+    def __init__(self, backend: Lt, case: Case, addresses: Addresses) -> None:
+        super().__init__(backend, case, addresses)
         if is_fp8(self.c_type):
             self.c_type = "fp16"
         elif self.c_type == "int8":
@@ -89,13 +89,13 @@ class _CublasLtCall(LtCall):
             values.append(value.value)
         return ":".join(map(str, values))
 
-    def row_scale_attributes(self, operands: Operands) -> dict[str, Any]:
-        return scale_vectors(operands)
+    def row_scale_attributes(self, addresses: Addresses) -> dict[str, Any]:
+        return scale_vectors(addresses)
 
     def preferences(self) -> dict[int, Any]:
         found = {}
         for name in "abcd":  # The heuristic assumes 256 bytes, which a split's remainder lacks.
-            address = getattr(self.operands, name) | ALIGNMENT
+            address = getattr(self.addresses, name) | ALIGNMENT
             attribute = PREFERENCES[f"MIN_ALIGNMENT_{name.upper()}_BYTES"]
             found[attribute] = ctypes.c_uint32(address & -address)
         if self.forbids_narrow_reduction:
@@ -121,7 +121,7 @@ class _CublasLtCall(LtCall):
         """
         found = {each.token: each for each in self._listed()}
         for problem in _nearby(self.problem):
-            other = _CublasLtCall(self.backend, replace(self.case, problem=problem), self.operands)
+            other = _CublasLtCall(self.backend, replace(self.case, problem=problem), self.addresses)
             with contextlib.closing(other):
                 offered = other.heuristics(32, self.case.workspace_bytes)
             for token in (each.token for each in offered if each.token not in found):

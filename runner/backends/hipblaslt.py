@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from runner.backends import hipblaslt_ext as ext
-from runner.backends.base import Algorithm, Call, Operands, scalar, solution_index
+from runner.backends.base import Addresses, Algorithm, Call, scalar, solution_index
 from runner.backends.lt import Dialect, Lt, LtCall, result_struct, scale_pointers, scale_vectors
 from runner.devices.gpu import Gpu
 from runner.errors import UnsupportedError
@@ -68,7 +68,7 @@ class HipblasLt(Lt):
         # A build from outside git, such as Debian's, has no revision, and so ends in the hyphen.
         return f"{'.'.join(map(str, self.release))}-{revision.value.decode(errors='replace')}"
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         problem = case.problem
         if problem.precision.compute_type == "fp16":
             # It refuses fp16 scalars, and with fp32 ones it runs a kernel that sums in fp32.
@@ -85,7 +85,7 @@ class HipblasLt(Lt):
                 )
         if case.workspace_bytes > _MAX_WORKSPACE_BYTES:
             raise UnsupportedError("hipBLASLt takes less than 4 GiB of workspace; lower workspace")
-        return _HipblasLtCall(self, case, operands)
+        return _HipblasLtCall(self, case, addresses)
 
 
 class _HipblasLtCall(LtCall):
@@ -94,10 +94,10 @@ class _HipblasLtCall(LtCall):
     def token_of(self, algo: bytes) -> Token:
         return ext.index_of(self.library, self.algo_struct(algo))
 
-    def row_scale_attributes(self, operands: Operands) -> dict[str, Any]:
+    def row_scale_attributes(self, addresses: Addresses) -> dict[str, Any]:
         if self.backend.release >= (1, 0):
-            return scale_vectors(operands)
-        return scale_pointers(operands, "_VEC_EXT")
+            return scale_vectors(addresses)
+        return scale_pointers(addresses, "_VEC_EXT")
 
     def find(self, token: Token) -> Algorithm:
         # hipblasLtMatmul runs any index that it knows, whether or not it suits the problem.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from runner.backends.base import Algorithm, Call, Operands, scalar
+from runner.backends.base import Addresses, Algorithm, Call, scalar
 from runner.devices.base import Launch
 from runner.devices.gpu import Gpu
 from runner.devices.native import Library
@@ -64,10 +64,10 @@ class Lt:
 
 
 class LtCall(Call):
-    def __init__(self, backend: Lt, case: Case, operands: Operands) -> None:
+    def __init__(self, backend: Lt, case: Case, addresses: Addresses) -> None:
         super().__init__(case)
         self.backend, self.dialect, self.library = backend, backend.dialect, backend.library
-        self.operands = operands
+        self.addresses = addresses
         self.scale_type = case.problem.precision.scalar_type
         self._owned = contextlib.ExitStack()
 
@@ -75,7 +75,7 @@ class LtCall(Call):
     def token_of(self, algo: bytes) -> Token: ...
 
     @abstractmethod
-    def row_scale_attributes(self, operands: Operands) -> dict[str, Any]:
+    def row_scale_attributes(self, addresses: Addresses) -> dict[str, Any]:
         """The descriptor attributes for one scale to each row of op(A) and column of op(B)."""
 
     def preferences(self) -> dict[int, Any]:
@@ -120,7 +120,7 @@ class LtCall(Call):
         return (ctypes.c_uint64 * (len(algo) // 8)).from_buffer_copy(algo)
 
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         descriptor = self._describe(copies[0])
         a_layout, b_layout, c_layout, d_layout = self.layouts
@@ -142,7 +142,7 @@ class LtCall(Call):
 
     @cached_property
     def descriptor(self) -> int:
-        return self._describe(self.operands)
+        return self._describe(self.addresses)
 
     @cached_property
     def layouts(self) -> tuple[int, ...]:
@@ -157,10 +157,10 @@ class LtCall(Call):
             raise UnsupportedError(f"{self.case.backend} has no type {name}")
         return self.dialect.types[name]
 
-    def _c_address(self, operands: Operands) -> int:
+    def _c_address(self, addresses: Addresses) -> int:
         """hipBLASLt refuses a null C even when beta is 0, so D stands in where its type allows."""
         same_type = self.c_type == self.problem.precision.out_type
-        return operands.c or (operands.d if same_type else 0)
+        return addresses.c or (addresses.d if same_type else 0)
 
     def _layout(self, operand: str, type_name: str) -> int:
         stored = self.problem.layout(operand)
@@ -176,7 +176,7 @@ class LtCall(Call):
             self._set("MatrixLayout", layout, numbers["STRIDED_BATCH_OFFSET"], stride)
         return layout
 
-    def _describe(self, operands: Operands) -> int:
+    def _describe(self, addresses: Addresses) -> int:
         problem, dialect = self.problem, self.dialect
         attributes: dict[str, Any] = {
             "TRANSA": ctypes.c_int32(dialect.operations[problem.trans[0]]),
@@ -186,14 +186,14 @@ class LtCall(Call):
         # A pointer attribute is set through the address of a variable that holds it.
         if problem.has_bias:
             bias_type = self.type_number(problem.precision.bias_type)
-            attributes["BIAS_POINTER"] = ctypes.c_uint64(operands.bias)
+            attributes["BIAS_POINTER"] = ctypes.c_uint64(addresses.bias)
             attributes["BIAS_DATA_TYPE"] = ctypes.c_int32(bias_type)
         if problem.scaling == "tensor":
-            attributes |= scale_pointers(operands)
+            attributes |= scale_pointers(addresses)
         elif problem.scaling == "row":
-            attributes |= self.row_scale_attributes(operands)
-        if operands.d_scale:
-            attributes["D_SCALE_POINTER"] = ctypes.c_uint64(operands.d_scale)
+            attributes |= self.row_scale_attributes(addresses)
+        if addresses.d_scale:
+            attributes["D_SCALE_POINTER"] = ctypes.c_uint64(addresses.d_scale)
         compute_type = dialect.compute_types[problem.precision.compute_type]
         descriptor = self._create(
             "MatmulDesc", "ii", compute_type, self.type_number(self.scale_type)
@@ -224,13 +224,13 @@ class LtCall(Call):
         )
 
 
-def scale_pointers(operands: Operands, suffix: str = "") -> dict[str, Any]:
+def scale_pointers(addresses: Addresses, suffix: str = "") -> dict[str, Any]:
     return {
-        f"A_SCALE_POINTER{suffix}": ctypes.c_uint64(operands.a_scale),
-        f"B_SCALE_POINTER{suffix}": ctypes.c_uint64(operands.b_scale),
+        f"A_SCALE_POINTER{suffix}": ctypes.c_uint64(addresses.a_scale),
+        f"B_SCALE_POINTER{suffix}": ctypes.c_uint64(addresses.b_scale),
     }
 
 
-def scale_vectors(operands: Operands) -> dict[str, Any]:
+def scale_vectors(addresses: Addresses) -> dict[str, Any]:
     mode = ctypes.c_int32(SCALE_OUTER_VEC_32F)
-    return {"A_SCALE_MODE": mode, "B_SCALE_MODE": mode, **scale_pointers(operands)}
+    return {"A_SCALE_MODE": mode, "B_SCALE_MODE": mode, **scale_pointers(addresses)}

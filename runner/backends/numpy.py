@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from runner.backends.base import Algorithm, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Call
 from runner.devices.base import Array, Device, Launch
 from runner.devices.cpu import host_bytes
 from runner.devices.elements import dtype_of, saturated
@@ -26,7 +26,7 @@ class Numpy:
         blas = (f"{pool['internal_api']}-{pool['version']}" for pool in pools)
         return "+".join([np.__version__, *blas])
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         return _NumpyCall(case)
 
 
@@ -40,7 +40,7 @@ class _NumpyCall(Call):
         return [] if self._native else ["emulated"]
 
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         if not self.problem.precision.is_complex:
             alpha, beta = alpha.real, beta.real
@@ -50,7 +50,7 @@ class _NumpyCall(Call):
     def _native(self) -> bool:
         return self.problem.precision.a_type in _NATIVE
 
-    def _launch(self, at: Operands, alpha: complex, beta: complex) -> Launch:
+    def _launch(self, at: Addresses, alpha: complex, beta: complex) -> Launch:
         problem, types = self.problem, self.problem.precision
         a = self._view("a", at.a, types.a_type, problem.trans[0])
         d = self._view("d", at.d, types.out_type)
@@ -78,7 +78,7 @@ class _NumpyCall(Call):
         return launch
 
     def _finish(
-        self, total: Array, at: Operands, alpha: complex, beta: complex, c: Array | None
+        self, total: Array, at: Addresses, alpha: complex, beta: complex, c: Array | None
     ) -> Array:
         """Everything after the product, in place."""
         problem = self.problem

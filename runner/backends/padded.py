@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from runner.backends.base import Algorithm, Backend, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Backend, Call
 from runner.devices.base import Launch, in_turn
 from runner.devices.gpu import Gpu
 from runner.model.case import Case
@@ -25,7 +25,7 @@ class PaddedCall(Call):
         backend: Backend,
         case: Case,
         padded: Problem,
-        operands: Operands,
+        addresses: Addresses,
         scratch: Mapping[str, int],
     ) -> None:
         super().__init__(case)
@@ -35,14 +35,14 @@ class PaddedCall(Call):
         if self.problem.reads_c:
             moved = sorted({*moved, "c", "d"})
         self._scratch = {name: scratch[name] for name in moved}
-        self._inner = backend.prepare(replace(case, problem=padded), self._moved(operands))
+        self._inner = backend.prepare(replace(case, problem=padded), self._moved(addresses))
         self.c_type = self._inner.c_type
 
     def default(self) -> Algorithm:
         return self._inner.default()
 
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         products = self._inner.bind(algorithm, [self._moved(at) for at in copies], alpha, beta)
         return [self._with_copies(*pair) for pair in zip(products, copies, strict=True)]
@@ -50,10 +50,10 @@ class PaddedCall(Call):
     def close(self) -> None:
         self._inner.close()
 
-    def _moved(self, at: Operands) -> Operands:
+    def _moved(self, at: Addresses) -> Addresses:
         return replace(at, **self._scratch)
 
-    def _with_copies(self, product: Launch, at: Operands) -> Launch:
+    def _with_copies(self, product: Launch, at: Addresses) -> Launch:
         before, after = [], []
         for name, address in self._scratch.items():
             given = getattr(at, name), self.problem.layout(name)

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from runner.backends.base import Backend, Operands
+from runner.backends.base import Addresses, Backend
 from runner.devices.base import Device
 from runner.errors import UnsupportedError
 from runner.model.case import Case
@@ -19,7 +19,7 @@ def load_kernels(device: Device, name: str, backend: Backend) -> None:
     with contextlib.suppress(UnsupportedError), contextlib.ExitStack() as owned:
         a = device.allocate(3 * _OPERAND_BYTES)
         owned.callback(device.release, a)
-        operands = Operands(a, b=a + _OPERAND_BYTES, c=0, d=a + 2 * _OPERAND_BYTES)
-        call = backend.prepare(Case(_PROBLEM, name, workspace_bytes=0), operands)
+        addresses = Addresses(a, b=a + _OPERAND_BYTES, c=0, d=a + 2 * _OPERAND_BYTES)
+        call = backend.prepare(Case(_PROBLEM, name, workspace_bytes=0), addresses)
         owned.callback(call.close)
         call.default()

@@ -7,7 +7,7 @@ import random
 from functools import cached_property
 from typing import Any, ClassVar
 
-from runner.backends.base import Algorithm, Call, Operands, solution_index
+from runner.backends.base import Addresses, Algorithm, Call, solution_index
 from runner.backends.blas import Arguments, Blas, BlasCall, HandleState
 from runner.devices.gpu import Gpu
 from runner.devices.native import Library
@@ -70,9 +70,9 @@ class Rocblas(Blas):
         self.library.call("rocblas_set_atomics_mode", "pi", self.handle, state.atomics)
         self.library.call("rocblas_set_math_mode", "pi", self.handle, state.math_mode)
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         math_mode = _XF32_MATH if case.problem.precision.compute_type == "tf32" else 0
-        call = _RocblasCall(self, case, operands, math_mode)
+        call = _RocblasCall(self, case, addresses, math_mode)
         call.in_place = case.problem.op == "syrk"
         return call
 
@@ -128,7 +128,7 @@ class _RocblasCall(BlasCall):
         return f"rocblas_{self.type_letter}{self.problem.op}{batched}"
 
     def gemm_arguments(
-        self, algorithm: Algorithm, at: Operands, alpha: Any, beta: Any
+        self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any
     ) -> Arguments:
         types = self.problem.precision
         d = self.matrix("d", at.d, TYPES[types.out_type])
@@ -148,7 +148,7 @@ class _RocblasCall(BlasCall):
 
     def _request(self, algorithm: Algorithm) -> tuple[str, Arguments]:
         self.backend.use(self.state)
-        return self.request(algorithm, self.operands, *self.problem.scalars)
+        return self.request(algorithm, self.addresses, *self.problem.scalars)
 
     def _workspace_needed(self, algorithm: Algorithm) -> int | None:
         """None where rocBLAS would answer 0 without looking."""

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-from runner.backends.base import Algorithm, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Call
 from runner.devices.base import Launch
 from runner.devices.gpu import Gpu
 from runner.devices.rtc import compiler_library, kernel_source
@@ -71,7 +71,7 @@ class Skinny:
     def version(self) -> str:
         return hashlib.sha256(kernel_source("skinny").encode()).hexdigest()[:12]
 
-    def prepare(self, case: Case, operands: Operands) -> Call:
+    def prepare(self, case: Case, addresses: Addresses) -> Call:
         return _SkinnyCall(self._device, case)
 
 
@@ -107,7 +107,7 @@ class _SkinnyCall(Call):
         return "skinny_{T}_{M}x{K}_nb{NB}_{ROWS}x{COLS}".format(**algorithm.data)
 
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         problem, macros = self.problem, algorithm.data
         kernel = self._device.compiler.kernel("skinny", "skinny", macros["THREADS"], **macros)

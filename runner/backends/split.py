@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runner.backends.base import Algorithm, Backend, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Backend, Call
 from runner.devices.base import Launch, in_turn
 from runner.model.case import Case, Token
 from runner.model.precision import TYPES
@@ -12,7 +12,7 @@ from runner.model.precision import TYPES
 class SplitCall(Call):
     """Its algorithms are those of the batched part. The remainder takes the library's default."""
 
-    def __init__(self, backend: Backend, case: Case, operands: Operands, n_batch: int) -> None:
+    def __init__(self, backend: Backend, case: Case, addresses: Addresses, n_batch: int) -> None:
         super().__init__(case)
         whole = case.problem
         count, left = divmod(whole.n, n_batch)
@@ -23,12 +23,12 @@ class SplitCall(Call):
         batched = replace(
             whole, n=n_batch, batch=count, stride_a=0, stride_b=b, stride_c=c, stride_d=d
         )
-        self._main = backend.prepare(replace(case, problem=batched), operands)
+        self._main = backend.prepare(replace(case, problem=batched), addresses)
         self.in_place, self.c_type = self._main.in_place, self._main.c_type
         self._rest = None
         if left:
             rest = replace(case, problem=replace(whole, n=left))
-            self._rest = backend.prepare(rest, self._advanced(operands))
+            self._rest = backend.prepare(rest, self._advanced(addresses))
 
     def default(self) -> Algorithm:
         return self._main.default()
@@ -46,7 +46,7 @@ class SplitCall(Call):
         return self._main.flags(algorithm)
 
     def bind(
-        self, algorithm: Algorithm, copies: Sequence[Operands], alpha: complex, beta: complex
+        self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         main = self._main.bind(algorithm, copies, alpha, beta)
         if not self._rest:
@@ -60,7 +60,7 @@ class SplitCall(Call):
         if self._rest:
             self._rest.close()
 
-    def _advanced(self, at: Operands) -> Operands:
+    def _advanced(self, at: Addresses) -> Addresses:
         """The operands from the remainder's first column on."""
         types = self.problem.precision
         b, c, d = (

@@ -6,10 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from runner.analysis.names import case_namer, device_name, percent
-from runner.cli.junit import Check, junit_text
-from runner.cli.options import parse_percentage
-from runner.cli.render import Column, format_option, number, print_json
-from runner.cli.tables import (
+from runner.cli.columns import (
     case_columns,
     figure_column,
     key_column,
@@ -18,6 +15,9 @@ from runner.cli.tables import (
     varies,
     where_option,
 )
+from runner.cli.junit import Check, junit_text
+from runner.cli.options import parse_percentage
+from runner.cli.render import Column, format_option, number, print_json
 from runner.cli.terminal import emit, warn
 from runner.errors import ExitCode
 from runner.model.bulk import collector_paused
@@ -102,7 +102,7 @@ def command(
 
 
 def _print(comparison: "Comparison", everything: bool, output_format: str) -> None:
-    from runner.analysis.sentences import comparison_lines
+    from runner.analysis.summaries import comparison_lines
     from runner.analysis.verdicts import VERDICTS
 
     summary, cases = comparison.summary, comparison.cases

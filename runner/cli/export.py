@@ -151,7 +151,7 @@ def _destination(
 ) -> "Destination":
     from runner.formats.base import Destination
     from runner.formats.tunableop import read_example
-    from runner.jobs.text import open_lines
+    from runner.text import open_lines
 
     validators, example_rows = read_example(open_lines(like)) if like else ({}, "")
     if like and not validators:
@@ -167,9 +167,9 @@ def _destination(
 def _export_table(source: Path, to: str, destination: "Destination", verbose: bool) -> "Exported":
     from runner.cli.render import precision_text, shape_text
     from runner.model.rows import problem_row
-    from runner.planning.tuning_db import read_table
+    from runner.planning.tuning_db import read_tuning_table
 
-    table = read_table(source)
+    table = read_tuning_table(source)
     exported = TABLE_WRITERS[to](table.tuned, destination)
     by_reason: dict[str, list[str]] = {}
     for problem, reason in exported.left_out:

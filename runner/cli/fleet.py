@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from runner.analysis.names import device_name, model_name, percent
+from runner.cli.columns import figure_column, logs_argument, max_age_option, print_findings, varies
 from runner.cli.render import Column, format_option, print_json
-from runner.cli.tables import figure_column, logs_argument, max_age_option, print_findings, varies
 from runner.cli.terminal import warn
 from runner.errors import ExitCode
 from runner.model.rows import Row
@@ -28,12 +28,12 @@ def command(
     Earlier nights, if given, show software regressions and hosts that used to report. Exits 1
     for any finding, and 3 if a log is incomplete or a submitted task never reported.
     """
-    from runner.analysis.fleet import survey
-    from runner.analysis.history import open_history
-    from runner.analysis.sentences import fleet_lines
+    from runner.analysis.fleet import assess_fleet
+    from runner.analysis.store.history import open_history
+    from runner.analysis.summaries import fleet_lines
 
     with open_history(logs) as history:
-        fleet = survey(history, max_age_s)
+        fleet = assess_fleet(history, max_age_s)
     summary, devices = fleet.summary, fleet.devices
     for message in summary["warnings"] + summary["gaps"] * (output_format == "json"):
         warn(message)

@@ -146,7 +146,7 @@ def _share(text: str | None) -> float | None:
 
 
 def _timestamp(text: str | None) -> str | None:
-    from runner.formats.tables import timestamp_text
+    from runner.formats.result_csv import timestamp_text
 
     try:
         return None if text is None else timestamp_text(datetime.fromisoformat(text))
@@ -195,24 +195,24 @@ def _write_log(
 
 def _write_table(sources: "Sequence[Source]", output: Path) -> str:
     from runner.formats.to_table import gather_table
-    from runner.planning.tuning_db import merge, read_table, write_table
+    from runner.planning.tuning_db import merge, read_tuning_table, write_tuning_table
 
     tables = []
     for source in sources:
         if starts_as_json(source.path):
-            table = read_table(source.path)
+            table = read_tuning_table(source.path)
             source.formats["a tuning table"] = len(table.tuned + table.splits + table.blocks)
         else:
             table = gather_table(source)
         tables.append(table)
     table = merge(*tables)
-    write_table(output, table)
+    write_tuning_table(output, table)
     sections = {"tuned row": table.tuned, "split row": table.splits, "block row": table.blocks}
     return ", ".join(counted(len(rows), name) for name, rows in sections.items() if rows) or "empty"
 
 
 def starts_as_json(path: Path) -> bool:
-    from runner.jobs.text import open_lines
+    from runner.text import open_lines
 
     # Looking into a pipe would take its first lines away.
     lines = (line.strip() for line in open_lines(path)) if path.is_file() else iter(())

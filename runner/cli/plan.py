@@ -6,6 +6,7 @@ from operator import attrgetter, itemgetter
 
 import click
 
+from runner.cli.columns import print_table
 from runner.cli.options import job_from_options, job_options, shard_option
 from runner.cli.render import (
     Column,
@@ -14,7 +15,6 @@ from runner.cli.render import (
     shape_text,
     size_text,
 )
-from runner.cli.tables import print_table
 from runner.cli.terminal import say, warn
 from runner.errors import CannotRunError, ExitCode
 from runner.model.device import DeviceInfo
@@ -69,10 +69,10 @@ def command(
     """
     from runner.model.bulk import collector_paused
     from runner.planning.planner import make_plan
-    from runner.planning.tuning_db import read_table
+    from runner.planning.tuning_db import read_tuning_table
 
     job = job_from_options(source, devices, backends, tuning)
-    tables = [read_table(path) for path in job.tuning]
+    tables = [read_tuning_table(path) for path in job.tuning]
     found = _devices(job, archs)
     with collector_paused():
         plan = make_plan(job, found, tables, shard)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from runner.cli.tables import logs_argument, max_age_option, refuse_to_replace_log
+from runner.cli.columns import logs_argument, max_age_option, refuse_to_replace_log
 from runner.cli.terminal import say, warn
 from runner.errors import ExitCode
 from runner.files import publish
@@ -30,7 +30,7 @@ def command(
     The page needs no network. It is written whatever it says. Exits 1 if it has findings, and 3
     if the newest night is incomplete.
     """
-    from runner.analysis.history import open_history
+    from runner.analysis.store.history import open_history
     from runner.report.page import render
 
     refuse_to_replace_log(output, logs)

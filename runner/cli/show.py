@@ -8,9 +8,7 @@ from pathlib import Path
 import click
 
 from runner.analysis.names import case_namer, device_name
-from runner.cli.junit import Check, junit_text
-from runner.cli.render import Column, format_option, number
-from runner.cli.tables import (
+from runner.cli.columns import (
     case_columns,
     figure_column,
     key_column,
@@ -21,6 +19,8 @@ from runner.cli.tables import (
     varies,
     where_option,
 )
+from runner.cli.junit import Check, junit_text
+from runner.cli.render import Column, format_option, number
 from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode, InputError
 from runner.files import publish
@@ -64,8 +64,8 @@ def command(
     incomplete.
     """
     from runner.analysis.nights import shortfalls
-    from runner.analysis.parquet import Spool
     from runner.analysis.select import in_order, matching, parse_condition, parse_order
+    from runner.analysis.store.parquet import Spool
     from runner.logs.read import Log
     from runner.logs.runs import gather
 

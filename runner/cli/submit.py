@@ -122,11 +122,11 @@ def _with_flags(slurm: Slurm, flags: dict[str, Any]) -> Slurm:
 
 def _checked_inputs(request: "Request", baseline: list[Path], dry_run: bool) -> list[Path]:
     """Find now what would end every task in the night. Returns the baseline's paths."""
-    from runner.planning.tuning_db import read_table
-    from runner.slurm.history import earlier_baseline, usable_baseline
+    from runner.planning.tuning_db import read_tuning_table
+    from runner.slurm.earlier_submissions import earlier_baseline, usable_baseline
 
     for path in request.job.tuning:
-        read_table(path)
+        read_tuning_table(path)
     if dry_run or not baseline:  # Reading a baseline writes to the cache.
         return earlier_baseline(baseline, request.folder)
     return usable_baseline(baseline, request.folder, warn)
@@ -148,27 +148,27 @@ def _warn_of_devices(request: "Request") -> None:
 
 
 def _describe(request: "Request", receipt: "Receipt") -> None:
-    from runner.analysis.names import counted, some
+    from runner.analysis.names import abbreviated, counted
 
     by_reason = defaultdict(list)
     for name, reason in receipt.not_queued.items():
         by_reason[reason].append(name)
     for reason, names in by_reason.items():
-        warn(f"not queued: {some(names, 64)}: {reason}")
+        warn(f"not queued: {abbreviated(names, 64)}: {reason}")
     if receipt.after_not_queued:
         warn(f"the follow-up is not queued: {receipt.after_not_queued}")
     ids = list(dict.fromkeys(job_id.partition("_")[0] for job_id in receipt.job_ids.values()))
     queued = f"queued {len(receipt.job_ids)} of {counted(len(request.tasks), 'task')}"
     say(
         f"{request.job.name}: {queued}"
-        + (f" as Slurm job {some(ids)}" if ids else "")
+        + (f" as Slurm job {abbreviated(ids)}" if ids else "")
         + (f", and the follow-up as {receipt.after_job_id}" if receipt.after_job_id else "")
     )
 
 
 def _report_age(request: "Request") -> None:
     from runner.analysis.names import age_name, counted
-    from runner.slurm.history import NIGHTS_SEARCHED, earlier_folders, newest_complete
+    from runner.slurm.earlier_submissions import NIGHTS_SEARCHED, earlier_folders, newest_complete
 
     folders = earlier_folders(request)
     if ended := newest_complete(folders):
@@ -198,7 +198,7 @@ def _suggest_schedule(request: "Request") -> None:
 
 
 def _follow(request: "Request", receipt: "Receipt") -> ExitCode:
-    from runner.slurm.verdict import judge
+    from runner.slurm.outcome import judge
     from runner.slurm.wait import wait_for
 
     try:

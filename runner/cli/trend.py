@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from runner.analysis.names import percent
+from runner.cli.columns import key_column, logs_argument, print_findings, where_option
 from runner.cli.render import Column, format_option, print_json
-from runner.cli.tables import key_column, logs_argument, print_findings, where_option
 from runner.cli.terminal import warn
 from runner.errors import ExitCode
 
@@ -41,15 +41,15 @@ def command(
 
     Exits 1 if a slowdown is still in effect, and 3 if the newest night is incomplete.
     """
-    from runner.analysis.history import open_history
     from runner.analysis.select import parse_condition
-    from runner.analysis.sentences import event_note, trend_events, trend_lines
-    from runner.analysis.trend import follow, read_pinned
+    from runner.analysis.store.history import open_history
+    from runner.analysis.summaries import event_note, trend_events, trend_lines
+    from runner.analysis.trend import find_trends, read_pinned
 
     where = [parse_condition(text) for text in conditions]
     pinned = read_pinned(pinned_logs) if pinned_logs else []
     with open_history(logs) as history:
-        trend = follow(history, nights, pinned, where)
+        trend = find_trends(history, nights, pinned, where)
     summary = trend.summary
     for message in summary["warnings"] + summary["gaps"] * (output_format == "json"):
         warn(message)

@@ -34,10 +34,10 @@ def _check(source: str) -> int:
     for note in loaded.notes:
         say(f"note: {note}")
     for path in loaded.job.tuning:
-        from runner.planning.tuning_db import read_table
+        from runner.planning.tuning_db import read_tuning_table
 
         try:
-            read_table(path)
+            read_tuning_table(path)
         except InputError as error:
             raise InputError(f"{loaded.settings.place_of('tuning')}: tuning: {error}") from error
     return len(loaded.job.cases)

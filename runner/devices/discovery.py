@@ -10,7 +10,7 @@ from pathlib import Path
 from runner.devices.base import Device
 from runner.devices.runtime import Runtime
 from runner.errors import CannotRunError, NativeError, UnsupportedError
-from runner.model.device import DeviceInfo, Finding
+from runner.model.device import DeviceInfo, DeviceSearch
 
 #: For each vendor: its runtime's module and class, its driver's device file, its PCI vendor id.
 _VENDORS = {
@@ -42,27 +42,27 @@ def open_device(info: DeviceInfo) -> Device:
     return Gpu(runtime_of(info.kind), info.index)
 
 
-def discover(kind: str) -> Finding:
+def discover(kind: str) -> DeviceSearch:
     if kind == "cpu":
         from runner.devices.cpu import describe_cpu
 
-        return Finding(kind, (describe_cpu(),))
+        return DeviceSearch(kind, (describe_cpu(),))
     try:
         runtime = runtime_of(kind)
     except CannotRunError as error:
-        return Finding(kind, problem=str(error), broken=_has_hardware(kind))
+        return DeviceSearch(kind, problem=str(error), broken=_has_hardware(kind))
     try:
         devices = [runtime.describe(index) for index in range(runtime.device_count())]
         versions = runtime.versions() if devices or kind == "amd" else {}
     except (NativeError, UnsupportedError) as error:
-        return Finding(kind, problem=f"{error}. Check the driver and the card.", broken=True)
+        return DeviceSearch(kind, problem=f"{error}. Check the driver and the card.", broken=True)
     if devices:
         found = tuple(replace(device, libraries=versions) for device in devices)
-        return Finding(kind, found, warning=_why_fewer(kind, len(found)))
+        return DeviceSearch(kind, found, warning=_why_fewer(kind, len(found)))
     name = " ".join(filter(None, [runtime.prefix.upper(), versions.get("runtime")]))
     cause = _why_hidden(kind)
     problem = f"{name} is installed, but finds no GPU. {cause or ''}".strip()
-    return Finding(kind, problem=problem, broken=cause is not None)
+    return DeviceSearch(kind, problem=problem, broken=cause is not None)
 
 
 def _why_fewer(kind: str, found: int) -> str | None:

@@ -16,7 +16,7 @@ from runner.execution.process import (
 )
 from runner.execution.stop import Stop, stop_on_signals
 from runner.model.case import BACKENDS
-from runner.model.device import DeviceInfo, Finding
+from runner.model.device import DeviceInfo, DeviceSearch
 from runner.model.job import Job
 from runner.planning.architectures import architecture_of
 
@@ -63,11 +63,11 @@ class Machine:
             )
         return chosen
 
-    def search(self, kind: str) -> Finding:
+    def search(self, kind: str) -> DeviceSearch:
         try:
-            finding: Finding = self._worker().ask("discover", kind)
+            finding: DeviceSearch = self._worker().ask("discover", kind)
         except WorkerLostError as error:
-            return Finding(kind, problem=f"looking for devices failed: {error}", broken=True)
+            return DeviceSearch(kind, problem=f"looking for devices failed: {error}", broken=True)
         return finding
 
     def with_libraries(

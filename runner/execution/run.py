@@ -29,7 +29,7 @@ from runner.model.outcomes import is_finding
 from runner.model.plan import Plan
 from runner.model.rows import Row
 from runner.planning.planner import make_plan
-from runner.planning.tuning_db import read_table
+from runner.planning.tuning_db import read_tuning_table
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +98,7 @@ class _Attempt:
     def __init__(self, machine: Machine, options: RunOptions, progress: Progress) -> None:
         self._machine, self._options, self._progress = machine, options, progress
         self._job, self._began = machine.job, time.monotonic()
-        self._tables = [read_table(path) for path in self._job.tuning]
+        self._tables = [read_tuning_table(path) for path in self._job.tuning]
         self._record = job_record(self._job)
         self._baseline = open_baseline(options.baseline, options.output, progress)
 
@@ -117,7 +117,7 @@ class _Attempt:
 
         plan = self._plan(earlier)
         if self._options.resume:
-            _go_on(log, earlier)
+            _continue_run(log, earlier)
         start = log.write("run_start", **self._start(plan, earlier))
         recorder = Recorder(self._progress, log)
         notices = [*self._machine.notices, *plan.warnings, *(earlier.problems if earlier else ())]
@@ -218,11 +218,11 @@ def _lacks_named_library(job: Job, start: Row) -> bool:
     return bool(lacking) and any(case.backend in lacking for case in job.cases)
 
 
-def _go_on(log: LogWriter, earlier: Log | None) -> None:
+def _continue_run(log: LogWriter, earlier: Log | None) -> None:
     if earlier:
-        log.go_on(earlier.run_id, earlier.records[-1]["seq"] + 1)
+        log.continue_run(earlier.run_id, earlier.records[-1]["seq"] + 1)
     else:
-        log.go_on(None, 0)
+        log.continue_run(None, 0)
 
 
 def exit_code(results: Sequence[Row], other_findings: bool, strict: bool) -> ExitCode:

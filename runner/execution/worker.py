@@ -23,7 +23,7 @@ from typing import Any
 from runner.errors import CannotRunError, RunnerError
 from runner.execution.stop import STOP_SIGNALS
 from runner.model.case import Case
-from runner.model.device import DeviceInfo, Finding
+from runner.model.device import DeviceInfo, DeviceSearch
 from runner.model.job import Measuring
 from runner.model.plan import PlannedCase
 from runner.model.problem import Problem
@@ -44,7 +44,7 @@ class Worker:
         self._pipe.send(message)
         self._told_at = time.monotonic()
 
-    def discover(self, kind: str) -> Finding:
+    def discover(self, kind: str) -> DeviceSearch:
         from runner.devices.discovery import discover
 
         return discover(kind)
@@ -77,14 +77,14 @@ class Worker:
         return self._device.sensors()
 
     def equip(self, settings: Measuring) -> None:
-        from runner.execution.executor import Executor
-        from runner.measure.bench import Bench
+        from runner.measure.context import WorkerContext
+        from runner.measure.executor import Executor
 
-        self._bench = Bench(
+        self._context = WorkerContext(
             self._device, self._backend, settings, functools.partial(self.tell, "notice")
         )
         self._executor = Executor(
-            self._bench,
+            self._context,
             lambda planned, result: self.tell("result", planned.index, result),
             self._beat,
         )
@@ -95,12 +95,12 @@ class Worker:
     def tune(self, search: Search) -> TunedRow:
         from runner.measure.autotune import Tuner
 
-        return Tuner(self._bench, search, self.tell).run()
+        return Tuner(self._context, search, self.tell).run()
 
     def advise(self, case: Case, padded: Problem) -> Advice:
         from runner.measure.advice import measure_padding
 
-        return measure_padding(self._bench, case, padded)
+        return measure_padding(self._context, case, padded)
 
     def _beat(self) -> None:
         if time.monotonic() - self._told_at > _HEARTBEAT_S:
@@ -125,7 +125,7 @@ def _warm_up() -> None:
     with contextlib.suppress(AttributeError):  # Not glibc.
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**24)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**27)
-    for module in ("runner.devices.discovery", "runner.execution.executor"):
+    for module in ("runner.devices.discovery", "runner.measure.executor"):
         importlib.import_module(module)
     gc.freeze()
 

@@ -17,7 +17,7 @@ from runner.model.tuning import TunedRow
 _MATCHED = ("transA", "transB", "batch_count", "m", "n", "k", "a_type", "b_type", "c_type")
 
 
-def write_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
+def write_tuning_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
     kept, left_out = rows_for(rows, ["hipblaslt"], to)
     keys, lines = Keys(left_out), []
     for row in kept:

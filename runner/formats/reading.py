@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from runner.errors import InputError
-from runner.formats import tables
+from runner.formats import result_csv
 from runner.formats.base import Context, Entry, FileError, Format, LineError, Lines, Stated, Target
 from runner.formats.registry import READERS
 from runner.formats.remarks import Remarks
 from runner.formats.shell import plain_lines
-from runner.jobs.text import open_lines
 from runner.model.problem import ProblemError
+from runner.text import open_lines
 
 _WANTED = {"job": "GEMM", "log": "timed result", "table": "kernel choice"}
 _SUFFIXES = {"job": ".yaml", "log": ".jsonl", "table": ".json"}
@@ -40,9 +40,9 @@ class Source:
         try:
             # A pipe cannot be read twice.
             if not self._has_vendor_rows and self.path.is_file():
-                found = tables.table_entries(self.path, self._target, self._stated, remarks)
+                found = result_csv.table_entries(self.path, self._target, self._stated, remarks)
                 for line, entry in found:
-                    self.formats[tables.NAME] = self.formats.get(tables.NAME, 0) + 1
+                    self.formats[result_csv.NAME] = self.formats.get(result_csv.NAME, 0) + 1
                     for note in entry.notes:
                         remarks.change(line, note)
                     yield line, entry, False

@@ -38,7 +38,7 @@ CASE_WRITERS: dict[str, Callable[[Row], Exported]] = {
 }
 
 TABLE_WRITERS: dict[str, Callable[[Sequence[TunedRow], Destination], Exported]] = {
-    "hipblaslt-override": hipblaslt_override.write_table,
-    "rocblas-override": rocblas_override.write_table,
-    "tunableop": tunableop.write_table,
+    "hipblaslt-override": hipblaslt_override.write_tuning_table,
+    "rocblas-override": rocblas_override.write_tuning_table,
+    "tunableop": tunableop.write_tuning_table,
 }

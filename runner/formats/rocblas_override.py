@@ -81,7 +81,7 @@ def _release(build: str | None) -> tuple[int, int]:
 FORMAT = Format("rocBLAS override rows", _reader, ("job", "table"))
 
 
-def write_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
+def write_tuning_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
     kept, left_out = rows_for(rows, ["rocblas"], to)
     release = max((_release(row.library) for row in kept), default=(0, 0))
     indices = [int(row.algorithm or 0) for row in kept]

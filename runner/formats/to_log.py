@@ -9,7 +9,7 @@ from pathlib import Path
 from runner import __version__
 from runner.formats.base import Entry
 from runner.formats.reading import Source
-from runner.formats.tables import timestamp_text
+from runner.formats.result_csv import timestamp_text
 from runner.logs.write import LogWriter
 from runner.model.device import DeviceInfo
 from runner.model.plan import Choice, DevicePlan, PlannedCase

@@ -163,7 +163,7 @@ def read_example(lines: Iterable[str]) -> tuple[dict[str, str], str]:
     return validators, "\n".join(rows)
 
 
-def write_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
+def write_tuning_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
     version = version_of(to.validators.get("PT_VERSION"))
     if version is None:
         raise InputError(

@@ -6,10 +6,10 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from runner.jobs.check import Settings
 from runner.jobs.mistakes import Mistakes
 from runner.jobs.rules import shape_rules
 from runner.jobs.sweeps import Sweep, sweep_of
+from runner.jobs.validate import Settings
 from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import Problem, ProblemError, make_problem

@@ -9,18 +9,18 @@ from typing import Any
 
 from runner.bundled import bundled_jobs
 from runner.errors import InputError
-from runner.jobs.check import INVALID, Checker, Settings
+from runner.jobs.delimited import read_delimited
 from runner.jobs.expand import Scope, cases_of
 from runner.jobs.mistakes import Mistakes, Place
 from runner.jobs.rules import job_rule
-from runner.jobs.shapes import notes_on, shapes_in
+from runner.jobs.shape_file import notes_on, shapes_in
 from runner.jobs.source import MAX_JOB_BYTES, Collection, parse
 from runner.jobs.spelling import closest, quoted
-from runner.jobs.table import read_table
-from runner.jobs.text import read_text
+from runner.jobs.validate import INVALID, Checker, Settings
 from runner.model.bulk import collector_paused
 from runner.model.case import Case
 from runner.model.job import Job, Slurm, Timing
+from runner.text import read_text
 
 MAX_CASES = 1_000_000
 
@@ -161,7 +161,7 @@ class _Shapes:
                 raise InputError(f"no file at {path}; the path is relative to the job file")
             if path.samefile(self._path):
                 raise InputError(f"{quoted(entry['file'])} is the job itself; name a shape table")
-            table = read_table(path)
+            table = read_delimited(path)
         except InputError as error:
             self._mistakes.add(place, f"file: {error}")
             return []

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.jobs.check import Settings
 from runner.jobs.mistakes import Mistakes
+from runner.jobs.validate import Settings
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ from typing import IO, Any
 import orjson
 
 from runner.errors import InputError
-from runner.logs.check import fault_in
+from runner.logs.record_faults import fault_in
 from runner.model.rows import LOG_FORMAT, Row
 
 SUFFIXES = (".jsonl", ".jsonl.gz")

@@ -49,10 +49,10 @@ class LogWriter:
 
     @classmethod
     def reopen(cls, path: Path) -> Self:
-        """Lock a log, starting it if there is none. Read it, then call :meth:`go_on`."""
+        """Lock a log, starting it if there is none. Read it, then call :meth:`continue_run`."""
         return cls(path, os.O_CREAT)
 
-    def go_on(self, run_id: str | None, next_seq: int) -> None:
+    def continue_run(self, run_id: str | None, next_seq: int) -> None:
         """Continue a run. A torn last line is removed; one that lacks only its newline gets it."""
         self.run_id, self._seq = run_id or self.run_id, next_seq
         size = end = os.fstat(self._file).st_size

@@ -7,7 +7,7 @@ import numpy as np
 
 from runner.devices.base import Device
 from runner.errors import OutOfMemoryError
-from runner.measure.patterns import Pattern, period
+from runner.measure.fills import Pattern, period
 
 # Below this, a region grows to the next power of two, so that it seldom has to grow again.
 _ROOMY_BYTES = 2**30

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 from runner.backends.base import Algorithm
 from runner.errors import CannotRunError, NativeError, OutOfMemoryError, UnsupportedError
-from runner.measure.bench import Bench
-from runner.measure.checks import check_kernel, check_replay
+from runner.measure.context import WorkerContext
+from runner.measure.prepared_case import PreparedCase, prepare_case, reserve
 from runner.measure.race import Take, confirm, race
-from runner.measure.rig import Rig, make_rig, reserve
 from runner.measure.sampler import Sampler, single_call_us
 from runner.measure.search_order import fitting_tiles_first, likeliest_first, splits_of
-from runner.measure.verdict import WrongResultError
+from runner.measure.verify import check_kernel, check_replay
+from runner.measure.wrong_result import WrongResultError
 from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow
 
 #: Tells the supervisor what is about to run, or how it fared, so that a crash costs only it.
@@ -28,18 +28,18 @@ _SCREENING_SAMPLE_S = 0.0002
 
 
 class Tuner:
-    def __init__(self, bench: Bench, search: Search, tell: Tell) -> None:
-        self._bench, self._search, self._tell = bench, search, tell
+    def __init__(self, context: WorkerContext, search: Search, tell: Tell) -> None:
+        self._context, self._search, self._tell = context, search, tell
         self._times = dict(search.screened)
         self._default = Candidate(search.case.backend)
-        self._rigs: dict[tuple[str, int | None], Rig] = {}
+        self._prepared_cases: dict[tuple[str, int | None], PreparedCase] = {}
         self._algorithms: dict[Candidate, Algorithm] = {}
         self._owned = contextlib.ExitStack()
 
     def run(self) -> TunedRow:
         """The best choice, which is the default unless another is right and really faster."""
         began = time.monotonic()
-        (self._rotation,) = reserve(self._bench, [self._search.case])
+        (self._rotation,) = reserve(self._context, [self._search.case])
         with self._owned:
             self._time_default()
             listed = self._listed()
@@ -51,7 +51,7 @@ class Tuner:
             listed_count = len(self._tried() | self._still_due(listed))
             finalists = self._finalists()
             self._tell("finalists", finalists)
-            self._rig(self._default).load_job_data()
+            self._prepared(self._default).load_job_data()
             times = race({each: self._timer(each) for each in finalists}, random.Random(0))
             winner = min(times, key=times.__getitem__, default=self._default)
             pair = self._timer(self._default), self._timer(winner)
@@ -62,9 +62,9 @@ class Tuner:
 
     def _time_default(self) -> None:
         self._tell("trying", self._default)
-        rig, default = self._rig(self._default), self._algorithm(self._default)
-        rig.load_job_data()
-        self._call_us = min(single_call_us(rig, default) for _ in range(3))
+        prepared, default = self._prepared(self._default), self._algorithm(self._default)
+        prepared.load_job_data()
+        self._call_us = min(single_call_us(prepared, default) for _ in range(3))
 
     def _tried(self) -> set[Candidate]:
         return {*self._search.ruled_out, *self._search.finalists, *self._times}
@@ -107,7 +107,7 @@ class Tuner:
     def _listed_by(self, backend: str) -> list[Candidate]:
         self._tell("listing", backend)
         try:
-            call = self._rig(Candidate(backend)).call
+            call = self._prepared(Candidate(backend)).call
             problem = self._search.case.problem
             return self._named(backend, fitting_tiles_first(call.candidates(), call.tile, problem))
         except (OutOfMemoryError, CannotRunError) as error:
@@ -126,7 +126,7 @@ class Tuner:
     def _neighbours(self, near: Candidate) -> list[Candidate]:
         self._tell("trying", near)
         try:
-            call = self._rig(near).call
+            call = self._prepared(near).call
             return self._named(near.backend, call.neighbours(self._algorithm(near)))
         except (UnsupportedError, CannotRunError):
             return []
@@ -141,13 +141,13 @@ class Tuner:
         return found
 
     def _screen(self, candidate: Candidate) -> float | None:
-        rig, algorithm = self._rig(candidate), self._algorithm(candidate)
-        single_call_us(rig, algorithm)  # Loads the kernel.
+        prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
+        single_call_us(prepared, algorithm)  # Loads the kernel.
         slowest_us = _CLEARLY_SLOWER * self._call_us + _LAUNCH_JITTER_US
-        if candidate != self._search.leader and single_call_us(rig, algorithm) > slowest_us:
+        if candidate != self._search.leader and single_call_us(prepared, algorithm) > slowest_us:
             return None
         with contextlib.closing(
-            Sampler(rig, algorithm, self._call_us, _SCREENING_SAMPLE_S)
+            Sampler(prepared, algorithm, self._call_us, _SCREENING_SAMPLE_S)
         ) as each:
             return min(each.sample_us() for _ in range(3))
 
@@ -161,9 +161,9 @@ class Tuner:
         # The leader has won a race before, so one rough time does not put it out.
         for candidate in sorted(self._ranked(), key=lambda each: each != self._search.leader):
             with self._attempt(candidate):
-                rig = self._rig(candidate)
-                check_kernel(rig, self._algorithm(candidate))
-                rig.load_job_data()
+                prepared = self._prepared(candidate)
+                check_kernel(prepared, self._algorithm(candidate))
+                prepared.load_job_data()
                 with contextlib.closing(self._sampler(candidate)) as sampler:
                     check_replay(sampler)
                 finalists.append(candidate)
@@ -177,7 +177,7 @@ class Tuner:
         try:
             yield
         except (UnsupportedError, CannotRunError, WrongResultError, NativeError) as error:
-            self._bench.device.wait()  # Fails if the device is spoilt, which ends this worker.
+            self._context.device.wait()  # Fails if the device is spoilt, which ends this worker.
             if isinstance(error, WrongResultError):
                 self._tell("notice", f"{self._search.case.problem}: {candidate} is wrong: {error}")
             self._times[candidate] = None
@@ -185,10 +185,10 @@ class Tuner:
 
     def _sampler(self, candidate: Candidate) -> Sampler:
         """All repeat their call equally often, so a replay's fixed cost weighs the same on each."""
-        rig, algorithm = self._rig(candidate), self._algorithm(candidate)
-        single_call_us(rig, algorithm)
+        prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
+        single_call_us(prepared, algorithm)
         call_us = min([self._call_us, *filter(None, self._times.values())])
-        return Sampler(rig, algorithm, call_us, self._bench.settings.timing.sample_time_s)
+        return Sampler(prepared, algorithm, call_us, self._context.settings.timing.sample_time_s)
 
     def _timer(self, candidate: Candidate) -> Take:
         def take() -> float:
@@ -200,30 +200,36 @@ class Tuner:
         sampler.warm_up()
         return take
 
-    def _rig(self, candidate: Candidate) -> Rig:
+    def _prepared(self, candidate: Candidate) -> PreparedCase:
         key = candidate.backend, candidate.n_batch
-        if key not in self._rigs:
-            self._rigs[key] = make_rig(self._bench, self._search.case, self._rotation, *key)
-            self._owned.callback(self._rigs[key].call.close)
-        return self._rigs[key]
+        if key not in self._prepared_cases:
+            self._prepared_cases[key] = prepare_case(
+                self._context, self._search.case, self._rotation, *key
+            )
+            self._owned.callback(self._prepared_cases[key].call.close)
+        return self._prepared_cases[key]
 
     def _algorithm(self, candidate: Candidate) -> Algorithm:
         if candidate not in self._algorithms:
-            call, token = self._rig(candidate).call, candidate.algorithm
+            call, token = self._prepared(candidate).call, candidate.algorithm
             self._algorithms[candidate] = call.default() if token is None else call.find(token)
         return self._algorithms[candidate]
 
     def _row(self, winner: Candidate, time_us: float, default_us: float) -> TunedRow:
-        case, info, algorithm = self._search.case, self._bench.device.info, self._algorithm(winner)
+        case, info, algorithm = (
+            self._search.case,
+            self._context.device.info,
+            self._algorithm(winner),
+        )
         if winner.backend == "skinny":  # Its default depends on n; a row should say what it ran.
             winner = replace(winner, algorithm=algorithm.token)
         return TunedRow(
             case.problem,
             arch=info.arch,
             backend=winner.backend,
-            library=self._bench.backend(winner.backend).version,
+            library=self._context.backend(winner.backend).version,
             algorithm=winner.algorithm,
-            kernel=self._rig(winner).call.kernel(algorithm),
+            kernel=self._prepared(winner).call.kernel(algorithm),
             n_batch=winner.n_batch,
             device_name=info.name,
             workspace_bytes=case.workspace_bytes,

@@ -12,10 +12,10 @@ import numpy as np
 
 from runner.backends.base import Algorithm
 from runner.devices.base import Array
+from runner.measure.fills import Pattern
 from runner.measure.matrix import Parts
-from runner.measure.patterns import Pattern
-from runner.measure.rig import Rig
-from runner.measure.verdict import WrongResultError, wrong_element
+from runner.measure.prepared_case import PreparedCase
+from runner.measure.wrong_result import WrongResultError, wrong_element
 from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
@@ -54,39 +54,43 @@ def stand_in_scalars(problem: Problem) -> tuple[int, int]:
     return alpha, beta
 
 
-def launch_exact(rig: Rig, algorithm: Algorithm) -> None:
-    problem = rig.problem
+def launch_exact(prepared: PreparedCase, algorithm: Algorithm) -> None:
+    problem = prepared.problem
     alpha, beta = stand_in_scalars(problem)
-    patterns = dict(_patterns(rig))
+    patterns = dict(_patterns(prepared))
     # syrk multiplies A by itself, which a sparse A would leave almost all zero.
     if problem.op == "gemm" or problem.k > 2**22:
-        rig.clear("a")
+        prepared.clear("a")
         first, second = map(float, patterns.pop("a"))
-        for seed, (matrix, _) in enumerate(rig.parts("a"), start=rig.bench.settings.seed % 2**63):
+        for seed, (matrix, _) in enumerate(
+            prepared.parts("a"), start=prepared.context.settings.seed % 2**63
+        ):
             distinct = matrix if matrix.batch_stride else matrix.member(0)
-            rig.bench.inspector.scatter(distinct, _entries(problem), seed, (first, second))
-    rig.load(patterns)
-    rig.reset_output()
-    rig.checking_launch(algorithm, alpha, beta)()
+            prepared.context.inspector.scatter(distinct, _entries(problem), seed, (first, second))
+    prepared.load(patterns)
+    prepared.reset_output()
+    prepared.checking_launch(algorithm, alpha, beta)()
 
 
-def verify_exact(rig: Rig) -> None:
+def verify_exact(prepared: PreparedCase) -> None:
     """Check what :func:`launch_exact` left in D. Raises WrongResultError."""
-    x = _weights(rig.problem.n, rig.bench.settings.seed)
-    differs = (_found(rig, x) != _expected(rig, x)).any(axis=0)
+    x = _weights(prepared.problem.n, prepared.context.settings.seed)
+    differs = (_found(prepared, x) != _expected(prepared, x)).any(axis=0)
     if not differs.any():
         return
     batch, row = map(int, np.argwhere(differs)[0])
-    col = _bisect(x, lambda part: (_found(rig, part) != _expected(rig, part))[:, batch, row].any())
+    col = _bisect(
+        x, lambda part: (_found(prepared, part) != _expected(prepared, part))[:, batch, row].any()
+    )
     unit = np.zeros_like(x)
     unit[..., col] = 1
-    expected = complex(*_expected(rig, unit)[:, batch, row])
-    if rig.problem.uplo and (row < col) == (rig.problem.uplo == "lower"):
+    expected = complex(*_expected(prepared, unit)[:, batch, row])
+    if prepared.problem.uplo and (row < col) == (prepared.problem.uplo == "lower"):
         row, col = col, row
     picks = np.array([row]), np.array([col])
     got = sum(
-        factor * rig.bench.inspector.gather(matrix.member(batch), *picks)[0, 0]
-        for matrix, factor in rig.parts("d")
+        factor * prepared.context.inspector.gather(matrix.member(batch), *picks)[0, 0]
+        for matrix, factor in prepared.parts("d")
     )
     raise WrongResultError(
         f"{wrong_element((batch, row, col), got, expected)} (exact checksum; "
@@ -94,12 +98,12 @@ def verify_exact(rig: Rig) -> None:
     )
 
 
-def _patterns(rig: Rig) -> dict[str, Pattern]:
+def _patterns(prepared: PreparedCase) -> dict[str, Pattern]:
     """The values that each operand is drawn from, so that this device's sums are exact."""
-    if rig.problem.activation:
+    if prepared.problem.activation:
         return _LIFTED
-    is_16_bit = rig.problem.precision.a_type in ("fp16", "bf16")
-    if is_16_bit and not rig.bench.settings.exact_signed_sums:
+    is_16_bit = prepared.problem.precision.a_type in ("fp16", "bf16")
+    if is_16_bit and not prepared.context.settings.exact_signed_sums:
         return _NO_NEGATIVE_PRODUCTS
     return _SIGNED
 
@@ -120,45 +124,47 @@ def _weights(n: int, seed: int) -> Vector:
     return np.random.default_rng([seed % 2**64, n]).integers(1, 2**20 + 1, (1, 1, n))
 
 
-def _times(rig: Rig, parts: Parts, x: Vector) -> Vector:
-    result = np.zeros((len(parts), rig.problem.batch, parts[0][0].rows), np.int64)
+def _times(prepared: PreparedCase, parts: Parts, x: Vector) -> Vector:
+    result = np.zeros((len(parts), prepared.problem.batch, parts[0][0].rows), np.int64)
     for matrix, unit in parts:
         for half, vector in enumerate(x):
             factor = complex(unit * 1j**half)
-            product = rig.bench.inspector.multiply(matrix, vector)
+            product = prepared.context.inspector.multiply(matrix, vector)
             result[1 if factor.imag else 0] += round(factor.real + factor.imag) * product
     return result
 
 
-def _output_times(rig: Rig, role: str, x: Vector) -> Vector:
+def _output_times(prepared: PreparedCase, role: str, x: Vector) -> Vector:
     """C x or D x. syrk's one triangle stands for the whole symmetric matrix."""
-    parts, uplo = rig.parts(role), rig.problem.uplo
+    parts, uplo = prepared.parts(role), prepared.problem.uplo
     if uplo:
         matrix = parts[0][0]
         mirrored = matrix.triangle(uplo, diagonal=False).transposed()
-        return _times(rig, [(matrix.triangle(uplo), 1)], x) + _times(rig, [(mirrored, 1)], x)
-    return _times(rig, parts, x)
+        return _times(prepared, [(matrix.triangle(uplo), 1)], x) + _times(
+            prepared, [(mirrored, 1)], x
+        )
+    return _times(prepared, parts, x)
 
 
-def _found(rig: Rig, x: Vector) -> Vector:
-    return _output_times(rig, "d", x)
+def _found(prepared: PreparedCase, x: Vector) -> Vector:
+    return _output_times(prepared, "d", x)
 
 
-def _expected(rig: Rig, x: Vector) -> Vector:
-    problem = rig.problem
+def _expected(prepared: PreparedCase, x: Vector) -> Vector:
+    problem = prepared.problem
     alpha, beta = stand_in_scalars(problem)
     if problem.op == "geam":
-        added: Vector = alpha * _times(rig, rig.parts("a"), x)
-        added += beta * _times(rig, rig.parts("b"), x)
+        added: Vector = alpha * _times(prepared, prepared.parts("a"), x)
+        added += beta * _times(prepared, prepared.parts("b"), x)
         return added
     # The scales are ±2 and ±1/2, so only their signs are left in the product.
-    a_signs = np.sign(rig.vector("a_scale", problem.m)).astype(np.int64)
-    b_signs = np.sign(rig.vector("b_scale", problem.n)).astype(np.int64)
-    inner = _times(rig, rig.parts("b"), x * b_signs)
-    total: Vector = alpha * a_signs * _times(rig, rig.parts("a"), inner)
+    a_signs = np.sign(prepared.vector("a_scale", problem.m)).astype(np.int64)
+    b_signs = np.sign(prepared.vector("b_scale", problem.n)).astype(np.int64)
+    inner = _times(prepared, prepared.parts("b"), x * b_signs)
+    total: Vector = alpha * a_signs * _times(prepared, prepared.parts("a"), inner)
     if beta:
-        total += beta * _output_times(rig, "c", x)
-    total[0] += rig.vector("bias", problem.m).astype(np.int64) * x.sum()
+        total += beta * _output_times(prepared, "c", x)
+    total[0] += prepared.vector("bias", problem.m).astype(np.int64) * x.sum()
     return total
 
 

@@ -8,9 +8,9 @@ from runner.backends.base import Algorithm
 from runner.devices.base import Array
 from runner.measure.checksum import stand_in_scalars
 from runner.measure.matrix import PICKS
-from runner.measure.rig import Rig, typical_peak
+from runner.measure.prepared_case import PreparedCase, typical_peak
 from runner.measure.tolerance import Terms, error_ratios
-from runner.measure.verdict import WrongResultError, wrong_element
+from runner.measure.wrong_result import WrongResultError, wrong_element
 from runner.model.precision import TYPES
 
 # One rounding of a single product stays far below this. Three bf16 products, at 2^-17, do not.
@@ -18,17 +18,18 @@ _FP32_ERROR = 2.0**-21
 _TF32_ERROR = 2.0**-9
 
 
-def verify_sampled(rig: Rig) -> tuple[float, str]:
+def verify_sampled(prepared: PreparedCase) -> tuple[float, str]:
     """Check the job's own result in D. Gives the worst error ratio and the output's digest."""
-    problem = rig.problem
+    problem = prepared.problem
     scans = [
-        rig.bench.inspector.scan(matrix.triangle(problem.uplo)) for matrix, _ in rig.parts("d")
+        prepared.context.inspector.scan(matrix.triangle(problem.uplo))
+        for matrix, _ in prepared.parts("d")
     ]
-    rows, cols = _picks(rig)
+    rows, cols = _picks(prepared)
     worst = 0.0
     for batch in sorted({0, problem.batch - 1}):
-        got = _gather(rig, "d", batch, rows, cols)
-        reference, ratios = error_ratios(rig.case, _terms(rig, batch, rows, cols), got)
+        got = _gather(prepared, "d", batch, rows, cols)
+        reference, ratios = error_ratios(prepared.case, _terms(prepared, batch, rows, cols), got)
         if problem.uplo:
             below = rows[:, None] - cols
             ratios[below < 0 if problem.uplo == "lower" else below > 0] = 0
@@ -43,31 +44,31 @@ def verify_sampled(rig: Rig) -> tuple[float, str]:
     return worst, f"{sum(scan.digest for scan in scans) % 2**64:016x}"
 
 
-def needs_probe(rig: Rig) -> bool:
+def needs_probe(prepared: PreparedCase) -> bool:
     """Libraries have faster, coarser modes for fp32 inputs, which integers would not show."""
-    problem = rig.problem
+    problem = prepared.problem
     fp32 = problem.precision.a_type in ("fp32", "complex64")
     stored = problem.layout("b")
     own_columns = not (stored.overlaps and stored.stride)
     return fp32 and problem.op == "gemm" and bool(problem.scalars[0]) and own_columns
 
 
-def probe_precision(rig: Rig, algorithm: Algorithm) -> list[str]:
+def probe_precision(prepared: PreparedCase, algorithm: Algorithm) -> list[str]:
     """Flags for the precision that really ran. Raises WrongResultError if it is too low.
 
     With a single 1 in each column of op(B), D must be a copy of columns of op(A).
     """
-    rig.clear("b")
-    selector = rig.parts("b")[0][0].transposed()
-    rig.bench.inspector.scatter(selector.member(0), 1, 0, (1, 1))
-    rig.load({"a": "probe", "c": (0,), "bias": (0,), "a_scale": (1,), "b_scale": (1,)})
-    rig.reset_output()
-    alpha, beta = stand_in_scalars(rig.problem)
-    rig.checking_launch(algorithm, alpha, beta)()
-    rows, cols = _picks(rig)
-    expected = alpha * _product(rig, 0, rows, cols)[0]
-    error = float(np.max(np.abs(_gather(rig, "d", 0, rows, cols) / expected - 1)))
-    wanted = "tf32" if rig.problem.precision.compute_type == "tf32" else "fp32"
+    prepared.clear("b")
+    selector = prepared.parts("b")[0][0].transposed()
+    prepared.context.inspector.scatter(selector.member(0), 1, 0, (1, 1))
+    prepared.load({"a": "probe", "c": (0,), "bias": (0,), "a_scale": (1,), "b_scale": (1,)})
+    prepared.reset_output()
+    alpha, beta = stand_in_scalars(prepared.problem)
+    prepared.checking_launch(algorithm, alpha, beta)()
+    rows, cols = _picks(prepared)
+    expected = alpha * _product(prepared, 0, rows, cols)[0]
+    error = float(np.max(np.abs(_gather(prepared, "d", 0, rows, cols) / expected - 1)))
+    wanted = "tf32" if prepared.problem.precision.compute_type == "tf32" else "fp32"
     allowed = _TF32_ERROR if wanted == "tf32" else _FP32_ERROR
     if not error <= allowed:
         used = "tf32" if 2.0**-14 < error <= _TF32_ERROR else "another precision"
@@ -81,9 +82,9 @@ def probe_precision(rig: Rig, algorithm: Algorithm) -> list[str]:
     return []
 
 
-def _picks(rig: Rig) -> tuple[Array, Array]:
-    seed = rig.bench.settings.seed % 2**64
-    return _picked(rig.problem.m, seed, 0), _picked(rig.problem.n, seed, 1)
+def _picks(prepared: PreparedCase) -> tuple[Array, Array]:
+    seed = prepared.context.settings.seed % 2**64
+    return _picked(prepared.problem.m, seed, 0), _picked(prepared.problem.n, seed, 1)
 
 
 @lru_cache(maxsize=256)
@@ -95,36 +96,39 @@ def _picked(size: int, seed: int, axis: int) -> Array:
     return np.array(sorted({0, size - 1, *drawn.tolist()}))
 
 
-def _gather(rig: Rig, role: str, batch: int, rows: Array, cols: Array) -> Array:
-    gather = rig.bench.inspector.gather
+def _gather(prepared: PreparedCase, role: str, batch: int, rows: Array, cols: Array) -> Array:
+    gather = prepared.context.inspector.gather
     with np.errstate(invalid="ignore"):  # Infinity times the imaginary unit.
         return np.asarray(
-            sum(unit * gather(matrix.member(batch), rows, cols) for matrix, unit in rig.parts(role))
+            sum(
+                unit * gather(matrix.member(batch), rows, cols)
+                for matrix, unit in prepared.parts(role)
+            )
         )
 
 
-def _product(rig: Rig, batch: int, rows: Array, cols: Array) -> tuple[Array, Array]:
+def _product(prepared: PreparedCase, batch: int, rows: Array, cols: Array) -> tuple[Array, Array]:
     """The block of op(A) op(B), and the size of a random sum of its products."""
     total: Array = np.zeros((len(rows), len(cols)))
     squares = total
-    for a, a_unit in rig.parts("a"):
-        for b, b_unit in rig.parts("b"):
-            sums = rig.bench.inspector.products(a.member(batch), b.member(batch), rows, cols)
+    for a, a_unit in prepared.parts("a"):
+        for b, b_unit in prepared.parts("b"):
+            sums = prepared.context.inspector.products(a.member(batch), b.member(batch), rows, cols)
             total, squares = total + a_unit * b_unit * sums[0], squares + sums[1]
     return total, np.sqrt(squares)
 
 
-def _terms(rig: Rig, batch: int, rows: Array, cols: Array) -> Terms:
-    problem = rig.problem
+def _terms(prepared: PreparedCase, batch: int, rows: Array, cols: Array) -> Terms:
+    problem = prepared.problem
     alpha, beta = problem.scalars if problem.precision.is_complex else (problem.alpha, problem.beta)
     if problem.op == "geam":
-        first = alpha * _gather(rig, "a", batch, rows, cols)
-        second = beta * _gather(rig, "b", batch, rows, cols)
+        first = alpha * _gather(prepared, "a", batch, rows, cols)
+        second = beta * _gather(prepared, "b", batch, rows, cols)
         return Terms(first, np.abs(first), (second, np.zeros(1)))
-    product, noise = _product(rig, batch, rows, cols)
+    product, noise = _product(prepared, batch, rows, cols)
     scale = alpha * np.outer(
-        rig.vector("a_scale", problem.m)[rows], rig.vector("b_scale", problem.n)[cols]
+        prepared.vector("a_scale", problem.m)[rows], prepared.vector("b_scale", problem.n)[cols]
     )
-    c = beta * _gather(rig, "c", batch, rows, cols) if problem.reads_c else np.zeros(1)
-    addends = c, rig.vector("bias", problem.m)[rows, None]
-    return Terms(scale * product, np.abs(scale) * noise, addends, 2.0**rig.d_exponent)
+    c = beta * _gather(prepared, "c", batch, rows, cols) if problem.reads_c else np.zeros(1)
+    addends = c, prepared.vector("bias", problem.m)[rows, None]
+    return Terms(scale * product, np.abs(scale) * noise, addends, 2.0**prepared.d_exponent)

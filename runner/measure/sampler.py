@@ -6,22 +6,22 @@ from functools import partial
 
 from runner.backends.base import Algorithm
 from runner.devices.base import Launch, in_turn
-from runner.measure.rig import Rig
+from runner.measure.prepared_case import PreparedCase
 from runner.model.footprint import MAX_REPEATS
 
 # A first launch can keep the device waiting for the host several times as long as a short call.
 _SHORT_CALL_US = 200
 
 
-def single_call_us(rig: Rig, algorithm: Algorithm) -> float:
+def single_call_us(prepared: PreparedCase, algorithm: Algorithm) -> float:
     """A rough time, from a plain launch. The job's data must be loaded."""
 
     def once() -> float:
-        rig.restore(1)
-        return rig.bench.time_us(lead_in, launch)
+        prepared.restore(1)
+        return prepared.context.time_us(lead_in, launch)
 
-    (launch,) = rig.launches(algorithm, 1)
-    lead_in = rig.bench.lead_in.before(1) if rig.bench.lead_in else None
+    (launch,) = prepared.launches(algorithm, 1)
+    lead_in = prepared.context.lead_in.before(1) if prepared.context.lead_in else None
     first_us = once()
     return min(first_us, once()) if first_us < _SHORT_CALL_US else first_us
 
@@ -31,52 +31,54 @@ class Sampler:
 
     def __init__(
         self,
-        rig: Rig,
+        prepared: PreparedCase,
         algorithm: Algorithm,
         call_us: float,
         sample_time_s: float,
         peak_tflops: float | None = None,
     ) -> None:
-        self.rig, call_us = rig, max(call_us, 0.1)
-        tflops = rig.problem.flops / call_us / 1e6
+        self.prepared, call_us = prepared, max(call_us, 0.1)
+        tflops = prepared.problem.flops / call_us / 1e6
         self._load = min(1.0, tflops / peak_tflops) if peak_tflops else 1.0
-        most = rig.rotation.outputs if rig.feeds_on_output else MAX_REPEATS
+        most = prepared.rotation.outputs if prepared.feeds_on_output else MAX_REPEATS
         self.repeats = min(most, max(1, math.ceil(1e6 * sample_time_s / call_us)))
         # Where the cache cannot be emptied, successive samples go on round the copies instead.
-        turns = 1 if rig.bench.lead_in else -(-rig.rotation.copies // self.repeats)
+        turns = 1 if prepared.context.lead_in else -(-prepared.rotation.copies // self.repeats)
         # Backwards, so that the output that is checked comes from the last call, not the first.
-        launches = rig.launches(algorithm, turns * self.repeats)[::-1]
+        launches = prepared.launches(algorithm, turns * self.repeats)[::-1]
         self._replays = [
-            rig.bench.device.record(launches[turn * self.repeats : (turn + 1) * self.repeats])
+            prepared.context.device.record(
+                launches[turn * self.repeats : (turn + 1) * self.repeats]
+            )
             for turn in range(turns)
         ]
         self._next = itertools.cycle(self._replays).__next__
         self.timer = self._replays[0].timer
-        self.copies = min(rig.rotation.copies, len(launches))
+        self.copies = min(prepared.rotation.copies, len(launches))
 
     def warm_up(self) -> None:
         """Run every replay once, leaving a result in the first output. Not a sample."""
-        self.rig.restore(self.repeats)
+        self.prepared.restore(self.repeats)
         every = in_turn([replay.start for replay in self._replays])
-        self.rig.bench.time_us(None, every, self._load)
+        self.prepared.context.time_us(None, every, self._load)
 
     def sample_us(self) -> float:
-        rig, start = self.rig, self._next().start
-        restore, is_hot = partial(rig.restore, self.repeats), rig.case.cache == "hot"
+        prepared, start = self.prepared, self._next().start
+        restore, is_hot = partial(prepared.restore, self.repeats), prepared.case.cache == "hot"
         lead_in: list[Launch] = [restore]
-        if rig.bench.lead_in:
+        if prepared.context.lead_in:
             graphs = 2 if is_hot else 1
-            lead_in.append(rig.bench.lead_in.before(graphs * self.repeats))
+            lead_in.append(prepared.context.lead_in.before(graphs * self.repeats))
         if is_hot:  # An untimed replay brings the operands back into the cache.
             lead_in += [start, restore]
-        return rig.bench.time_us(in_turn(lead_in), start, self._load) / self.repeats
+        return prepared.context.time_us(in_turn(lead_in), start, self._load) / self.repeats
 
     def unrested_us(self, replays: int) -> float:
         """For sustained mode: several replays back to back, with no rest and no lead-in."""
-        count = 1 if self.rig.feeds_on_output else replays
-        self.rig.restore(self.repeats)
+        count = 1 if self.prepared.feeds_on_output else replays
+        self.prepared.restore(self.repeats)
         work = in_turn([self._next().start for _ in range(count)])
-        return self.rig.bench.device.time_us(work) / (count * self.repeats)
+        return self.prepared.context.device.time_us(work) / (count * self.repeats)
 
     def close(self) -> None:
         for replay in self._replays:

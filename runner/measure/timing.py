@@ -18,7 +18,7 @@ _INTERVALS = 60
 
 
 @dataclass(slots=True)
-class Series:
+class Samples:
     """One case's samples so far."""
 
     take: Callable[[], float | None]
@@ -35,12 +35,12 @@ def median_error(samples: Sequence[float]) -> float:
 
 
 def in_shuffled_rounds(
-    series: Sequence[Series],
+    series: Sequence[Samples],
     timing: Timing,
     limit_s: float,
     order: random.Random,
     clock: Callable[[], float] = time.perf_counter,
-) -> Iterator[list[Series]]:
+) -> Iterator[list[Samples]]:
     """Sample each once a round, so that drift favours none. Yields those that each round ends.
 
     ``limit_s`` bounds one case's sampling. A ``take`` that gives None drops its case.
@@ -60,7 +60,7 @@ def in_shuffled_rounds(
         active = [each for each in active if not each.stop_reason]
 
 
-def _stop_reason(series: Series, timing: Timing, limit_s: float) -> str | None:
+def _stop_reason(series: Samples, timing: Timing, limit_s: float) -> str | None:
     count = len(series.samples_us)
     if count < timing.samples:
         return "time" if series.spent_s > limit_s else None

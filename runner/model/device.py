@@ -36,7 +36,7 @@ class DeviceInfo:
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class DeviceSearch:
     """What a search for one kind of device gave."""
 
     kind: str

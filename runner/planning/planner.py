@@ -136,9 +136,9 @@ def _planned_parts(
             part = owners[problem] if owners else 0
         case = resolved.case
         memory_bytes, too_large = _memory(case, device, cache_bytes)
-        order = preference_for(resolved.verdict, resolved.others)
+        order = preference_for(resolved.support, resolved.others)
         no_kernels = None if order.backends else device.without_kernels[case.backend]
-        if reason := resolved.verdict.reason or no_kernels or too_large:
+        if reason := resolved.support.reason or no_kernels or too_large:
             planned = PlannedCase(index, case, forced_choice(case), reason, (), (), memory_bytes)
         else:
             choice, notes = _how(case, order, device, selector)

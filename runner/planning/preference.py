@@ -8,7 +8,7 @@ as a tuning table does, and never that name.
 from typing import NamedTuple
 
 from runner.model.device import DeviceInfo
-from runner.planning.verdict import Verdict
+from runner.planning.caveats import Support
 
 
 class Preference(NamedTuple):
@@ -26,7 +26,7 @@ class Preference(NamedTuple):
     notes: dict[str, tuple[str, ...]]
 
 
-def preference(device: DeviceInfo, named: Verdict, others: tuple[Verdict, ...]) -> Preference:
+def preference(device: DeviceInfo, named: Support, others: tuple[Support, ...]) -> Preference:
     """``named`` is the verdict of the backend in the case's id."""
     ranked = sorted(
         (named, *others),

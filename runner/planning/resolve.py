@@ -11,9 +11,9 @@ from runner.model.device import DeviceInfo
 from runner.model.precision import Precision
 from runner.model.problem import Problem
 from runner.planning.architectures import architecture_of, fp8_family
+from runner.planning.caveats import Support
 from runner.planning.cost import run_settings
-from runner.planning.support import signature, vendor_backends, verdicts
-from runner.planning.verdict import Verdict
+from runner.planning.support import signature, support_by_backend, vendor_backends
 
 _with_precision = replacer(Problem, "precision")
 _with_target = replacer(Case, "problem", "backend")
@@ -25,15 +25,15 @@ class Resolved(NamedTuple):
     case: Case
     #: The problem as the job has it.
     given: Problem
-    verdict: Verdict
+    support: Support
     #: For ``auto``, the other backends that can run it, best first.
-    others: tuple[Verdict, ...]
+    others: tuple[Support, ...]
 
 
 def resolve(cases: tuple[Case, ...], device: DeviceInfo) -> list[Resolved]:
     """In the job's order, without the cases for other vendors' backends."""
     own_precision = cache(partial(_own_precision, fp8_family(device)))
-    answers: dict[tuple[object, ...], list[tuple[Verdict, tuple[Verdict, ...]]]] = {}
+    answers: dict[tuple[object, ...], list[tuple[Support, tuple[Support, ...]]]] = {}
     places: dict[tuple[object, ...], int] = {}
     repeats: dict[int, list[Case]] = defaultdict(list)
     resolved: list[Resolved] = []
@@ -43,16 +43,16 @@ def resolve(cases: tuple[Case, ...], device: DeviceInfo) -> list[Resolved]:
         question = (case.backend, signature(case))
         if (rows := answers.get(question)) is None:
             rows = answers[question] = _answers(replace(case, problem=problem), device)
-        for verdict, others in rows:
-            place = places.setdefault((problem, verdict.backend, run_settings(case)), len(resolved))
+        for support, others in rows:
+            place = places.setdefault((problem, support.backend, run_settings(case)), len(resolved))
             if place == len(resolved):
-                own = _with_target(case, problem, verdict.backend)
-                resolved.append(Resolved(own, case.problem, verdict, others))
+                own = _with_target(case, problem, support.backend)
+                resolved.append(Resolved(own, case.problem, support, others))
                 continue
             repeats[place].append(case)
             if case.backend != "auto":
                 # A backend that the job has named anywhere is not to be changed.
-                resolved[place] = resolved[place]._replace(verdict=verdict, others=())
+                resolved[place] = resolved[place]._replace(support=support, others=())
     for place, later in repeats.items():
         resolved[place] = resolved[place]._replace(case=_joined([resolved[place].case, *later]))
     return resolved
@@ -64,28 +64,28 @@ def _own_precision(family: str | None, given: Precision) -> Precision | None:
     return None if own == given else own
 
 
-def _answers(case: Case, device: DeviceInfo) -> list[tuple[Verdict, tuple[Verdict, ...]]]:
+def _answers(case: Case, device: DeviceInfo) -> list[tuple[Support, tuple[Support, ...]]]:
     """For each row that the case leaves: its backend's answer, and the others open to it."""
     if case.backend in BACKENDS and device.kind not in BACKENDS[case.backend]:
         return []
-    ranked = verdicts(case, device)
-    by_name = {verdict.backend: verdict for verdict in ranked}
+    ranked = support_by_backend(case, device)
+    by_name = {support.backend: support for support in ranked}
     if case.backend in BACKENDS:
         return [(by_name[case.backend], ())]
     libraries = vendor_backends(device)
     present = [name for name in libraries if name not in device.missing] or libraries
     if case.backend == "all":
         return [(by_name[name], ()) for name in present]
-    able = [verdict for verdict in ranked if verdict.reason is None]
+    able = [support for support in ranked if support.reason is None]
     if not able or able[0].backend == "skinny":
         built = architecture_of(device).libraries
         likeliest = min(present, key=lambda name: built.get(name) == "no")
-        return [(Verdict(likeliest, _no_backend([by_name[name] for name in libraries])), ())]
+        return [(Support(likeliest, _no_backend([by_name[name] for name in libraries])), ())]
     # A pinned algorithm means something else, or nothing, to another library.
     return [(able[0], tuple(able[1:]) if case.algorithm is None else ())]
 
 
-def _no_backend(refusals: list[Verdict]) -> str:
+def _no_backend(refusals: list[Support]) -> str:
     """Every library's reason, without the advice to use one that has refused too."""
     reasons = []
     for refusal in refusals:

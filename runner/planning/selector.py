@@ -11,8 +11,8 @@ from runner.model.precision import portable
 from runner.model.problem import Problem
 from runner.model.tuning import TunedRow, TuningTable
 from runner.planning.cost import portable_problem
+from runner.planning.libceed_rows import LibceedRows, table_name
 from runner.planning.nearest import Nearest
-from runner.planning.shape_tables import ShapeTables, table_name
 from runner.planning.support import bad_algorithm, can_split, is_split
 from runner.planning.tuning_db import knows_build, staleness, surviving_places
 
@@ -28,7 +28,7 @@ class Selector:
 
     def __init__(self, tables: Sequence[TuningTable], device: DeviceInfo) -> None:
         self._device = device
-        self._shapes = ShapeTables(tables, device)
+        self._shapes = LibceedRows(tables, device)
         self._current: dict[Problem, list[_Entry]] = defaultdict(list)
         self._stale: dict[Problem, list[tuple[str, str]]] = defaultdict(list)
         self._kinds: dict[tuple[object, ...], list[Problem]] = defaultdict(list)

@@ -7,8 +7,8 @@ from runner.model.device import DeviceInfo
 from runner.model.precision import is_fp8, portable
 from runner.model.problem import Problem
 from runner.planning.architectures import architecture_of, fp8_family
+from runner.planning.caveats import Support, accepted, needs_64_bits
 from runner.planning.validity import FULL_PRECISIONS, why_invalid
-from runner.planning.verdict import Verdict, accepted, needs_64_bits
 
 SKINNY_LARGEST_SIDE = 384
 SKINNY_MOST_COLUMNS = 4096
@@ -26,14 +26,16 @@ def backends_for(problem: Problem, device: DeviceInfo) -> list[str]:
     """Every backend that can run the problem, best first, with skinny last."""
     family = fp8_family(device)
     case = Case(problem.in_family(family) if family else problem)
-    return [verdict.backend for verdict in verdicts(case, device) if verdict.reason is None]
+    return [
+        support.backend for support in support_by_backend(case, device) if support.reason is None
+    ]
 
 
-def verdicts(case: Case, device: DeviceInfo) -> list[Verdict]:
+def support_by_backend(case: Case, device: DeviceInfo) -> list[Support]:
     """The answer of each backend of this kind of device, best first. FP8 must be resolved."""
     shared = why_invalid(case.problem) or _beyond_device(case, device) or _bad_split(case)
     answers = [
-        Verdict(backend, shared) if shared else _verdict(backend, case, device)
+        Support(backend, shared) if shared else _support(backend, case, device)
         for backend, kinds in BACKENDS.items()
         if device.kind in kinds
     ]
@@ -111,15 +113,15 @@ def _bad_split(case: Case) -> str | None:
     return None
 
 
-def _verdict(backend: str, case: Case, device: DeviceInfo) -> Verdict:
+def _support(backend: str, case: Case, device: DeviceInfo) -> Support:
     row = architecture_of(device)
     if row.libraries.get(backend) == "no":
         reason = f"{backend} has no kernels for {row.name}"
         plain, needs = _PLAIN[device.kind], "it needs CDNA, gfx11 or gfx12"
         usable = _beyond_plain(plain, case.problem, device) is None
-        return Verdict(backend, f"{reason}; use {plain}" if usable else f"{reason} ({needs})")
+        return Support(backend, f"{reason}; use {plain}" if usable else f"{reason} ({needs})")
     if backend in device.missing:
-        return Verdict(backend, f"{backend} is not available: {device.missing[backend]}")
+        return Support(backend, f"{backend} is not available: {device.missing[backend]}")
     if backend in _PLAIN.values():
         limit = _beyond_plain(backend, case.problem, device)
     elif backend in _LT.values():
@@ -127,7 +129,7 @@ def _verdict(backend: str, case: Case, device: DeviceInfo) -> Verdict:
     else:
         limit = _beyond_skinny(case.problem) if backend == "skinny" else None
     if refusal := limit or bad_algorithm(backend, case.algorithm):
-        return Verdict(backend, refusal)
+        return Support(backend, refusal)
     return accepted(backend, case.problem, device)
 
 

@@ -16,7 +16,7 @@ from runner.model.rows import problem_row
 from runner.model.tuning import EMPTY_REVISION, BlockRow, SplitRow, Tried, TunedRow, TuningTable
 from runner.planning.architectures import canonical_arch
 from runner.planning.cost import portable_problem
-from runner.planning.tuning_reader import TUNING_FORMAT, read_table
+from runner.planning.tuning_reader import TUNING_FORMAT, read_tuning_table
 
 __all__ = [
     "SharedTable",
@@ -24,10 +24,10 @@ __all__ = [
     "identity",
     "knows_build",
     "merge",
-    "read_table",
+    "read_tuning_table",
     "staleness",
     "surviving_places",
-    "write_table",
+    "write_tuning_table",
 ]
 
 _REVISION = re.compile(r"[0-9a-f]{7,40}")
@@ -35,7 +35,7 @@ _REVISION = re.compile(r"[0-9a-f]{7,40}")
 _indexed: tuple[TuningTable, dict[Problem, list[TunedRow]]] = (TuningTable(), {})
 
 
-def write_table(path: Path, table: TuningTable) -> None:
+def write_tuning_table(path: Path, table: TuningTable) -> None:
     """Replace the file atomically."""
     publish(Path(path), _table_text(table))
 
@@ -53,7 +53,7 @@ class SharedTable:
         """Change the table as it is on disk now."""
         with self._lock, locked(self._path):
             if self._path.exists() and not self._is_as_written():
-                self.table = read_table(self._path)
+                self.table = read_tuning_table(self._path)
             self.table = change(self.table)
             self._written = _table_text(self.table).encode()
             publish(self._path, self._written)

@@ -14,9 +14,9 @@ from typing import Any
 from runner import __version__
 from runner.bundled import bundled
 from runner.errors import InputError
-from runner.jobs.text import read_text
 from runner.model.rows import problem_from_row
 from runner.model.tuning import Advice, BlockRow, SplitRow, Tried, TunedRow, TuningTable
+from runner.text import read_text
 
 TUNING_FORMAT = 1
 LIMIT_BYTES = 256 * 2**20
@@ -35,7 +35,7 @@ _TUNED_KEYS = [field.name for field in fields(TunedRow) if field.name != "proble
 _MEND = "Restore the file from a copy, or make it again with tune or import."
 
 
-def read_table(path: Path) -> TuningTable:
+def read_tuning_table(path: Path) -> TuningTable:
     """Raises InputError, naming the row and key of the first fault. Unknown keys are ignored."""
     path = Path(path)
     data = _parsed(path)

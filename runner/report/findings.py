@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from runner.analysis.names import case_namer, counted, device_name, natural, slower_by, some
-from runner.analysis.sentences import event_note, trend_events
+from runner.analysis.names import abbreviated, case_namer, counted, device_name, natural, slower_by
 from runner.analysis.series import grouped
+from runner.analysis.summaries import event_note, trend_events
 from runner.analysis.verdicts import REGRESSIONS
 from runner.errors import ExitCode
 from runner.model.rows import Row
@@ -79,7 +79,7 @@ def _against_earlier_nights(study: Study) -> Iterator[Finding]:
             what = f"{slower_by(first['ratio'])} than on earlier nights"
             if fleet["devices"] >= _MANY_DEVICES:
                 topic, what = "remark", f"{what}, not confirmed by a repeat"
-        places = some(sorted(map(device_name, members), key=natural), 3)
+        places = abbreviated(sorted(map(device_name, members), key=natural), 3)
         parts = [f"{name(first)} on {places}: {what}", first["reason"], *first["changes"]]
         yield Finding(topic, "; ".join(filter(None, parts)), _command(study, first))
 
@@ -129,7 +129,7 @@ def headline(study: Study, findings: list[Finding]) -> str:
     topics = grouped(findings, lambda finding: finding.topic)
     parts = []
     if summary["drain"]:
-        parts.append(f"Drain {some(summary['drain'], 3)}")
+        parts.append(f"Drain {abbreviated(summary['drain'], 3)}")
     elif "hardware" in topics:
         parts.append(counted(len(topics["hardware"]), "hardware finding"))
     if "software" in topics:
@@ -137,7 +137,7 @@ def headline(study: Study, findings: list[Finding]) -> str:
             counted(len(topics["software"]), "slowdown or failure", "slowdowns or failures")
         )
     if summary["silent"]:
-        parts.append(f"{some(summary['silent'], 3)} did not report")
+        parts.append(f"{abbreviated(summary['silent'], 3)} did not report")
     elif "absent" in topics:
         parts.append("Results are missing")
     if parts:

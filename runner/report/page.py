@@ -10,10 +10,10 @@ import jinja2
 
 from runner import __version__
 from runner.analysis.fleet import FEWEST_DEVICES
-from runner.analysis.history import History
-from runner.analysis.names import counted, date_name, model_name, some
-from runner.analysis.sentences import age_line
+from runner.analysis.names import abbreviated, counted, date_name, model_name
 from runner.analysis.series import grouped
+from runner.analysis.store.history import History
+from runner.analysis.summaries import age_line
 from runner.errors import ExitCode
 from runner.model.rows import Row
 from runner.report.data import page_data
@@ -48,7 +48,7 @@ def render(
     )
     jobs = sorted({run.job for run in found.tonight.runs if run.job})
     html = environment.from_string((_FOLDER / "page.html").read_text("utf-8")).render(
-        title=title or some(jobs, 3) or "GEMM results",
+        title=title or abbreviated(jobs, 3) or "GEMM results",
         headline=verdict,
         state={ExitCode.OK: "good", ExitCode.FINDINGS: "bad"}.get(code, "incomplete"),
         facts=_facts(found),
@@ -71,7 +71,7 @@ def _facts(found: Study) -> list[str]:
     facts = [
         f"{date_name(found.tonight.started)} UTC" if summary["night"] else "",
         f"{counted(summary['devices'], 'device')} on {counted(summary['hosts'], 'host')}",
-        some(models, 3),
+        abbreviated(models, 3),
         counted(len(found.fleet.series), "result"),
         counted(found.trend.summary["nights"], "night") if summary["earlier_nights"] else "",
         age_line(summary).removesuffix(" ago.") + " before this page was made."
@@ -113,4 +113,6 @@ def _versions(found: Study) -> list[tuple[str, str]]:
         {pair for run in found.tonight.runs for pair in (run.libraries | run.tags).items()}
     )
     names = grouped(pairs, lambda pair: pair[0])
-    return [(name, some([text for _, text in members], 4)) for name, members in names.items()]
+    return [
+        (name, abbreviated([text for _, text in members], 4)) for name, members in names.items()
+    ]

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from runner.analysis.compare import Comparison, Side, compare_sides
-from runner.analysis.fleet import Fleet, survey
-from runner.analysis.history import History
+from runner.analysis.fleet import Fleet, assess_fleet
 from runner.analysis.nights import Night, recent, split_newest
 from runner.analysis.series import Series, alike, grouped, model_of
-from runner.analysis.trend import Trend, follow
+from runner.analysis.store.history import History
+from runner.analysis.trend import Trend, find_trends
 
 _MOST_MATCHES = 6
 
@@ -30,7 +30,7 @@ class Study:
 def study(history: History, max_age_s: float | None = None) -> Study:
     earlier, tonight = split_newest(history.nights) if history.nights else ([], Night((), (), 0))
     earlier = recent(earlier)
-    fleet = survey(history, max_age_s)
+    fleet = assess_fleet(history, max_age_s)
     models = {model_of(series.row) for series in fleet.series}
     by_model = grouped(fleet.past, lambda series: model_of(series.row))
     base, latest = [], list(fleet.series)
@@ -46,7 +46,7 @@ def study(history: History, max_age_s: float | None = None) -> Study:
     matches = _matches(latest)
     if comparison and comparison.summary["mode"] == "problems":
         matches, comparison = [comparison, *matches], None
-    return Study(history, tonight, fleet, follow(history), comparison, latest, matches)
+    return Study(history, tonight, fleet, find_trends(history), comparison, latest, matches)
 
 
 def _matches(latest: list[Series]) -> list[Comparison]:

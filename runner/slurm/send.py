@@ -13,8 +13,8 @@ from runner.slurm import client
 from runner.slurm.client import NoAnswerError, Node, Queued, RefusedError
 from runner.slurm.folder import Receipt, remove_folder, write_folder, write_task_list
 from runner.slurm.layout import AFTER_SCRIPT, TASK_SCRIPT
-from runner.slurm.obstacles import blockers, shares_output, why_stranded, why_superseded
 from runner.slurm.options import after_options, gpu_options, task_options
+from runner.slurm.queue_rules import blockers, shares_output, why_stranded, why_superseded
 from runner.slurm.request import Request, Task
 from runner.slurm.script import output_pattern
 

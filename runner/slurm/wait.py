@@ -10,7 +10,7 @@ from runner.logs.read import read_log
 from runner.slurm import client
 from runner.slurm.client import Queued
 from runner.slurm.folder import Receipt
-from runner.slurm.obstacles import ACCOUNTING_REASONS, shares_output, why_stranded
+from runner.slurm.queue_rules import ACCOUNTING_REASONS, shares_output, why_stranded
 from runner.slurm.request import Request
 
 #: A task is given up once it has been stranded for this long.

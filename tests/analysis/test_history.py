@@ -4,8 +4,8 @@ import sys
 import pytest
 from made_logs import results, write_log
 
-from runner.analysis import cache
-from runner.analysis.history import open_history
+from runner.analysis.store import cache
+from runner.analysis.store.history import open_history
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_nothing_is_written_beside_the_logs_even_without_a_cache(logs, monkeypat
 
 def test_several_workers_build_the_same_history(logs):
     script = (
-        "import sys; from runner.analysis import cache, history; cache._SEGMENT_BYTES = 1\n"
+        "import sys; from runner.analysis.store import cache, history; cache._SEGMENT_BYTES = 1\n"
         "with history.open_history(sys.argv[1:]) as h: print(h.series(h.nights)[0].times_us)"
     )
     command = [sys.executable, "-c", script, logs]

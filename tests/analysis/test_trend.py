@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from made_logs import result, stamp, write_log
 
-from runner.analysis.steps import read_all
+from runner.analysis.steps import find_steps
 
 from support import call
 
@@ -89,7 +89,7 @@ def test_steps_are_dated_and_noise_and_spikes_are_left_alone(heavy):
     times[:100, 20:] *= 1.1
     times[100:200, 29] *= 2
     times[200:300, 11] *= 2
-    readings = read_all(times.tolist())
+    readings = find_steps(times.tolist())
     dated = [[move.position for move in readings[row].moves] == [20] for row in range(100)]
     assert sum(dated) >= 93
     assert sum(bool(readings[row].moves) for row in range(100, 1000)) <= 1

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from runner.measure.patterns import period
+from runner.measure.fills import period
 
 from runs import BOTH
 

@@ -14,8 +14,8 @@ from runner import load_job
 from runner.backends import open_backend
 from runner.devices.discovery import discover, open_device
 from runner.errors import UnsupportedError
-from runner.measure.bench import Bench
-from runner.measure.rig import make_rig, reserve
+from runner.measure.context import WorkerContext
+from runner.measure.prepared_case import prepare_case, reserve
 from runner.model.job import Measuring
 from runner.planning.planner import make_plan
 
@@ -27,56 +27,63 @@ DTYPES = {
 }
 
 
-def read(rig, role, type_name, places):
+def read(prepared, role, type_name, places):
     dtype = np.dtype(DTYPES[type_name])
-    raw = rig.bench.device.read(rig.bench.arena.address(role), (places.max() + 1) * dtype.itemsize)
+    raw = prepared.context.device.read(
+        prepared.context.arena.address(role), (places.max() + 1) * dtype.itemsize
+    )
     return raw.view(dtype)[places].astype(np.complex128 if dtype.kind == "c" else np.float64)
 
 
-def matrix(rig, role, type_name, rows, cols, letter="N"):
+def matrix(prepared, role, type_name, rows, cols, letter="N"):
     """op(X), by batch, row and column."""
-    p = rig.problem
+    p = prepared.problem
     ld, stride = getattr(p, f"ld{role}"), getattr(p, f"stride_{role}")
     batch, i, j = np.ogrid[: p.batch, :rows, :cols]
     values = read(
-        rig, role, type_name, batch * stride + (i + j * ld if letter == "N" else j + i * ld)
+        prepared, role, type_name, batch * stride + (i + j * ld if letter == "N" else j + i * ld)
     )
     return values.conj() if letter == "C" else values
 
 
-def expected(rig):
-    p, types = rig.problem, rig.problem.precision
+def expected(prepared):
+    p, types = prepared.problem, prepared.problem.precision
     alpha, beta = p.alpha, p.beta
     if types.a_type.startswith("complex"):
         alpha, beta = complex(alpha, p.alpha_imag), complex(beta, p.beta_imag)
     if p.op == "geam":
         a, b = (
-            matrix(rig, x, types.a_type, p.m, p.n, t) for x, t in zip("ab", p.trans, strict=True)
+            matrix(prepared, x, types.a_type, p.m, p.n, t)
+            for x, t in zip("ab", p.trans, strict=True)
         )
         return alpha * a + beta * b
-    a = matrix(rig, "a", types.a_type, p.m, p.k, p.trans[0])
-    b = a.swapaxes(1, 2) if p.op == "syrk" else matrix(rig, "b", types.b_type, p.k, p.n, p.trans[1])
+    a = matrix(prepared, "a", types.a_type, p.m, p.k, p.trans[0])
+    b = (
+        a.swapaxes(1, 2)
+        if p.op == "syrk"
+        else matrix(prepared, "b", types.b_type, p.k, p.n, p.trans[1])
+    )
     if p.scaling != "none":
-        a = a * read(rig, "a_scale", "fp32", np.arange(p.m) * (p.scaling == "row"))[:, None]
-        b = b * read(rig, "b_scale", "fp32", np.arange(p.n) * (p.scaling == "row"))
+        a = a * read(prepared, "a_scale", "fp32", np.arange(p.m) * (p.scaling == "row"))[:, None]
+        b = b * read(prepared, "b_scale", "fp32", np.arange(p.n) * (p.scaling == "row"))
     d = alpha * (a @ b)
     if beta:
-        d = d + beta * matrix(rig, "c", types.out_type, p.m, p.n)
+        d = d + beta * matrix(prepared, "c", types.out_type, p.m, p.n)
     if "bias" in p.epilogue:
-        d = d + read(rig, "bias", types.bias_type, np.arange(p.m))[:, None]
+        d = d + read(prepared, "bias", types.bias_type, np.arange(p.m))[:, None]
     if "relu" in p.epilogue:
         d = np.maximum(d, 0)
     if "gelu" in p.epilogue:
         d = d / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (d + 0.044715 * d**3)))
-    return d.clip(-128, 127) if types.out_type == "int8" else d * 2.0**rig.d_exponent
+    return d.clip(-128, 127) if types.out_type == "int8" else d * 2.0**prepared.d_exponent
 
 
-def compare(rig):
-    p, out = rig.problem, rig.problem.precision.out_type
-    rig.load_job_data()
-    rig.reset_output()
-    rig.launches(rig.call.default(), 1)[0]()
-    want, got = expected(rig), matrix(rig, "d", out, p.m, p.n)
+def compare(prepared):
+    p, out = prepared.problem, prepared.problem.precision.out_type
+    prepared.load_job_data()
+    prepared.reset_output()
+    prepared.launches(prepared.call.default(), 1)[0]()
+    want, got = expected(prepared), matrix(prepared, "d", out, p.m, p.n)
     if p.uplo:
         want, got = ((np.tril if p.uplo == "lower" else np.triu)(each) for each in (want, got))
     rounding = 0 if out.startswith("int") else float(ml_dtypes.finfo(DTYPES[out]).eps)
@@ -90,15 +97,15 @@ def main(kind, job):
     (info,) = discover(kind).devices
     device = open_device(info)
     backend = functools.cache(lambda name: open_backend(name, device))
-    bench, compared = Bench(device, backend, Measuring(), lambda text: None), 0
+    context, compared = WorkerContext(device, backend, Measuring(), lambda text: None), 0
     for planned in make_plan(load_job(job), [info]).devices[0].cases:
         if planned.reason:
             continue
         try:
-            (rotation,) = reserve(bench, [planned.case])
+            (rotation,) = reserve(context, [planned.case])
             compare(
-                make_rig(
-                    bench, planned.case, rotation, planned.choice.backend, planned.choice.n_batch
+                prepare_case(
+                    context, planned.case, rotation, planned.choice.backend, planned.choice.n_batch
                 )
             )
         except UnsupportedError:

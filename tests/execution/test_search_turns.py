@@ -15,7 +15,7 @@ from runner.model.problem import make_problem
 from runner.model.tuning import Candidate, TuningTable
 from runner.planning.architectures import device_for
 from runner.planning.search_rows import with_search
-from runner.planning.tuning_db import merge, read_table, write_table
+from runner.planning.tuning_db import merge, read_tuning_table, write_tuning_table
 
 from runs import shapes
 from support import read_records
@@ -78,14 +78,17 @@ def test_a_row_with_no_gain_yet_is_nobodys_neighbour_and_replaces_no_winner(
     assert run(near, "--tuning", table).column("tuning") == ["default"]
     other = tmp_path / "finished.json"
     [best] = tuned(run, other, JOB).json
-    assert merge(read_table(other), read_table(table)).tuned == read_table(other).tuned
+    assert (
+        merge(read_tuning_table(other), read_tuning_table(table)).tuned
+        == read_tuning_table(other).tuned
+    )
     assert run(JOB, "--tuning", other, "--tuning", table).column("algorithm") == [best["algorithm"]]
 
 
 def test_the_command_says_how_much_was_covered_and_tries_no_loser_again(run, turn, table, tmp_path):
     for _ in range(LISTED - 2):
         [row] = turn(JOB)
-    [losers] = [each for each in read_table(table).tuned[0].tried if each.outcome == "out"]
+    [losers] = [each for each in read_tuning_table(table).tuned[0].tried if each.outcome == "out"]
     cut = run.command("tune", run.job(JOB), "-o", table, "--budget=1ms")
     assert f"6 of {LISTED}" in cut.out and "so far" in cut.out
     assert f"1 search is unfinished, with 6 of {LISTED} candidates tried" in cut.err
@@ -147,7 +150,9 @@ def test_a_winner_in_another_library_replaces_the_earlier_row(run, turn, table):
     job = JOB | {"backends": "auto"}
     turn(job)
     [row] = tuned(run, table, job, fault="slow:lib=hipblaslt,factor=2").json
-    assert [each.backend for each in read_table(table).tuned] == [row["backend"]] == ["rocblas"]
+    assert (
+        [each.backend for each in read_tuning_table(table).tuned] == [row["backend"]] == ["rocblas"]
+    )
 
 
 def test_a_row_that_does_not_say_how_far_it_came_is_searched_again_from_its_winner(
@@ -172,15 +177,15 @@ def test_runs_that_share_a_table_lose_no_row(run, table):
     jobs = [run.job(JOB | {"shapes": shapes(*range(first, first + 6))}) for first in (20, 40, 60)]
     processes = [run.start("tune", job, "-o", table) for job in jobs]
     assert [process.wait(timeout=100) for process in processes] == [0] * 3
-    assert len({row.problem.m for row in read_table(table).tuned if row.is_finished}) == 18
+    assert len({row.problem.m for row in read_tuning_table(table).tuned if row.is_finished}) == 18
 
 
 def test_of_two_runs_of_one_search_the_one_that_came_further_stays(run, turn, table):
     turn(JOB)
-    [begun] = read_table(table).tuned
-    write_table(table, TuningTable())
+    [begun] = read_tuning_table(table).tuned
+    write_tuning_table(table, TuningTable())
     tuned(run, table, JOB)
-    [finished] = read_table(table).tuned
+    [finished] = read_tuning_table(table).tuned
     case = replace(runner.load_job(run.job(JOB)).cases[0], backend="hipblaslt")
     device = replace(
         device_for("gfx942"), name=begun.device_name, libraries={"hipblaslt": begun.library}

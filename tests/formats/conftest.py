@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from runner.jobs.load import load_job
-from runner.planning.tuning_db import read_table
+from runner.planning.tuning_db import read_tuning_table
 
 from support import call
 
@@ -43,7 +43,7 @@ class Imported:
     @property
     def table(self):
         assert self.code == 0, self.err
-        return read_table(self.path)
+        return read_tuning_table(self.path)
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from runner.model.precision import Precision
 from runner.model.problem import make_problem
 from runner.model.tuning import BlockRow, SplitRow, TunedRow, TuningTable
 from runner.planning.architectures import device_for
-from runner.planning.tuning_db import staleness, write_table
+from runner.planning.tuning_db import staleness, write_tuning_table
 
 from support import call
 
@@ -24,7 +24,7 @@ def row(backend, algorithm, precision="bf16", library=None, m=64, **settings):
 @pytest.fixture
 def exported(tmp_path):
     def run(rows, to, *flags):
-        write_table(tmp_path / "table.json", TuningTable(tuple(rows)))
+        write_tuning_table(tmp_path / "table.json", TuningTable(tuple(rows)))
         return call("export", tmp_path / "table.json", "--to", to, *flags)
 
     return run
@@ -42,8 +42,8 @@ def test_libceed_headers_and_csv(files, imported):
 
 
 def test_our_own_tables_merge_and_the_later_wins(files, imported, tmp_path):
-    write_table(tmp_path / "a.json", TuningTable((row("hipblaslt", 1), row("rocblas", -20))))
-    write_table(tmp_path / "b.json", TuningTable((row("hipblaslt", 2),)))
+    write_tuning_table(tmp_path / "a.json", TuningTable((row("hipblaslt", 1), row("rocblas", -20))))
+    write_tuning_table(tmp_path / "b.json", TuningTable((row("hipblaslt", 2),)))
     table = imported(tmp_path / "a.json", tmp_path / "b.json", files / "libceed.h", to="json").table
     assert ([r.algorithm for r in table.tuned], len(table.splits)) == ([2, -20], 2)
 

@@ -8,7 +8,7 @@ import pytest
 from runner.cli.render import csv_text
 from runner.errors import InputError
 from runner.jobs.load import load_job, read_job_file
-from runner.jobs.shapes import read_shape_table
+from runner.jobs.shape_file import read_shape_table
 from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import make_problem

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from runner.errors import InputError
-from runner.jobs.text import MAX_LINE_CHARACTERS, open_lines, read_text
+from runner.text import MAX_LINE_CHARACTERS, open_lines, read_text
 
 TEXT = "größe: 4 × 4\n\nlast line\n"
 SAVED = {

@@ -10,11 +10,11 @@ import pytest
 
 from runner.backends import open_backend
 from runner.devices.cpu import Cpu
-from runner.measure.bench import Bench
 from runner.measure.checksum import launch_exact, verify_exact
-from runner.measure.rig import make_rig, reserve
+from runner.measure.context import WorkerContext
+from runner.measure.prepared_case import prepare_case, reserve
 from runner.measure.tolerance import Terms, error_ratios
-from runner.measure.verdict import WrongResultError
+from runner.measure.wrong_result import WrongResultError
 from runner.model.case import Case
 from runner.model.job import Measuring
 from runner.model.precision import Precision
@@ -65,12 +65,15 @@ def test_fp64_is_held_to_fp64():
 def test_any_flipped_bit_that_changes_a_value_is_found_and_located(name, dtype):
     device = Cpu()
     backend = functools.partial(open_backend, device=device)
-    bench, case = Bench(device, backend, Measuring(), print), case_of(name, m=90, n=70, k=300)
-    rig = make_rig(bench, case, reserve(bench, [case])[0], "numpy")
-    launch_exact(rig, rig.call.default())
-    verify_exact(rig)
+    context, case = (
+        WorkerContext(device, backend, Measuring(), print),
+        case_of(name, m=90, n=70, k=300),
+    )
+    prepared = prepare_case(context, case, reserve(context, [case])[0], "numpy")
+    launch_exact(prepared, prepared.call.default())
+    verify_exact(prepared)
     width, chance = np.dtype(dtype).itemsize, random.Random(0)
-    raw = device.read(bench.arena.address("d"), 90 * 70 * width)
+    raw = device.read(context.arena.address("d"), 90 * 70 * width)
     values = raw.view(dtype)
     for _ in range(60):
         element, bit = chance.randrange(90 * 70), chance.randrange(8 * width)
@@ -78,5 +81,5 @@ def test_any_flipped_bit_that_changes_a_value_is_found_and_located(name, dtype):
         raw[element * width + bit // 8] ^= 1 << bit % 8
         if values[element] != before:
             with pytest.raises(WrongResultError, match=rf"D\[{element % 90}, {element // 90}\]"):
-                verify_exact(rig)
+                verify_exact(prepared)
         values[element] = before

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from runner.measure.race import confirm, race
-from runner.measure.timing import Series, in_shuffled_rounds, median_error, sustained
+from runner.measure.timing import Samples, in_shuffled_rounds, median_error, sustained
 from runner.model.job import Timing
 
 
@@ -37,14 +37,14 @@ class Clock:
 )
 def test_when_sampling_stops(values, seconds, count, reason):
     clock = Clock()
-    series = Series(clock.taking(values, seconds))
+    series = Samples(clock.taking(values, seconds))
     list(in_shuffled_rounds([series], Timing(samples=7), 75, random.Random(0), clock))
     assert (len(series.samples_us), series.stop_reason) == (count, reason)
 
 
 def test_each_round_samples_every_case_once_in_a_new_order():
     order = []
-    series = [Series(lambda name=name: order.append(name) or 1.0) for name in "abcdef"]
+    series = [Samples(lambda name=name: order.append(name) or 1.0) for name in "abcdef"]
     list(in_shuffled_rounds(series, Timing(samples=7), 75, random.Random(0), Clock()))
     rounds = ["".join(order[at : at + 6]) for at in range(0, len(order), 6)]
     assert ["".join(sorted(each)) for each in rounds] == ["abcdef"] * 7

@@ -39,7 +39,7 @@ def compare_with(commit, scratch):
     differing = [name for name in before | after if before.get(name) != after.get(name)]
     for name in differing:
         old, new = before.get(name, ""), after.get(name, "")
-        start = max(0, len(os.path.commonprefix([old, new])) - 120)
+        start = max(0, len(os.path.commonprefix([old, new])) - 120)  # noqa: RUF071
         print(f"{name}\n  was {old[start : start + 300]!r}\n  now {new[start : start + 300]!r}")
     size = sum(map(len, after.values()))
     print(f"{len(differing)} of {len(after)} outputs ({size / 1e6:.0f} MB) differ from {commit}")

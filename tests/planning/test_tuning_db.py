@@ -11,7 +11,7 @@ from runner.bundled import bundled
 from runner.errors import CannotRunError, InputError
 from runner.model.plan import Choice
 from runner.model.tuning import Advice, BlockRow, SplitRow, TunedRow, TuningTable
-from runner.planning.tuning_db import current_row, merge, read_table, write_table
+from runner.planning.tuning_db import current_row, merge, read_tuning_table, write_tuning_table
 
 from support import ROOT
 
@@ -25,7 +25,7 @@ def path(tmp_path):
 
 
 def test_format_1_reads_for_ever(make):
-    table = read_table(FIXTURE)
+    table = read_tuning_table(FIXTURE)
     first = make.case("fp8_fnuz", 6144, 16, 4096, trans="TN", epilogue="bias", scaling="tensor")
     assert table.tuned[0] == TunedRow(
         *(first.problem, "gfx942", "hipblaslt", "1.2.0-0123456789", 4711, "a_made_up_kernel"),
@@ -43,14 +43,14 @@ def test_format_1_reads_for_ever(make):
 
 
 def test_what_is_written_fits_the_schema_and_reads_back(make, path):
-    table = read_table(FIXTURE)
+    table = read_tuning_table(FIXTURE)
     others = [make.case("fp64", op="syrk"), make.case("fp32", op="geam", batch=2)]
     others.append(make.case("complex64", trans="CN", alpha_imag=2))
     more = [TunedRow(case.problem, "cpu", "numpy", "2.0") for case in others]
     for each in (replace(table, tuned=(*table.tuned, *more)), TuningTable(name=path.name)):
-        write_table(path, each)
+        write_tuning_table(path, each)
         jsonschema.validate(json.loads(path.read_text()), SCHEMA)
-        assert read_table(path) == each
+        assert read_tuning_table(path) == each
     assert [file.name for file in path.parent.iterdir()] == [path.name]
 
 
@@ -61,7 +61,7 @@ def test_a_failed_write_keeps_the_old_table(path, monkeypatch):
     path.write_bytes(FIXTURE.read_bytes())
     monkeypatch.setattr("os.fsync", full)
     with pytest.raises(CannotRunError, match="No space"):
-        write_table(path, TuningTable())
+        write_tuning_table(path, TuningTable())
     assert path.read_bytes() == FIXTURE.read_bytes()
 
 
@@ -77,7 +77,7 @@ def test_a_failed_write_keeps_the_old_table(path, monkeypatch):
 )
 def test_other_ways_of_saving_and_unknown_keys(path, saved):
     path.write_bytes(saved(FIXTURE.read_text()))
-    assert read_table(path) == read_table(FIXTURE)
+    assert read_tuning_table(path) == read_tuning_table(FIXTURE)
 
 
 @pytest.mark.parametrize(
@@ -102,12 +102,12 @@ def test_other_ways_of_saving_and_unknown_keys(path, saved):
 def test_bad_files(path, text, words):
     path.write_text(text)
     with pytest.raises(InputError, match=words):
-        read_table(path)
+        read_tuning_table(path)
 
 
 def test_a_file_that_is_not_there(path):
     with pytest.raises(InputError, match=path.name):
-        read_table(path)
+        read_tuning_table(path)
 
 
 def test_the_reader_agrees_with_jsonschema_on_every_key(path):
@@ -125,7 +125,7 @@ def test_the_reader_agrees_with_jsonschema_on_every_key(path):
                 path.write_text(json.dumps({"format": 1, section: [row]}))
                 fits = jsonschema.Draft202012Validator(rules).is_valid(row)
                 try:
-                    read_table(path)
+                    read_tuning_table(path)
                 except InputError as error:
                     assert key in str(error)
                     assert not fits or key in related, (key, value)
@@ -134,7 +134,7 @@ def test_the_reader_agrees_with_jsonschema_on_every_key(path):
 
 
 def test_merging_replaces_by_identity_in_place():
-    table = read_table(FIXTURE)
+    table = read_tuning_table(FIXTURE)
     first, second, third = table.tuned
     newer, rebuilt = replace(first, algorithm=1), replace(first, library="1.3.0-abcdef012")
     split, twin = (replace(table.splits[0], n_batch=n_batch) for n_batch in (7, 8))
@@ -145,7 +145,7 @@ def test_merging_replaces_by_identity_in_place():
 
 
 def test_current_row(make):
-    table = read_table(FIXTURE)
+    table = read_tuning_table(FIXTURE)
     row = table.tuned[0]
     case = replace(make.case(), problem=row.problem)
     device = make.device("gfx942", name=row.device_name, libraries={"hipblaslt": row.library})

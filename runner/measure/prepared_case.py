@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from runner.backends.base import Algorithm, Call, Operands
+from runner.backends.base import Addresses, Algorithm, Call
 from runner.backends.split import SplitCall
 from runner.devices.base import Array, Launch
 from runner.devices.elements import dtype_of, poison_byte
 from runner.errors import OutOfMemoryError
 from runner.measure.arena import repeat
-from runner.measure.bench import Bench
+from runner.measure.context import WorkerContext
+from runner.measure.fills import POWERS, Pattern
 from runner.measure.matrix import Matrix, Parts, parts_of
-from runner.measure.patterns import POWERS, Pattern
 from runner.model.case import Case
 from runner.model.footprint import MAX_REPEATS, copy_bytes, rotating_copies
 from runner.model.precision import TYPES, is_fp8
@@ -30,10 +30,12 @@ class Rotation:
     outputs: int
 
     @classmethod
-    def full(cls, case: Case, bench: Bench) -> "Rotation":
-        copies = rotating_copies(case, bench.settings.cache_bytes)
+    def full(cls, case: Case, context: WorkerContext) -> "Rotation":
+        copies = rotating_copies(case, context.settings.cache_bytes)
         spare = min(MAX_REPEATS, _SPARE_OUTPUT_BYTES // copy_bytes(case.problem)["d"])
-        return cls(copies, max(copies, spare) if case.problem.reads_c and bench.lead_in else copies)
+        return cls(
+            copies, max(copies, spare) if case.problem.reads_c and context.lead_in else copies
+        )
 
     def halved(self) -> "Rotation":
         return Rotation(-(-self.copies // 2), -(-self.outputs // 2))
@@ -74,15 +76,19 @@ def typical_peak(problem: Problem) -> float:
     return alpha * scales * (8 * math.sqrt(problem.k) + 32) + 6 * beta + 6 * problem.has_bias
 
 
-class Rig:
+class PreparedCase:
     def __init__(
-        self, bench: Bench, case: Case, rotation: Rotation, prepare: Callable[[Operands], Call]
+        self,
+        context: WorkerContext,
+        case: Case,
+        rotation: Rotation,
+        prepare: Callable[[Addresses], Call],
     ) -> None:
-        self.bench, self.case, self.problem, self.rotation = bench, case, case.problem, rotation
+        self.context, self.case, self.problem, self.rotation = context, case, case.problem, rotation
         self._sizes, self._vectors = copy_bytes(case.problem), _vectors(case.problem)
         roles = [role for role, size in self._sizes.items() if size] + list(self._vectors)
         roles += ["workspace"] * (case.workspace_bytes > 0)
-        self._addresses = {role: bench.arena.address(role) for role in roles}
+        self._addresses = {role: context.arena.address(role) for role in roles}
         #: D's scale is two to this power. It keeps the job's own results within FP8's range.
         self.d_exponent = 0
         if "d_scale" in self._vectors:
@@ -90,7 +96,7 @@ class Rig:
                 typical_peak(self.problem), 1
             )
             self.d_exponent = min(max(math.floor(math.log2(room)), POWERS[0]), POWERS[-1])
-        self.call = prepare(self._operands(0, 0, self.d_exponent))
+        self.call = prepare(self._addresses_of(0, 0, self.d_exponent))
 
     @property
     def feeds_on_output(self) -> bool:
@@ -100,43 +106,43 @@ class Rig:
         """The job's own call, ``count`` times, going round the copies."""
         copies = self.rotation.copies
         outputs = self.rotation.outputs if self.feeds_on_output else copies
-        operands = [
-            self._operands(turn % copies, turn, self.d_exponent)
+        addresses = [
+            self._addresses_of(turn % copies, turn, self.d_exponent)
             for turn in range(min(count, outputs))
         ]
-        bound = self.call.bind(algorithm, operands, *self.problem.scalars)
+        bound = self.call.bind(algorithm, addresses, *self.problem.scalars)
         return [bound[turn % len(bound)] for turn in range(count)]
 
     def checking_launch(self, algorithm: Algorithm, alpha: float, beta: float) -> Launch:
         """The same kernel on the first copy, with other scalars and D unscaled."""
-        return self.call.bind(algorithm, [self._operands(0, 0, 0)], alpha, beta)[0]
+        return self.call.bind(algorithm, [self._addresses_of(0, 0, 0)], alpha, beta)[0]
 
     def load(self, patterns: dict[str, Pattern], copies: int = 1) -> None:
         """Fill those of the named inputs that the problem has."""
         for role, pattern in (patterns | {"d_scale": "powers"}).items():
             if role in self._vectors:
                 name, count = self._vectors[role]
-                self.bench.arena.fill(role, pattern, name, count * TYPES[name].bytes)
+                self.context.arena.fill(role, pattern, name, count * TYPES[name].bytes)
             elif self._sizes.get(role):
-                self.bench.arena.fill(role, pattern, self._type(role), copies * self._sizes[role])
+                self.context.arena.fill(role, pattern, self._type(role), copies * self._sizes[role])
 
     def load_job_data(self) -> None:
         patterns: dict[str, Pattern] = dict.fromkeys(("a", "b", "c", "bias"), self.case.fill)
         self.load(patterns | {"a_scale": "scales", "b_scale": "scales"}, self.rotation.copies)
 
     def clear(self, role: str) -> None:
-        self.bench.arena.clear(role, self._sizes[role])
+        self.context.arena.clear(role, self._sizes[role])
 
     def reset_output(self) -> None:
         """Poison the first output, so that whatever is left unwritten shows."""
         poison = poison_byte(self.problem.precision.out_type)
-        self.bench.device.set(self._addresses["d"], poison, self._sizes["d"])
+        self.context.device.set(self._addresses["d"], poison, self._sizes["d"])
         self.restore(1)
 
     def restore(self, outputs: int) -> None:
         """Put C back where the library overwrites it."""
         if self.feeds_on_output:
-            device, d, size = self.bench.device, self._addresses["d"], self._sizes["d"]
+            device, d, size = self.context.device, self._addresses["d"], self._sizes["d"]
             device.copy(d, self._addresses["c"], self.problem.layout("c").span * self._width("c"))
             repeat(device, d, size, outputs * size)
 
@@ -153,12 +159,12 @@ class Rig:
         if role not in self._vectors:
             return np.full(length, 0.0 if role == "bias" else 1.0)
         name, count = self._vectors[role]
-        data = self.bench.device.read(self._addresses[role], count * TYPES[name].bytes)
+        data = self.context.device.read(self._addresses[role], count * TYPES[name].bytes)
         return np.broadcast_to(data.view(dtype_of(name)).astype(np.float64), length)
 
     def surroundings(self) -> int:
         """A digest of what a call must leave alone: D's padding, guard zone and other triangle."""
-        inspector, stored = self.bench.inspector, self.problem.layout("d")
+        inspector, stored = self.context.inspector, self.problem.layout("d")
         own = [matrix.triangle(self.problem.uplo) for matrix, _ in self.parts("d")]
         address, name, start = own[0].address, own[0].type, 0
         if self.problem.uplo is None and stored.span == stored.distinct:
@@ -176,38 +182,44 @@ class Rig:
     def _width(self, role: str) -> int:
         return TYPES[self._type(role)].bytes
 
-    def _operands(self, copy: int, output: int, d_exponent: int) -> Operands:
+    def _addresses_of(self, copy: int, output: int, d_exponent: int) -> Addresses:
         at = {"b": 0, "c": 0} | self._addresses
         for role, size in self._sizes.items():
             at[role] += size * (output if role == "d" else copy)
         if "d_scale" in at:
             at["d_scale"] += 16 * POWERS.index(d_exponent)
-        return Operands(**at)
+        return Addresses(**at)
 
 
-def reserve(bench: Bench, cases: Sequence[Case]) -> list[Rotation]:
+def reserve(context: WorkerContext, cases: Sequence[Case]) -> list[Rotation]:
     """Make room for cases that take turns. A single case gives up copies before it gives up."""
-    rotations = [Rotation.full(case, bench) for case in cases]
+    rotations = [Rotation.full(case, context) for case in cases]
     while True:
         needs = needs_of(zip(cases, rotations, strict=True))
         try:
-            bench.arena.reserve(needs, cases[0].memory)
+            context.arena.reserve(needs, cases[0].memory)
         except OutOfMemoryError:
             if len(cases) > 1 or rotations[0].outputs == 1:
                 raise OutOfMemoryError(
                     f"needs {sum(needs.values()):,} bytes of memory, and "
-                    f"{bench.device.free_bytes():,} are free; shrink the case or its workspace"
+                    f"{context.device.free_bytes():,} are free; shrink the case or its workspace"
                 ) from None
             rotations = [rotations[0].halved()]
         else:
             return rotations
 
 
-def make_rig(
-    bench: Bench, case: Case, rotation: Rotation, backend_name: str, n_batch: int | None = None
-) -> Rig:
+def prepare_case(
+    context: WorkerContext,
+    case: Case,
+    rotation: Rotation,
+    backend_name: str,
+    n_batch: int | None = None,
+) -> PreparedCase:
     """The case on that backend. The caller closes the rig's call."""
-    backend, case = bench.backend(backend_name), replace(case, backend=backend_name)
+    backend, case = context.backend(backend_name), replace(case, backend=backend_name)
     if n_batch:
-        return Rig(bench, case, rotation, lambda at: SplitCall(backend, case, at, n_batch))
-    return Rig(bench, case, rotation, lambda at: backend.prepare(case, at))
+        return PreparedCase(
+            context, case, rotation, lambda at: SplitCall(backend, case, at, n_batch)
+        )
+    return PreparedCase(context, case, rotation, lambda at: backend.prepare(case, at))

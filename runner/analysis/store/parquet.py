@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any, Self
 import orjson
 
 from runner.errors import CannotRunError
-from runner.logs import check
+from runner.logs import record_faults
 from runner.model.rows import Row
 
 if TYPE_CHECKING:
     import duckdb
 
 COLUMN_TYPES = {
-    **dict.fromkeys(check.TEXT_KEYS + check.TOKEN_KEYS, "VARCHAR"),
-    **dict.fromkeys(check.WHOLE_KEYS, "BIGINT"),
-    **dict.fromkeys(check.NUMBER_KEYS, "DOUBLE"),
-    **dict.fromkeys(check.TRUTH_KEYS, "BOOLEAN"),
-    **dict.fromkeys(check.TEXT_LIST_KEYS, "VARCHAR[]"),
-    **dict.fromkeys(check.NUMBER_LIST_KEYS, "DOUBLE[]"),
+    **dict.fromkeys(record_faults.TEXT_KEYS + record_faults.TOKEN_KEYS, "VARCHAR"),
+    **dict.fromkeys(record_faults.WHOLE_KEYS, "BIGINT"),
+    **dict.fromkeys(record_faults.NUMBER_KEYS, "DOUBLE"),
+    **dict.fromkeys(record_faults.TRUTH_KEYS, "BOOLEAN"),
+    **dict.fromkeys(record_faults.TEXT_LIST_KEYS, "VARCHAR[]"),
+    **dict.fromkeys(record_faults.NUMBER_LIST_KEYS, "DOUBLE[]"),
 }
 
 

@@ -7,6 +7,7 @@ from statistics import median
 
 from runner import stats
 from runner.analysis.names import (
+    abbreviated,
     case_name,
     case_namer,
     counted,
@@ -15,7 +16,6 @@ from runner.analysis.names import (
     model_name,
     natural,
     slower_by,
-    some,
 )
 from runner.analysis.nights import Night
 from runner.analysis.pairing import Pair, pair_up
@@ -253,12 +253,13 @@ def odd_digests(series: Sequence[Series]) -> Iterator[Row]:
         text = (
             f"{device_name(members[0].row)} gave other output bits than its peers, with the same "
             f"kernel and seed, though within tolerance: "
-            f"{some([case_name(one.row) for one in members], 3)}"
+            f"{abbreviated([case_name(one.row) for one in members], 3)}"
         )
         yield finding("digest", text, members[0].row, members[0])
     if unsteady:
+        cases = abbreviated([case_name(one.row) for one in unsteady], 3)
         text = (
             "like devices disagree on the output bits, with the same kernel and seed, so the "
-            f"kernel may not be deterministic: {some([case_name(one.row) for one in unsteady], 3)}"
+            f"kernel may not be deterministic: {cases}"
         )
         yield finding("digest", text, series=unsteady[0])

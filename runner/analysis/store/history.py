@@ -11,10 +11,10 @@ from typing import Any
 import duckdb
 import orjson
 
-from runner.analysis.cache import RESULT_KEYS, SETTING_KEYS, Entries, Part, cached
 from runner.analysis.nights import Night, nights_of
-from runner.analysis.parquet import connect, file_list, quoted
 from runner.analysis.series import Series, grouped
+from runner.analysis.store.cache import RESULT_KEYS, SETTING_KEYS, Entries, Part, cached
+from runner.analysis.store.parquet import connect, file_list, quoted
 from runner.errors import CannotRunError
 from runner.logs.read import find_files, not_a_log
 from runner.logs.runs import Gathered, RunInfo, assemble

@@ -13,8 +13,8 @@ from runner.formats.base import Entry, LineError, Stated, Target
 from runner.formats.builds import arch_of
 from runner.formats.limits import MAX_ELEMENTS, checked_time_us
 from runner.formats.remarks import Remarks
-from runner.jobs.shapes import cases_by_row, names_types, notes_on
-from runner.jobs.table import Table, TableRow, names_sizes, read_table
+from runner.jobs.delimited import Table, TableRow, names_sizes, read_delimited
+from runner.jobs.shape_file import cases_by_row, names_types, notes_on
 from runner.model.case import BACKENDS, Case
 from runner.model.result import STATUSES
 from runner.model.rows import Row
@@ -79,7 +79,7 @@ def _table_if_any(path: Path, remarks: Remarks) -> Table | None:
         return names_sizes(columns)
 
     try:
-        return read_table(path, is_header)
+        return read_delimited(path, is_header)
     except InputError as error:
         if has_header:
             raise

@@ -56,7 +56,7 @@ def _table_arch(names: Iterable[str], device: DeviceInfo) -> str | None:
     return max((n for n in offered if generation(n) <= newest), key=generation, default=None)
 
 
-class ShapeTables:
+class LibceedRows:
     """The split rows and block rows of some tables, as one kind of device sees them."""
 
     def __init__(self, tables: Sequence[TuningTable], device: DeviceInfo) -> None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from runner.errors import InputError
 from runner.jobs.spelling import parse_integer, parse_number, plain_name, quoted
-from runner.jobs.text import read_text
+from runner.text import read_text
 
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_LINES = 1_000_000
@@ -73,7 +73,7 @@ def names_sizes(columns: Collection[str]) -> bool:
     return len({"m", "n", "k"} & set(columns)) >= 2 or "shape" in columns or "size" in columns
 
 
-def read_table(
+def read_delimited(
     path: Path,
     is_header: Callable[[Collection[str]], bool] = names_sizes,
     wanted: str = "the columns m, n and k",

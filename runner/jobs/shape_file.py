@@ -5,12 +5,12 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import Any
 
-from runner.jobs.check import Settings
+from runner.jobs.delimited import Table, TableRow, read_delimited
 from runner.jobs.expand import Scope, cases_of
 from runner.jobs.mistakes import Mistakes, Place
 from runner.jobs.rules import shape_rules
 from runner.jobs.spelling import closest, parse_boolean, quoted, type_name
-from runner.jobs.table import Table, TableRow, read_table
+from runner.jobs.validate import Settings
 from runner.model.case import Case
 from runner.model.precision import Precision
 
@@ -41,7 +41,7 @@ _SIZE_KEYS = {"m", "n", "k", "size", "shape"}
 def read_shape_table(path: Path) -> list[Case]:
     """A case for each row. Raises InputError with every mistake and its line."""
     mistakes = Mistakes()
-    shapes = shapes_in(read_table(path), mistakes)
+    shapes = shapes_in(read_delimited(path), mistakes)
     cases = [case for row in shapes for case in cases_of(Scope({}).under(row, mistakes), mistakes)]
     mistakes.raise_if_any()
     return cases

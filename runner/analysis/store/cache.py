@@ -21,7 +21,14 @@ from typing import Any
 
 import duckdb
 
-from runner.analysis.parquet import COLUMN_TYPES, connect, encoded, json_source, quoted, write_lines
+from runner.analysis.store.parquet import (
+    COLUMN_TYPES,
+    connect,
+    encoded,
+    json_source,
+    quoted,
+    write_lines,
+)
 from runner.errors import CannotRunError
 from runner.files import cache_folder, publish
 from runner.logs.read import NotALogError, read_runs

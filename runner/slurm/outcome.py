@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.analysis.names import counted, some
+from runner.analysis.names import abbreviated, counted
 from runner.errors import ExitCode, InputError
 from runner.logs.read import Log, read_log
 from runner.logs.runs import run_info
@@ -50,7 +50,7 @@ def judge(request: Request, receipt: Receipt, states: Mapping[str, str]) -> Verd
     if (state := states.get(receipt.after_job_id or "", "COMPLETED")) != "COMPLETED":
         lines.append(f"the follow-up: {_cause(state, request.folder / AFTER_OUTPUT)}")
     if silent:
-        lines.append(f"never reported: {some(silent, 1000)}")
+        lines.append(f"never reported: {abbreviated(silent, 1000)}")
     summary = f"{complete} of {counted(len(request.tasks), 'task')} complete"
     return Verdict(max(codes), [*lines, f"{request.job.name}: {summary}, {_tally(statuses)}"])
 

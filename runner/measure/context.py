@@ -17,7 +17,7 @@ from runner.model.job import Measuring
 _SPIN_S = 0.002
 
 
-class Bench:
+class WorkerContext:
     def __init__(
         self,
         device: Device,

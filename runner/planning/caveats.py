@@ -10,7 +10,7 @@ from runner.planning.architectures import Architecture, architecture_of, table
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Support:
     """One backend's answer."""
 
     backend: str
@@ -23,31 +23,31 @@ class Verdict:
     few_kernels: bool = False
 
 
-def accepted(backend: str, problem: Problem, device: DeviceInfo) -> Verdict:
+def accepted(backend: str, problem: Problem, device: DeviceInfo) -> Support:
     """The verdict on a case that is planned, with a note wherever the library may yet refuse."""
     row = architecture_of(device)
-    verdict = Verdict(backend)
+    support = Support(backend)
     if not row.known:
         note = f"{row.name} is not in the architecture table, so the library decides"
-        return replace(verdict, notes=(note,))
-    verdict = _noting(verdict, row.libraries.get(backend, "yes"), row.name, device)
+        return replace(support, notes=(note,))
+    support = _noting(support, row.libraries.get(backend, "yes"), row.name, device)
     if backend == "hipblaslt":
         for key in _keys(problem):
             status = row.hipblaslt_types.get(key, "yes")
-            verdict = _noting(verdict, status, f"{key} on {row.name}", device)
+            support = _noting(support, status, f"{key} on {row.name}", device)
             # Even where it has come to have these types, rocBLAS has had them for longer.
-            verdict = replace(verdict, doubtful=verdict.doubtful or status != "yes")
+            support = replace(support, doubtful=support.doubtful or status != "yes")
         for subject in _hipblaslt_gaps(problem, row):
-            verdict = _noting(verdict, "no", subject, device)
+            support = _noting(support, "no", subject, device)
     sparse = [key for key in _keys(problem) if key in row.few_kernels.get(backend, ())]
     if sparse and problem.op == "gemm":
         note = f"{backend} is known to have only a handful of kernels for {sparse[0]} on {row.name}"
-        verdict = replace(verdict, notes=(*verdict.notes, note), few_kernels=True)
+        support = replace(support, notes=(*support.notes, note), few_kernels=True)
     if problem.precision.compute_type == "tf32" and "tf32" not in row.features:
         how = "emulates TF32" if "tf32_emulated" in row.features else "has no TF32"
         note = f"{row.name} {how}; a result computed in fp32 gets the flag tf32_as_fp32"
-        verdict = replace(verdict, notes=(*verdict.notes, note))
-    return verdict
+        support = replace(support, notes=(*support.notes, note))
+    return support
 
 
 def needs_64_bits(problem: Problem) -> bool:
@@ -87,11 +87,11 @@ def _type_key(types: Precision) -> str:
     return types.name if usual_output else f"{types.name}>{portable(types.out_type)}"
 
 
-def _noting(verdict: Verdict, status: str, subject: str, device: DeviceInfo) -> Verdict:
+def _noting(support: Support, status: str, subject: str, device: DeviceInfo) -> Support:
     """Add what the table says of ``subject``, unless the installed version settles it."""
-    backend, too_old = verdict.backend, False
+    backend, too_old = support.backend, False
     if status == "yes":
-        return verdict
+        return support
     if status == "no":
         note = f"{backend} is not known to have kernels for {subject}"
     elif status == "some":
@@ -101,10 +101,10 @@ def _noting(verdict: Verdict, status: str, subject: str, device: DeviceInfo) -> 
         note = f"{subject} needs {backend} {needed} (ROCm {status}) or later"
         if installed := _version(device.libraries.get(backend, "")):
             if installed >= _version(needed):
-                return verdict
+                return support
             note, too_old = f"{note}, and this is {device.libraries[backend]}", True
-    notes = (*verdict.notes, f"{note}; the library decides")
-    return replace(verdict, notes=notes, doubtful=verdict.doubtful or too_old)
+    notes = (*support.notes, f"{note}; the library decides")
+    return replace(support, notes=notes, doubtful=support.doubtful or too_old)
 
 
 def _version(text: str) -> tuple[int, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from statistics import median
 
 from runner.analysis.names import (
+    abbreviated,
     age_name,
     case_namer,
     counted,
@@ -12,7 +13,6 @@ from runner.analysis.names import (
     natural,
     percent,
     slower_by,
-    some,
     time_name,
 )
 from runner.analysis.series import grouped, model_of
@@ -84,7 +84,7 @@ def age_line(summary: Row) -> str:
 def fleet_lines(summary: Row) -> list[str]:
     lines = [f"INCOMPLETE: {gap}" for gap in summary["gaps"]]
     if summary["drain"]:
-        lines.append(f"Drain: {some(summary['drain'], 64)}")
+        lines.append(f"Drain: {abbreviated(summary['drain'], 64)}")
     elif not summary["findings"] and not summary["gaps"]:
         lines.append("Nothing stands out.")
     lines += [f"{found['kind'].capitalize()}: {found['text']}" for found in summary["findings"]]

@@ -16,12 +16,12 @@ from typing import Any
 from runner.backends.base import Algorithm
 from runner.errors import CannotRunError, OutOfMemoryError, UnsupportedError
 from runner.measure import timing
-from runner.measure.bench import Bench
-from runner.measure.checks import check_kernel, check_level, check_replay
-from runner.measure.rig import Rig, Rotation, make_rig, reserve
+from runner.measure.context import WorkerContext
+from runner.measure.prepared_case import PreparedCase, Rotation, prepare_case, reserve
 from runner.measure.sampled import verify_sampled
 from runner.measure.sampler import Sampler, single_call_us
-from runner.measure.verdict import WrongResultError
+from runner.measure.verify import check_kernel, check_level, check_replay
+from runner.measure.wrong_result import WrongResultError
 from runner.model.plan import Choice, PlannedCase
 from runner.model.result import Readings, Result
 
@@ -42,7 +42,7 @@ class _Trial:
     """One case on its way through the stages, with its result so far."""
 
     planned: PlannedCase
-    rig: Rig
+    prepared: PreparedCase
     algorithm: Algorithm
     result: Result
 
@@ -53,12 +53,12 @@ class _Trial:
 class Executor:
     """Reports each case's result, unless a NativeError ends the block first."""
 
-    def __init__(self, bench: Bench, report: Report, alive: Callable[[], None]) -> None:
-        self._bench, self._report, self._alive = bench, report, alive
+    def __init__(self, context: WorkerContext, report: Report, alive: Callable[[], None]) -> None:
+        self._context, self._report, self._alive = context, report, alive
 
     def run(self, block: Sequence[PlannedCase]) -> None:
         try:
-            rotations = reserve(self._bench, [planned.case for planned in block])
+            rotations = reserve(self._context, [planned.case for planned in block])
         except UnsupportedError as error:
             if len(block) == 1:
                 self._report(block[0], Result("unsupported", str(error)))
@@ -71,13 +71,13 @@ class Executor:
                 with self._outcome_of(planned):
                     trial = self._choose(planned, rotation)
                     with self._outcome_of(planned, trial):
-                        trial.note(*check_kernel(trial.rig, trial.algorithm))
+                        trial.note(*check_kernel(trial.prepared, trial.algorithm))
                         trials.append(trial)
             armed = []
             for trial in trials:
                 with self._outcome_of(trial.planned, trial):
                     armed.append((trial, self._arm(trial)))
-            if duration_s := self._bench.settings.timing.duration_s:
+            if duration_s := self._context.settings.timing.duration_s:
                 for trial, sampler in armed:
                     with self._outcome_of(trial.planned, trial):
                         self._hold(trial, sampler, duration_s)
@@ -93,7 +93,7 @@ class Executor:
         except (WrongResultError, _BadPinError, UnsupportedError, CannotRunError) as error:
             result = replace(trial.result if trial else Result("ok"), reason=str(error))
             if isinstance(error, WrongResultError):
-                reason = f"{error}; seed {self._bench.settings.seed}"
+                reason = f"{error}; seed {self._context.settings.seed}"
                 result = replace(result, status="wrong", reason=reason, error_ratio=error.ratio)
             else:
                 status = "unsupported" if isinstance(error, UnsupportedError) else "failed"
@@ -122,44 +122,50 @@ class Executor:
         raise UnsupportedError("; ".join(dict.fromkeys(reasons)))
 
     def _prepare(self, planned: PlannedCase, rotation: Rotation, choice: Choice) -> _Trial:
-        rig = make_rig(self._bench, planned.case, rotation, choice.backend, choice.n_batch)
-        self._owned.callback(rig.call.close)
+        prepared = prepare_case(
+            self._context, planned.case, rotation, choice.backend, choice.n_batch
+        )
+        self._owned.callback(prepared.call.close)
         started, pin = time.perf_counter(), choice.algorithm
         try:
-            algorithm = rig.call.default() if pin is None else rig.call.find(pin)
+            algorithm = prepared.call.default() if pin is None else prepared.call.find(pin)
         except UnsupportedError as error:
             if planned.case.algorithm is None or isinstance(error, OutOfMemoryError):
                 raise
             raise _BadPinError(f"algorithm {pin} cannot be used: {error}") from error
         lookup_us = round(1e6 * (time.perf_counter() - started), 1)
-        flags = rig.call.flags(algorithm)
-        if rotation.copies < Rotation.full(planned.case, self._bench).copies:
+        flags = prepared.call.flags(algorithm)
+        if rotation.copies < Rotation.full(planned.case, self._context).copies:
             flags.append("fewer_copies")
         if planned.is_second_choice:
             flags.append("fallback")
         # The table may be older than the installed library, so its kernels are counted.
-        if choice.backend in planned.few_kernels and len(rig.call.candidates()) <= _HANDFUL:
+        if choice.backend in planned.few_kernels and len(prepared.call.candidates()) <= _HANDFUL:
             flags.append("few_kernels")
         result = Result(
             "ok",
             flags=tuple(flags),
             backend=choice.backend,
             algorithm=algorithm.token,
-            kernel=rig.call.kernel(algorithm),
+            kernel=prepared.call.kernel(algorithm),
             workspace_used_bytes=algorithm.workspace_bytes,
             lookup_us=lookup_us,
-            check=check_level(rig),
+            check=check_level(prepared),
         )
-        return _Trial(planned, rig, algorithm, result)
+        return _Trial(planned, prepared, algorithm, result)
 
     def _arm(self, trial: _Trial) -> Sampler:
-        rig, settings = trial.rig, self._bench.settings
-        rig.load_job_data()
+        prepared, settings = trial.prepared, self._context.settings
+        prepared.load_job_data()
         if trial.result.check != "full":  # Nothing has loaded the kernel yet.
-            single_call_us(rig, trial.algorithm)
-        call_us = single_call_us(rig, trial.algorithm)
+            single_call_us(prepared, trial.algorithm)
+        call_us = single_call_us(prepared, trial.algorithm)
         sampler = Sampler(
-            rig, trial.algorithm, call_us, settings.timing.sample_time_s, trial.planned.peak_tflops
+            prepared,
+            trial.algorithm,
+            call_us,
+            settings.timing.sample_time_s,
+            trial.planned.peak_tflops,
         )
         self._owned.callback(sampler.close)
         ratio, digest = check_replay(sampler)
@@ -178,8 +184,8 @@ class Executor:
                 return sampler.sample_us()
             return None
 
-        settings = self._bench.settings
-        series = [timing.Series(partial(take, *pair)) for pair in armed]
+        settings = self._context.settings
+        series = [timing.Samples(partial(take, *pair)) for pair in armed]
         trials = {id(each): trial for each, (trial, _) in zip(series, armed, strict=True)}
         order, readings = random.Random(settings.seed), None
         for ended in timing.in_shuffled_rounds(
@@ -187,7 +193,7 @@ class Executor:
         ):
             for each in ended:
                 if each.stop_reason != "dropped":
-                    readings = readings or self._bench.device.sensors()
+                    readings = readings or self._context.device.sensors()
                     trial = trials[id(each)]
                     trial.note(*["noisy"] * (timing.median_error(each.samples_us) > timing.NOISY))
                     self._finish(trial, each.samples_us, readings, stop_reason=each.stop_reason)
@@ -199,9 +205,9 @@ class Executor:
         for at, sample in timing.sustained(partial(sampler.unrested_us, replays), duration_s):
             times.append(round(at, 3))
             samples.append(sample)
-            readings.append(self._bench.device.sensors())
+            readings.append(self._context.device.sensors())
         if trial.result.check != "none":  # Some faults show only at full power.
-            verify_sampled(trial.rig)
+            verify_sampled(trial.prepared)
         quarter = max(1, len(samples) // 4)
         sagged = statistics.median(samples[-quarter:]) > _SAG * statistics.median(samples[:quarter])
         trial.note(*["sagged"] * sagged, timer=f"{sampler.timer}_sustained")

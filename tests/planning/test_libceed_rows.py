@@ -9,8 +9,8 @@ import pytest
 
 from runner.model.plan import Choice
 from runner.model.tuning import BlockRow, SplitRow, TuningTable
+from runner.planning.libceed_rows import LibceedRows
 from runner.planning.nearest import Nearest
-from runner.planning.shape_tables import ShapeTables
 
 ARCHS = {"mi100": "gfx908", "mi250x": "gfx90a", "a100": "sm80", "h100": "sm90"}
 
@@ -104,7 +104,7 @@ def test_every_real_split_row_and_10000_random_points(make, libceed):
 def test_every_real_block_row_and_10000_random_points(make, libceed):
     (named, table), pick, tried = libceed, random.Random(7), 0
     for gpu, arch in (("mi250x", "gfx942"), ("h100", "sm100")):
-        tables = ShapeTables([table], make.device(arch))
+        tables = LibceedRows([table], make.device(arch))
         for letter in "tn":
             whole = named[f"drtc_{letter}_{gpu}"]
             assert tables.block(letter.upper(), 3, 1, 1024, q_comp=99) is None
