@@ -24,6 +24,10 @@ class InputError(RunnerError):
     exit_code = ExitCode.BAD_INPUT
 
 
+class UnknownNameError(InputError):
+    """An operation, type, backend or the like that this release has no definition of."""
+
+
 class CannotRunError(RunnerError):
     """The input is sound, but the machine lacks something: a device, a library, disk space."""
 

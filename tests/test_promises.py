@@ -11,7 +11,7 @@ import runner
 from runner.cli.main import cli
 from runner.errors import ExitCode
 from runner.jobs.rules import job_rule
-from runner.model.case import BACKENDS
+from runner.model.backends import BACKENDS
 
 from runs import record_validator
 from support import ROOT, call, events, gemm_runner, read_records

@@ -9,7 +9,7 @@ from statistics import fmean, median
 from runner import stats
 from runner.analysis.changes import what_changed
 from runner.analysis.detectors import no_longer_supported
-from runner.analysis.names import case_namer, counted, slower_by
+from runner.analysis.names import case_namer, slower_by
 from runner.analysis.nights import recent
 from runner.analysis.pairing import Pair, base_levels, pair_up
 from runner.analysis.series import Series, grouped
@@ -17,6 +17,7 @@ from runner.analysis.store.history import open_history
 from runner.errors import InputError
 from runner.logs.provenance import host_name
 from runner.model.rows import Row
+from runner.words import counted
 
 #: Given a device and case indexes, starts a fresh worker and gives each case's time_us, or None.
 Remeasure = Callable[[int, list[int]], dict[int, float | None]]

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from statistics import median
 
 from runner import stats
-from runner.analysis.names import bytes_name, model_name
+from runner.analysis.names import model_name
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.pairing import method_difference
 from runner.analysis.series import Series, grouped, merged
 from runner.analysis.verdicts import case_row
 from runner.model.outcomes import FAILURES, status_text
 from runner.model.rows import Row
+from runner.words import exact_size_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +107,7 @@ def side_names(base: Sequence[Series], new: Sequence[Series], key: str | None) -
     for describe in (
         model_name,
         lambda row: str(row.get("backend")),
-        lambda row: f"workspace {bytes_name(row.get('workspace_bytes') or 0)}",
+        lambda row: f"workspace {exact_size_text(row.get('workspace_bytes') or 0)}",
         lambda row: f"{key} {row.get(key)}" if key else "",
     ):
         one, other = (", ".join(sorted({describe(s.row) for s in side})) for side in (base, new))

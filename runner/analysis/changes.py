@@ -1,10 +1,10 @@
 """What else differed between two results of one case: the likely causes of a change in time."""
 
-from runner.analysis.names import bytes_name
 from runner.logs.runs import RunInfo
-from runner.model.case import BACKENDS
+from runner.model.backends import BACKENDS
 from runner.model.outcomes import ON_EVERY_ROW
 from runner.model.rows import Row
+from runner.words import exact_size_text
 
 _NAMED = ("backend", "driver", "algorithm", "tuning", "n_batch", "memory", "atomics")
 _CLOCK_CHANGE = 0.02
@@ -28,7 +28,7 @@ def what_changed(
         ]
     changes = [f"{what} {a} -> {b}" for what, a, b in pairs if _differ(a, b)]
     if _differ(old.get("workspace_bytes"), new.get("workspace_bytes")):
-        sizes = (bytes_name(row["workspace_bytes"]) for row in (old, new))
+        sizes = (exact_size_text(row["workspace_bytes"]) for row in (old, new))
         changes.append(f"workspace {' -> '.join(sizes)}")
     if _differ(old.get("kernel"), new.get("kernel")):
         changes.append(f"kernel {old['kernel']} -> {new['kernel']}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from runner.analysis.by_problem import by_problem, side_names
-from runner.analysis.names import abbreviated, counted, model_name
+from runner.analysis.names import model_name
 from runner.analysis.nights import Night, night_gaps, recent, split_newest
 from runner.analysis.pairing import pair_up, unknown_methods
 from runner.analysis.select import Condition, alternatives
@@ -24,6 +24,7 @@ from runner.errors import ExitCode, InputError
 from runner.model.bulk import collector_paused
 from runner.model.outcomes import is_finding
 from runner.model.rows import Row
+from runner.words import abbreviated, counted
 
 
 @dataclass(frozen=True, slots=True)

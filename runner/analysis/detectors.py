@@ -6,23 +6,15 @@ from dataclasses import replace
 from statistics import median
 
 from runner import stats
-from runner.analysis.names import (
-    abbreviated,
-    case_name,
-    case_namer,
-    counted,
-    date_name,
-    device_name,
-    model_name,
-    natural,
-    slower_by,
-)
+from runner.analysis.names import case_namer, date_name, device_name, model_name, natural, slower_by
 from runner.analysis.nights import Night
 from runner.analysis.pairing import Pair, pair_up
 from runner.analysis.series import Series, grouped, merged, model_of, place_of
 from runner.analysis.verdicts import judge
+from runner.model.naming import case_name
 from runner.model.outcomes import FAILURES, is_finding, status_text
 from runner.model.rows import Row
+from runner.words import abbreviated, counted
 
 #: One case on one device must be this much slower than on its peers to be worth a remark.
 _LONE_CASE_RATIO = 1.25

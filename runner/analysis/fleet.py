@@ -9,7 +9,7 @@ from statistics import median
 
 from runner import stats
 from runner.analysis import detectors
-from runner.analysis.names import age_name, counted, device_name, model_name, natural
+from runner.analysis.names import age_name, device_name, model_name, natural
 from runner.analysis.nights import Night, night_gaps, recent, split_newest
 from runner.analysis.series import Place, Series, grouped, model_of, place_of
 from runner.analysis.store.history import History
@@ -17,6 +17,7 @@ from runner.errors import ExitCode
 from runner.logs.runs import timestamp_of
 from runner.model.outcomes import FAILURES
 from runner.model.rows import Row
+from runner.words import counted
 
 #: With fewer like devices than this, nothing says which of them is the odd one.
 FEWEST_DEVICES = 3

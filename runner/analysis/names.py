@@ -2,40 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from runner.model.precision import Precision, portable
+from runner.model.keys import IDENTITY_KEYS
+from runner.model.naming import case_name, problem_name
+from runner.model.problem import PROBLEM_SETTINGS
 from runner.model.rows import Row
+from runner.words import counted, exact_size_text
 
-#: Settings that a short name leaves out, unless two cases differ in nothing else.
-_QUIET_KEYS = (
-    *("workspace_bytes", "fill", "cache", "memory", "atomics", "narrow_reduction", "alpha", "beta"),
-    *("alpha_imag", "beta_imag", "lda", "ldb", "ldc", "ldd"),
-    *("stride_a", "stride_b", "stride_c", "stride_d", "n_batch", "algorithm_requested"),
+#: Settings that a short name leaves out, unless two cases differ in nothing else. Those that jobs
+#: sweep most often come first.
+_QUIET_KEYS = tuple(
+    dict.fromkeys(
+        (
+            *("workspace_bytes", "fill", "cache", *IDENTITY_KEYS),
+            *(each.name for each in PROBLEM_SETTINGS if each.group == "scalar"),
+            *(each.name for each in PROBLEM_SETTINGS if each.name != "precision"),
+            *("n_batch", "algorithm_requested"),
+        )
+    )
 )
-
-
-def problem_name(row: Row) -> str:
-    """``4096x2048x1024 TN bf16``, with whatever else is unusual."""
-    op = row.get("op") or "gemm"
-    letters = {"syrk": "nk", "geam": "mn"}.get(op, "mnk")
-    words = [op, "x".join(str(row.get(key)) for key in letters), row.get("trans"), row.get("uplo")]
-    types = str(row.get("precision") or "")
-    usual = Precision.of(row.get("a_type") or types)
-    if portable(row.get("out_type") or usual.out_type) != portable(usual.out_type):
-        types += f">{portable(row['out_type'])}"
-    if row.get("compute_type") not in (None, usual.compute_type, "tf32"):
-        types += f"/{row['compute_type']}"
-    words += [types, f"b{row.get('batch') or 1}", row.get("epilogue")]
-    words.append(f"{row.get('scaling') or 'none'}-scaled")
-    return " ".join(w for w in words if w and w not in ("gemm", "b1", "none", "none-scaled"))
-
-
-def case_name(row: Row) -> str:
-    label = f" ({row['label']})" if row.get("label") else ""
-    return f"{problem_name(row)} {row.get('backend') or ''}".rstrip() + label
 
 
 def distinguisher(rows: Iterable[Row]) -> Callable[[Row], str]:
@@ -62,17 +50,9 @@ def case_namer(rows: Iterable[Row]) -> Callable[[Row], str]:
 
 def _setting(key: str, value: Any) -> str:
     if key == "workspace_bytes" and value is not None:
-        return f"workspace={bytes_name(value)}"
+        return f"workspace={exact_size_text(value)}"
     text = f"{value:g}" if isinstance(value, float) else str(value).lower()
     return f"{key.removesuffix('_requested')}={'default' if value is None else text}"
-
-
-def bytes_name(count: int) -> str:
-    """Exact, and as a job file takes it."""
-    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if count and count % size == 0:
-            return f"{count // size}{unit}"
-    return str(count)
 
 
 def device_name(row: Row) -> str:
@@ -91,11 +71,6 @@ def natural(text: str) -> list[tuple[int, str]]:
     return [(len(digits.lstrip("0")), digits.lstrip("0") or other) for digits, other in parts]
 
 
-def percent(ratio: float) -> str:
-    """A time ratio as a change: ``+4.2%``, or ``7.1x`` once a percentage stops reading well."""
-    return f"{ratio:.1f}x" if ratio >= 3 else f"{ratio - 1:+.1%}".replace("-0.0%", "+0.0%")
-
-
 def slower_by(ratio: float) -> str:
     """``4.2% slower`` or ``4.2% faster``, both as a change in time."""
     if ratio >= 3:
@@ -108,15 +83,6 @@ def time_name(time_us: float) -> str:
         if time_us >= size:
             return f"{time_us / size:.4g} {unit}"
     return f"{time_us:.4g} us"
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def abbreviated(names: Sequence[str], most: int = 8) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def date_name(seconds: float) -> str:

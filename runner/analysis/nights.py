@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.analysis.names import abbreviated, natural
+from runner.analysis.names import natural
 from runner.logs.runs import Gathered, RunInfo, Submission, lost_shards, silent_tasks
+from runner.words import abbreviated
 
 #: Runs started by other means than ``submit`` share a night if they start this close together.
 NIGHT_S = 12 * 3600

@@ -7,19 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from runner.analysis.names import abbreviated
 from runner.errors import InputError
-from runner.logs import record_faults
+from runner.model.keys import KEY_TYPES, KeyType, keys_of_type
 from runner.model.rows import Row
+from runner.words import abbreviated
 
-_NUMERIC = (*record_faults.WHOLE_KEYS, *record_faults.NUMBER_KEYS)
-KEYS = (
-    *record_faults.TEXT_KEYS,
-    *_NUMERIC,
-    *record_faults.TRUTH_KEYS,
-    *record_faults.TOKEN_KEYS,
-    *record_faults.TEXT_LIST_KEYS,
-)
+_NUMERIC = keys_of_type(KeyType.WHOLE, KeyType.NUMBER)
+KEYS = tuple(key for key, kind in KEY_TYPES.items() if kind is not KeyType.NUMBER_LIST)
 _OTHER_NAMES = {"workspace": "workspace_bytes", "time": "time_us", "type": "precision"}
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==|=|<|>|~)\s*(.*?)\s*", re.DOTALL)
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {

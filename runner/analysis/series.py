@@ -9,7 +9,8 @@ from typing import TypeVar
 from runner.analysis.select import Condition
 from runner.errors import InputError
 from runner.logs.runs import RunInfo
-from runner.model.rows import PROBLEM_KEYS, Row
+from runner.model.keys import IDENTITY_KEYS, PROBLEM_KEYS
+from runner.model.rows import Row
 
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key", bound=Hashable)
@@ -19,8 +20,8 @@ Model = tuple[str | None, str | None]
 
 #: The keys by which every finding names its case.
 CASE_KEYS = (
-    *("case_id", *PROBLEM_KEYS, "backend", "workspace_bytes", "memory", "fill", "cache"),
-    *("atomics", "narrow_reduction", "n_batch", "algorithm_requested", "label", "calls"),
+    *("case_id", *PROBLEM_KEYS, "backend", *IDENTITY_KEYS),
+    *("n_batch", "algorithm_requested", "label", "calls"),
     *("host", "device", "arch", "device_name", "device_uuid"),
 )
 

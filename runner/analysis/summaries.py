@@ -4,20 +4,18 @@ from collections.abc import Sequence
 from statistics import median
 
 from runner.analysis.names import (
-    abbreviated,
     age_name,
     case_namer,
-    counted,
     device_name,
     model_name,
     natural,
-    percent,
     slower_by,
     time_name,
 )
 from runner.analysis.series import grouped, model_of
 from runner.analysis.verdicts import REGRESSIONS
 from runner.model.rows import Row
+from runner.words import abbreviated, counted, percent
 
 
 def comparison_lines(summary: Row) -> list[str]:

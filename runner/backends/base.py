@@ -12,7 +12,7 @@ from runner.devices.base import Launch
 from runner.devices.elements import dtype_of
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
-from runner.model.precision import COMPLEX_PARTS, TYPES
+from runner.model.precision import TYPES
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +97,7 @@ class Call(ABC):
     def forbids_narrow_reduction(self) -> bool:
         """Whether partial sums in the output type would be narrower than the case allows."""
         types = self.problem.precision
-        narrower = TYPES[types.out_type].bytes < TYPES[types.scalar_type].bytes
+        narrower = TYPES[types.out_type].nbytes(1) < TYPES[types.scalar_type].nbytes(1)
         return narrower and not self.case.narrow_reduction
 
 
@@ -113,7 +113,7 @@ class Backend(Protocol):
 
 def scalar(value: complex, type_name: str) -> Any:
     """Alpha or beta in host memory, as the library reads it."""
-    number = value if type_name in COMPLEX_PARTS else value.real
+    number = value if TYPES[type_name].part else value.real
     data = np.array(number).astype(dtype_of(type_name)).tobytes()
     return ctypes.create_string_buffer(data, 16)
 

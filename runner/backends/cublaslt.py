@@ -16,7 +16,7 @@ from runner.devices.gpu import Gpu
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
 from runner.model.footprint import ALIGNMENT
-from runner.model.precision import is_fp8
+from runner.model.precision import TYPES
 from runner.model.problem import Problem, make_problem
 
 DIALECT = Dialect(
@@ -64,7 +64,7 @@ class CublasLt(Lt):
         return cuda_numbers.version_of(self.library, "cublasLtGetProperty")
 
     def prepare(self, case: Case, addresses: Addresses) -> Call:
-        if case.problem.scaling == "row" and is_fp8(case.problem.precision.out_type):
+        if case.problem.scaling == "row" and case.problem.precision.out.is_fp8:
             raise UnsupportedError("cuBLASLt has no row scales for FP8 output; use out_type: bf16")
         return _CublasLtCall(self, case, addresses)
 
@@ -72,7 +72,7 @@ class CublasLt(Lt):
 class _CublasLtCall(LtCall):
     def __init__(self, backend: Lt, case: Case, addresses: Addresses) -> None:
         super().__init__(backend, case, addresses)
-        if is_fp8(self.c_type):
+        if TYPES[self.c_type].is_fp8:
             self.c_type = "fp16"
         elif self.c_type == "int8":
             self.scale_type = "fp32"

@@ -8,8 +8,9 @@ from runner.backends.base import Addresses, Algorithm, Backend, Call
 from runner.devices.base import Launch, in_turn
 from runner.devices.gpu import Gpu
 from runner.model.case import Case
+from runner.model.layout import Layout
 from runner.model.precision import TYPES
-from runner.model.problem import Layout, Problem
+from runner.model.problem import Problem
 
 _ELEMENTS = {1: "char", 2: "short", 4: "int", 8: "long"}
 _THREADS = 256
@@ -69,7 +70,7 @@ class PaddedCall(Call):
     def _copy(self, name: str, to: int, target: Layout, start: int, source: Layout) -> Launch:
         types = self.problem.precision
         kind = {"a": types.a_type, "b": types.b_type, "c": self.c_type, "d": types.out_type}[name]
-        element = _ELEMENTS[TYPES[kind].bytes]
+        element = _ELEMENTS[TYPES[kind].nbytes(1)]
         warps = -(-target.rows // _ELEMENTS_PER_WARP) * target.cols * target.batch
         return self._device.compiler.kernel("repack", "repack", _THREADS, T=element).bind(
             -(-warps * 32 // _THREADS),

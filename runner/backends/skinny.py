@@ -31,7 +31,7 @@ _SEARCHED = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 
 def geometry(problem: Problem, nb: int) -> dict[str, Any]:
     """The kernel's macros. Raises UnsupportedError for a tile that does not fit a block."""
-    m, k, size = problem.m, problem.k, TYPES[problem.precision.a_type].bytes
+    m, k, size = problem.m, problem.k, TYPES[problem.precision.a_type].nbytes(1)
     groups = -(-m // _MOST_ROWS)
     vector = 16 // size  # Rows in whole vectors let one load of A feed several sums.
     rows = m if groups == 1 and m < vector else -(-m // (groups * vector)) * vector
@@ -83,7 +83,7 @@ class _SkinnyCall(Call):
     def default(self) -> Algorithm:
         """The widest tile that leaves room for several blocks on a unit, and work for each unit."""
         problem = self.problem
-        column_bytes = max(problem.m, problem.k) * TYPES[problem.precision.a_type].bytes
+        column_bytes = max(problem.m, problem.k) * TYPES[problem.precision.a_type].nbytes(1)
         widest = min(_TILE_BYTES / column_bytes, max(64, problem.n / self._device.info.units / 2))
         fitting = self.candidates()
         if not fitting:

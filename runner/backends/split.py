@@ -64,7 +64,7 @@ class SplitCall(Call):
         """The operands from the remainder's first column on."""
         types = self.problem.precision
         b, c, d = (
-            self._done * step * TYPES[name].bytes
+            self._done * step * TYPES[name].nbytes(1)
             for step, name in zip(
                 self._steps, (types.b_type, self.c_type, types.out_type), strict=True
             )

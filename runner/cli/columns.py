@@ -10,18 +10,11 @@ import click
 
 from runner.analysis.names import device_name, distinguisher
 from runner.cli.options import seconds_in
-from runner.cli.render import (
-    Column,
-    markdown_text,
-    number,
-    one_line,
-    precision_text,
-    print_rows,
-    shape_text,
-)
+from runner.cli.render import Column, markdown_text, number, one_line, print_rows
 from runner.cli.terminal import emit, say
 from runner.errors import InputError
 from runner.logs.read import SUFFIXES
+from runner.model.naming import precision_text, shape_text
 from runner.model.rows import Row
 
 logs_argument = click.argument("logs", nargs=-1, required=True, type=click.Path(path_type=Path))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runner.analysis.names import case_namer, device_name, percent
+from runner.analysis.names import case_namer, device_name
 from runner.cli.columns import (
     case_columns,
     figure_column,
@@ -22,6 +22,7 @@ from runner.cli.terminal import emit, warn
 from runner.errors import ExitCode
 from runner.model.bulk import collector_paused
 from runner.model.rows import Row
+from runner.words import percent
 
 if TYPE_CHECKING:
     from runner.analysis.compare import Comparison

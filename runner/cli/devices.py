@@ -5,10 +5,11 @@ from dataclasses import asdict
 
 import click
 
-from runner.cli.render import Column, format_option, print_rows, size_text
+from runner.cli.render import Column, format_option, print_rows
 from runner.cli.terminal import emit, printable, say
 from runner.errors import ExitCode
 from runner.model.rows import Row
+from runner.words import size_text
 
 _VENDORS = {"amd": "AMD", "nvidia": "NVIDIA", "cpu": "CPU"}
 _VISIBILITY = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
@@ -30,7 +31,8 @@ def command(output_format: str) -> ExitCode:
 
     Exits 3 if the machine seems to have a GPU that cannot be used.
     """
-    from runner.execution.machine import GPU_KINDS, backends_of, looking_at_machine
+    from runner.execution.machine import GPU_KINDS, looking_at_machine
+    from runner.model.backends import backends_of
     from runner.model.job import Job
     from runner.planning.architectures import features
 

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runner.cli.import_ import counted, refuse_to_replace, stated_arch
+from runner.cli.import_ import refuse_to_replace, stated_arch
 from runner.cli.terminal import emit, say, warn
 from runner.errors import InputError
 from runner.files import publish
 from runner.formats.registry import CASE_WRITERS, TABLE_WRITERS
 from runner.model.rows import Row
+from runner.words import counted
 
 if TYPE_CHECKING:
     from runner.formats.base import Destination, Exported
@@ -127,7 +128,7 @@ def _export_case(source: Path, case_id: str | None, to: str | None) -> "Exported
 
 def _chosen(rows: Sequence[Row], source: Path, prefix: str) -> Row:
     """Of one case's results, the latest that went wrong, since this is for a bug report."""
-    from runner.cli.render import precision_text, shape_text
+    from runner.model.naming import precision_text, shape_text
     from runner.model.outcomes import is_finding
 
     cases = {row["case_id"]: row for row in rows}
@@ -165,7 +166,7 @@ def _destination(
 
 
 def _export_table(source: Path, to: str, destination: "Destination", verbose: bool) -> "Exported":
-    from runner.cli.render import precision_text, shape_text
+    from runner.model.naming import precision_text, shape_text
     from runner.model.rows import problem_row
     from runner.planning.tuning_db import read_tuning_table
 

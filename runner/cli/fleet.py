@@ -4,12 +4,13 @@ from pathlib import Path
 
 import click
 
-from runner.analysis.names import device_name, model_name, percent
+from runner.analysis.names import device_name, model_name
 from runner.cli.columns import figure_column, logs_argument, max_age_option, print_findings, varies
 from runner.cli.render import Column, format_option, print_json
 from runner.cli.terminal import warn
 from runner.errors import ExitCode
 from runner.model.rows import Row
+from runner.words import percent
 
 #: A larger fleet is listed by its slowest devices, and those with a fault.
 _SHORT_TABLE = 24

@@ -12,6 +12,7 @@ from runner.cli.options import parse_percentage
 from runner.cli.terminal import say, warn
 from runner.errors import InputError
 from runner.files import publish
+from runner.words import counted
 
 if TYPE_CHECKING:
     from runner.formats.base import Stated, Target
@@ -94,10 +95,6 @@ def refuse_to_replace(output: Path, force: bool, can_force: bool = True) -> None
         raise InputError(f"{output} exists. Choose another name{advice}.")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def _target(output: Path, given: dict[str, object]) -> "Target":
     target = _TARGETS.get(output.suffix.lower())
     if target is None:
@@ -124,7 +121,7 @@ def _stated(precision: str | None, arch: str | None, library: str | None) -> "St
             name = parse_type(precision)
         except ValueError as error:
             raise InputError(f"--precision: {error}") from None
-        types = Precision.of(*name.split("_") if name in ("fp8_bf8", "bf8_fp8") else [name])
+        types = Precision.of(name)
     return Stated(types, stated_arch(arch), hipblaslt_build(library) if library else None)
 
 

@@ -58,7 +58,7 @@ def _list(output_format: str) -> None:
 
 
 def _copy(name: str, output: Path) -> None:
-    from runner.jobs.spelling import closest, quoted
+    from runner.words import closest, quoted
 
     jobs = bundled_jobs()
     if name not in jobs:

@@ -8,20 +8,16 @@ import click
 
 from runner.cli.columns import print_table
 from runner.cli.options import job_from_options, job_options, shard_option
-from runner.cli.render import (
-    Column,
-    format_option,
-    precision_text,
-    shape_text,
-    size_text,
-)
+from runner.cli.render import Column, format_option
 from runner.cli.terminal import say, warn
 from runner.errors import CannotRunError, ExitCode
 from runner.model.device import DeviceInfo
 from runner.model.job import Job
+from runner.model.naming import precision_text, shape_text
 from runner.model.plan import DevicePlan, Plan, PlannedCase
 from runner.model.precision import Precision
 from runner.model.rows import Row, plan_row
+from runner.words import size_text
 
 COLUMNS = tuple(
     Column(

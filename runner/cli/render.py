@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 import click
 
 from runner.cli.terminal import emit, printable
-from runner.model.precision import Precision, portable
 from runner.model.rows import Row
 
 FORMATS = ("table", "json", "csv", "markdown")
@@ -128,41 +127,3 @@ def number(value: float | None) -> str:
     if value is None:
         return ""
     return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:#.3g}".rstrip(".")
-
-
-def size_text(nbytes: int | None) -> str:
-    if nbytes is None:
-        return ""
-    for unit, size in (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10)):
-        if nbytes >= size:
-            return f"{round(nbytes / size, 1):g} {unit}"
-    return f"{nbytes} B"
-
-
-def shape_text(row: Row) -> str:
-    """``4096x2048x1024 TN``, with the operation, batch and epilogue where they are unusual."""
-    op = row.get("op") or "gemm"
-    sizes = {"syrk": "nk", "geam": "mn"}.get(op, "mnk")
-    words = [
-        op if op != "gemm" else None,
-        "x".join(str(row.get(key)) for key in sizes),
-        row.get("trans"),
-        row.get("uplo"),
-        f"b{row['batch']}" if (row.get("batch") or 1) > 1 else None,
-        row.get("epilogue") if row.get("epilogue") != "none" else None,
-        f"{row['scaling']}-scaled" if row.get("scaling") not in (None, "none") else None,
-    ]
-    return " ".join(str(word) for word in words if word)
-
-
-def precision_text(row: Row) -> str:
-    """``bf16``, ``bf16>fp32`` for another output type, ``fp16/fp16`` for another compute type."""
-    text = str(row.get("precision") or "")
-    if not (row.get("a_type") and row.get("out_type") and row.get("compute_type")):
-        return text
-    usual = Precision.of(row["a_type"])
-    if portable(row["out_type"]) != portable(usual.out_type):
-        text += f">{portable(row['out_type'])}"
-    if row["compute_type"] not in (usual.compute_type, "tf32"):
-        text += f"/{row['compute_type']}"
-    return text

@@ -10,11 +10,12 @@ import click
 from runner import __version__
 from runner.cli.options import devices_option, parse_devices
 from runner.cli.progress import shown_progress
-from runner.cli.render import Column, format_option, precision_text, print_rows, shape_text
+from runner.cli.render import Column, format_option, print_rows
 from runner.cli.terminal import emit, printable, say
 from runner.errors import ExitCode
 from runner.execution.stop import stop_on_signals
 from runner.model.device import DeviceInfo
+from runner.model.naming import precision_text, shape_text
 from runner.model.outcomes import is_finding
 from runner.model.rows import Row
 

@@ -148,7 +148,7 @@ def _warn_of_devices(request: "Request") -> None:
 
 
 def _describe(request: "Request", receipt: "Receipt") -> None:
-    from runner.analysis.names import abbreviated, counted
+    from runner.words import abbreviated, counted
 
     by_reason = defaultdict(list)
     for name, reason in receipt.not_queued.items():
@@ -167,8 +167,9 @@ def _describe(request: "Request", receipt: "Receipt") -> None:
 
 
 def _report_age(request: "Request") -> None:
-    from runner.analysis.names import age_name, counted
+    from runner.analysis.names import age_name
     from runner.slurm.earlier_submissions import NIGHTS_SEARCHED, earlier_folders, newest_complete
+    from runner.words import counted
 
     folders = earlier_folders(request)
     if ended := newest_complete(folders):

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from runner.analysis.names import percent
 from runner.cli.columns import key_column, logs_argument, print_findings, where_option
 from runner.cli.render import Column, format_option, print_json
 from runner.cli.terminal import warn
 from runner.errors import ExitCode
+from runner.words import percent
 
 
 @click.command("trend")

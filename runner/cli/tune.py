@@ -8,10 +8,11 @@ import click
 
 from runner.cli.options import devices_option, job_from_options, parse_percentage, seconds_in
 from runner.cli.progress import shown_progress
-from runner.cli.render import Column, format_option, number, precision_text, print_rows, shape_text
+from runner.cli.render import Column, format_option, number, print_rows
 from runner.cli.terminal import say, warn
 from runner.errors import ExitCode
 from runner.execution.stop import stop_on_signals
+from runner.model.naming import precision_text, shape_text
 from runner.model.outcomes import FAILURES
 from runner.model.rows import Row
 

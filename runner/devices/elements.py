@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from runner.devices.base import Array
-from runner.model.precision import TYPES, is_fp8
+from runner.model.precision import TYPES
 
 _NUMPY = {"fp64": "float64", "fp32": "float32", "fp16": "float16"}
 _ML_DTYPES = {
@@ -33,7 +33,7 @@ def saturated(values: Array, type_name: str) -> Array:
     largest = TYPES[type_name].largest
     if not TYPES[type_name].digits:
         return np.clip(np.rint(values), -largest - 1, largest)
-    return np.clip(values, -largest, largest) if is_fp8(type_name) else values
+    return np.clip(values, -largest, largest) if TYPES[type_name].is_fp8 else values
 
 
 def rounded(values: Array, type_name: str) -> Array:

@@ -2,15 +2,14 @@
 
 import hashlib
 import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
-from runner.model.case import Case
+from runner.model.case import Case, changed_settings, outline
 from runner.model.job import Job
-from runner.model.problem import make_problem, short_hash
 from runner.model.rows import Row
+from runner.model.settings import short_hash
 
-_DEFAULTS = {field.name: field.default for field in fields(Case) if field.name != "problem"}
 #: They bear on whether a run ends, not on what it measures, so a resume may change them.
 _FREE = ("timeout_s", "devices")
 
@@ -40,16 +39,8 @@ def job_hash(record: Row) -> str:
 
 
 def _case_record(case: Case) -> Row:
-    """Sizes, types, and whatever else is not at its default."""
-    problem = case.problem
-    shape: Row = {key: getattr(problem, key) for key in ("op", "m", "n", "k", "batch", "trans")}
-    plain = make_problem(precision=problem.precision, **shape)
-    record = shape | asdict(problem.precision)
-    for field in fields(problem) if problem != plain else ():
-        if getattr(problem, field.name) != getattr(plain, field.name):
-            record[field.name] = getattr(problem, field.name)
-    own = {name: getattr(case, name) for name in _DEFAULTS}
-    return record | {name: value for name, value in own.items() if value != _DEFAULTS[name]}
+    """Return the case's sizes and types, and whatever else is not at its default."""
+    return outline(case.problem) | asdict(case.problem.precision) | changed_settings(case)
 
 
 def difference(then: Row, now: Row) -> str | None:

@@ -15,7 +15,7 @@ from runner.execution.process import (
     worker_environment,
 )
 from runner.execution.stop import Stop, stop_on_signals
-from runner.model.case import BACKENDS
+from runner.model.backends import backends_of, runs_on
 from runner.model.device import DeviceInfo, DeviceSearch
 from runner.model.job import Job
 from runner.planning.architectures import architecture_of
@@ -24,10 +24,6 @@ GPU_KINDS = ("amd", "nvidia")
 _KERNELS_IN_FILES = ("hipblaslt", "rocblas")
 # One library aborts and the other blames an argument, so only these words tell the cause.
 _NO_KERNEL_FILE = re.compile(r"error: Cannot read .*TensileLibrary")
-
-
-def backends_of(kind: str) -> list[str]:
-    return [name for name, kinds in BACKENDS.items() if kind in kinds]
 
 
 class Machine:
@@ -160,7 +156,7 @@ class Machine:
 
     def _choose(self, named: set[str]) -> list[DeviceInfo]:
         wanted = self.job.devices
-        kinds = {kind for name in named for kind in BACKENDS.get(name, (*GPU_KINDS, "cpu"))}
+        kinds = {kind for kind in (*GPU_KINDS, "cpu") for name in named if runs_on(name, kind)}
         if wanted == "cpu" or (wanted == "auto" and kinds == {"cpu"}):
             return self._cpu()
         searched = [k for k in GPU_KINDS if k == wanted or (wanted not in GPU_KINDS and k in kinds)]

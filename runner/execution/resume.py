@@ -9,8 +9,8 @@ from runner.execution.job_record import difference
 from runner.logs.provenance import host_name
 from runner.logs.read import Log
 from runner.model.plan import DevicePlan, Plan, PlannedCase
-from runner.model.problem import short_hash
 from runner.model.rows import Row
+from runner.model.settings import short_hash
 
 #: A case that was alone on its device this often when the whole run vanished is given up.
 MOST_STRIKES = 3

@@ -5,8 +5,9 @@ from typing import Any
 
 from runner.model.case import Case
 from runner.model.job import Job, Timing
+from runner.model.operations import EPILOGUES
 from runner.model.precision import Precision
-from runner.model.problem import EPILOGUES, make_problem
+from runner.model.problem import make_problem
 
 # All different, so that a swap shows; multiples of 16, which FP8 and int8 kernels want.
 _SIZES = {"m": 112, "n": 80, "k": 48}
@@ -44,7 +45,7 @@ def _cases() -> Iterator[Case]:
     yield _case("complex64", trans="CN", alpha=0.5, alpha_imag=-1.5)
     yield _case("complex128", trans="TC", beta=1, beta_imag=0.25)
     yield _case("fp32", {"memory": "managed"})
-    yield from (_case("bf16", epilogue=epilogue) for epilogue in EPILOGUES[1:])
+    yield from (_case("bf16", epilogue=epilogue) for epilogue in EPILOGUES if epilogue != "none")
     yield from (_case("fp8", scaling=scaling) for scaling in ("tensor", "row"))
     yield _case("fp8", scaling="tensor", epilogue="bias")
     for name in ("fp32", "fp64"):

@@ -16,6 +16,7 @@ from runner.execution.recorder import Recorder
 from runner.execution.search import Turn
 from runner.execution.stop import Stop, StoppedError
 from runner.execution.supervisor import on_each
+from runner.model.backends import libraries_of
 from runner.model.case import Case
 from runner.model.device import DeviceInfo
 from runner.model.job import Job
@@ -25,7 +26,7 @@ from runner.model.tuning import Advice, Candidate, Search, TunedRow
 from runner.planning.alignment import padded
 from runner.planning.planner import make_plan
 from runner.planning.search_rows import hints_for, tried_in, winner_of, with_search
-from runner.planning.support import backends_for, vendor_backends
+from runner.planning.support import backends_for
 from runner.planning.tuning_db import SharedTable, current_row
 
 #: Each case's time when no budget is given, and the least that a budget gives a case.
@@ -256,7 +257,7 @@ def _absent(entry: _Entry) -> tuple[str, ...]:
     if entry.searched != "auto":
         return ()
     unusable = {*entry.device.missing, *entry.device.without_kernels}
-    return tuple(name for name in vendor_backends(entry.device) if name in unusable)
+    return tuple(name for name in libraries_of(entry.device.kind) if name in unusable)
 
 
 def _all_tried(row: TunedRow, device: DeviceInfo) -> frozenset[Candidate]:

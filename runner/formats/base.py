@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from runner.model.case import Case
 from runner.model.precision import Precision
-from runner.model.problem import Problem, ProblemError
+from runner.model.problem import Problem
+from runner.model.settings import SettingError
 from runner.model.tuning import BlockRow, SplitRow, TunedRow
 
 #: What an import makes.
@@ -135,6 +136,6 @@ class Remembered(dict[str, Entry | str]):
             self.clear()
         try:
             self[text] = self._parse(text)
-        except (LineError, ProblemError) as error:
+        except (LineError, SettingError) as error:
             self[text] = str(error)
         return self[text]

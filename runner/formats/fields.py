@@ -8,7 +8,7 @@ from collections.abc import Iterable, Set
 from runner.formats.base import Entry, LineError
 from runner.formats.limits import MAX_ELEMENTS
 from runner.model.case import DEFAULT_WORKSPACE_BYTES, Case
-from runner.model.precision import Precision, is_fp8
+from runner.model.precision import Precision
 from runner.model.problem import Problem
 
 #: Our type names as rocBLAS and hipBLASLt write them.
@@ -161,13 +161,13 @@ def operand_types(fields: Fields, default: str) -> tuple[str, str, str]:
     a = fields.type("a_type") or stated or default
     b = fields.type("b_type") or stated or a
     c, d = fields.type("c_type"), fields.type("d_type")
-    widens = is_fp8(a) or (default == "fp32" and a in ("fp16", "bf16"))
+    widens = Precision.of(a).a.is_fp8 or (default == "fp32" and a in ("fp16", "bf16"))
     out = d or c or stated or (default if widens else Precision.of(a).out_type)
     if c and not d and c != (stated or default):
         fields.notes.append(f"d_type is not given; it was taken to be C's type, {c}")
     elif not (c or d or stated) and out != default:
         fields.notes.append(f"d_type is not given; it was taken to be {out}")
-    elif c and d and c != d and not is_fp8(d):
+    elif c and d and c != d and not Precision.of(d).a.is_fp8:
         fields.notes.append(f"C is {c} and D is {d}; both became {d}")
     return a, b, out
 

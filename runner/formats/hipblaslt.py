@@ -17,9 +17,11 @@ from runner.formats.fields import (
     stored_shapes,
 )
 from runner.formats.limits import checked_problem
-from runner.model.precision import COMPLEX_PARTS, Precision, is_fp8
-from runner.model.problem import SCALINGS, Problem
+from runner.model.precision import TYPES, Precision
+from runner.model.problem import Problem
 
+#: The number by which hipBLASLt's bench and files name each scaling.
+SCALE_MODES = {"none": 0, "tensor": 1, "row": 2}
 #: Parts of a call that a case cannot have. The product itself is still worth measuring.
 _LEFT_OUT = {
     "scalec": "the scale of C",
@@ -104,7 +106,7 @@ def has_own_d_stride(problem: Problem) -> bool:
 
 def _is_implied(key: str, problem: Problem) -> bool:
     """A case scales an FP8 output anyway. The library then logs a scale for C too, read or not."""
-    scales_output = is_fp8(problem.precision.out_type)
+    scales_output = problem.precision.out.is_fp8
     return scales_output and (key == "scaled" or (key == "scalec" and not problem.reads_c))
 
 
@@ -147,7 +149,7 @@ def _scaling(fields: Fields) -> str:
 
 def common_scaling(modes: set[str], notes: list[str]) -> str:
     """A case scales A and B alike. Where a call does not, the finer mode costs more."""
-    finest = max(modes, key=SCALINGS.index)
+    finest = max(modes, key=SCALE_MODES.__getitem__)
     if len(modes) > 1:
         notes.append(f"A and B are scaled differently; both got {finest} scaling")
     return finest
@@ -155,4 +157,4 @@ def common_scaling(modes: set[str], notes: list[str]) -> str:
 
 def compute_name(precision: Precision) -> str:
     """hipBLASLt names the compute type of a complex product by its real part."""
-    return VENDOR_TYPES[COMPLEX_PARTS.get(precision.compute_type, precision.compute_type)]
+    return VENDOR_TYPES[TYPES[precision.scalar_type].part or precision.compute_type]

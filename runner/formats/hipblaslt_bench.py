@@ -8,10 +8,11 @@ from runner.formats.base import Entry, Exported, Format
 from runner.formats.builds import version_of
 from runner.formats.commands import command_text, ran_without_tf32, shared_notes, shared_options
 from runner.formats.fields import VENDOR_TYPES, Fields
+from runner.formats.hipblaslt import SCALE_MODES
 from runner.formats.shell import command_reader
 from runner.model.footprint import copy_bytes
-from runner.model.precision import is_fp8, portable
-from runner.model.problem import SCALINGS, Problem
+from runner.model.precision import portable
+from runner.model.problem import Problem
 from runner.model.rows import Row, case_from_row
 
 # The last version known to take the scaling modes as letters, and to have no scale for D.
@@ -56,9 +57,9 @@ def write_command(row: Row) -> Exported:
     version = version_of(row.get("library")) if logged else None
     release = version[:2] if version else None
     is_early = release is not None and release <= _LAST_EARLY_RELEASE
-    if mode := SCALINGS.index(problem.scaling):
+    if mode := SCALE_MODES[problem.scaling]:
         options["--scaleA"] = options["--scaleB"] = " sv"[mode] if is_early else mode
-    if is_fp8(types.out_type) and not is_early:
+    if types.out.is_fp8 and not is_early:
         options["--scaleD"] = 1
     if case.fill == "normal" and release is not None and release >= _FIRST_WITH_NORMAL_DATA:
         options["--initialization"] = "norm_dist"
@@ -87,7 +88,7 @@ def _notes(row: Row, problem: Problem, is_early: bool, names_index: bool) -> lis
         )
     elif types.compute_type == "tf32" and names_index:
         notes.append("on a device without TF32 the bench refuses the index; leave it out there")
-    if is_fp8(types.out_type) and is_early:
+    if types.out.is_fp8 and is_early:
         notes.append("the case scaled D, for which this version's bench has no option")
     if hipblaslt.has_own_d_stride(problem):
         note = f"the bench gives D the stride of C, and the case had {problem.stride_d}"

@@ -10,8 +10,8 @@ from runner.errors import InputError
 from runner.formats.base import Destination, Exported
 from runner.formats.builds import Keys, hipblaslt_build, revision_of, rows_for
 from runner.formats.fields import VENDOR_TYPES
-from runner.formats.hipblaslt import compute_name
-from runner.model.problem import SCALINGS
+from runner.formats.hipblaslt import SCALE_MODES, compute_name
+from runner.model.footprint import traffic_bytes
 from runner.model.tuning import TunedRow
 
 _MATCHED = ("transA", "transB", "batch_count", "m", "n", "k", "a_type", "b_type", "c_type")
@@ -63,7 +63,7 @@ def _type_name(name: str, row: TunedRow) -> str:
 
 def _cells(row: TunedRow) -> dict[str, object]:
     problem, types = row.problem, row.problem.precision
-    time_us, scaling = row.time_us or 0, SCALINGS.index(problem.scaling)
+    time_us, scaling = row.time_us or 0, SCALE_MODES[problem.scaling]
     out_type = _type_name(types.out_type, row)
 
     def scalar(real: float, imaginary: float) -> str:
@@ -85,7 +85,7 @@ def _cells(row: TunedRow) -> dict[str, object]:
         **{"bias_vector": int(problem.has_bias), "bias_type": VENDOR_TYPES[types.bias_type]},
         "rotating_buffer": 0,
         "hipblaslt-Gflops": f"{problem.flops / time_us / 1e3 if time_us else 0:g}",
-        "hipblaslt-GB/s": f"{problem.traffic_bytes / time_us / 1e3 if time_us else 0:g}",
+        "hipblaslt-GB/s": f"{traffic_bytes(problem) / time_us / 1e3 if time_us else 0:g}",
         **{"us": f"{time_us:g}", "solution_index": row.algorithm},
         # The library reads neither. A table does not record the count of compute units.
         **{"gcnArchName": row.arch or "", "CUs": 0},

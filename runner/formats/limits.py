@@ -13,10 +13,10 @@ _LEAST_US, _MOST_US = 1e-3, 8.64e10
 
 
 def checked_problem(**settings: Any) -> Problem:
-    problem = make_problem(**settings)
-    types = problem.precision
+    types = settings["precision"]
     if "tf32" in (types.a_type, types.b_type, types.out_type):
         raise LineError("TF32 is a compute type, not the type of a matrix")
+    problem = make_problem(**settings)
     if "int32" in (types.a_type, types.b_type):
         raise LineError("int32 is a type for outputs, not for A or B")
     strides = (problem.stride_a, problem.stride_b, problem.stride_c, problem.stride_d)

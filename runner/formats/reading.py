@@ -9,7 +9,7 @@ from runner.formats.base import Context, Entry, FileError, Format, LineError, Li
 from runner.formats.registry import READERS
 from runner.formats.remarks import Remarks
 from runner.formats.shell import plain_lines
-from runner.model.problem import ProblemError
+from runner.model.settings import SettingError
 from runner.text import open_lines
 
 _WANTED = {"job": "GEMM", "log": "timed result", "table": "kernel choice"}
@@ -64,7 +64,7 @@ class Source:
             for form, read, usable in readers:
                 try:
                     entry = read(text)
-                except (LineError, ProblemError) as error:
+                except (LineError, SettingError) as error:
                     context.previous = None
                     if usable:
                         remarks.skip(context.line, str(error))

@@ -15,7 +15,8 @@ from runner.formats.limits import MAX_ELEMENTS, checked_time_us
 from runner.formats.remarks import Remarks
 from runner.jobs.delimited import Table, TableRow, names_sizes, read_delimited
 from runner.jobs.shape_file import cases_by_row, names_types, notes_on
-from runner.model.case import BACKENDS, Case
+from runner.model.backends import BACKENDS
+from runner.model.case import Case
 from runner.model.result import STATUSES
 from runner.model.rows import Row
 

@@ -8,7 +8,6 @@ from runner.formats.base import Entry, Exported, Format
 from runner.formats.commands import command_text, ran_without_tf32, shared_notes, shared_options
 from runner.formats.fields import VENDOR_TYPES, Fields
 from runner.formats.shell import command_reader
-from runner.model.precision import is_fp8
 from runner.model.problem import Problem
 from runner.model.rows import Row, case_from_row
 
@@ -25,7 +24,7 @@ def write_command(row: Row) -> Exported:
     """The command that runs a logged case. Every value that has a surprising default is given."""
     case = case_from_row(row)
     problem, types = case.problem, case.problem.precision
-    if problem.epilogue != "none" or problem.scaling != "none" or is_fp8(types.a_type):
+    if problem.epilogue != "none" or problem.scaling != "none" or types.a.is_fp8:
         raise InputError(
             f"rocblas-bench cannot run {problem}: rocBLAS has no epilogues, scales or FP8. "
             "Use --to hipblaslt-bench or --to job."

@@ -14,7 +14,6 @@ from runner.formats.builds import Keys, rows_for, solution_index, version_of
 from runner.formats.cells import row_fields, separator_of, split_cells
 from runner.formats.fields import VENDOR_TYPES, Fields, key_name
 from runner.formats.rocblas import rocblas_entry
-from runner.model.precision import is_fp8
 from runner.model.tuning import TunedRow
 
 _SHAPE = ("transA", "transB", "M", "N", "batch_count", "K", "alpha", "beta", "lda", "ldb", "ldc")
@@ -112,7 +111,7 @@ def _obstacle(row: TunedRow, index: int, signed: bool) -> str | None:
     problem, types = row.problem, row.problem.precision
     if -_RESERVED_INDICES <= index <= 0 or (signed and index > 0):
         return "the kernel is not one of Tensile's, and the file names only those"
-    if types.compute_type == "tf32" or is_fp8(types.a_type) or types.a_type != types.b_type:
+    if types.compute_type == "tf32" or types.a.is_fp8 or types.a_type != types.b_type:
         return f"the file has no way to say {types.name}"
     if (problem.ldd, problem.stride_d) != (problem.ldc, problem.stride_c):
         return "the file has one layout for C and D"

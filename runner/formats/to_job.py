@@ -8,7 +8,8 @@ from runner.formats.base import Entry
 from runner.formats.reading import Source
 from runner.jobs.load import MAX_CASES
 from runner.model.case import Case
-from runner.model.precision import Precision, portable
+from runner.model.footprint import traffic_bytes
+from runner.model.precision import portable
 from runner.model.problem import Problem
 
 # Entries are counted by identity, and folded into cases when there are this many.
@@ -28,7 +29,7 @@ class _Tally:
         self.labels: dict[Case, dict[str, None]] = {}
 
     def add(self, case: Case, times: int = 1) -> None:
-        key = replace(case, problem=_portable(case.problem), label="", calls=1)
+        key = replace(case, problem=case.problem.portable(), label="", calls=1)
         self.calls[key] = self.calls.get(key, 0) + times * case.calls
         if case.label:
             self.labels.setdefault(key, {})[case.label] = None
@@ -79,16 +80,6 @@ def _outline(problem: Problem) -> tuple[object, ...]:
     return problem.op, *sizes, problem.trans, portable(problem.precision.a_type)
 
 
-def _portable(problem: Problem) -> Problem:
-    """A job that names an FP8 family runs on some devices only."""
-    types = problem.precision
-    names = types.a_type, types.b_type, types.out_type
-    if "_" not in "".join(names):
-        return problem
-    a, b, out = map(portable, names)
-    return replace(problem, precision=Precision(a, b, out, types.compute_type))
-
-
 def _joined(labels: Iterable[str]) -> str:
     first, *others = list(labels) or [""]
     text = ", ".join([first, *others])
@@ -99,7 +90,7 @@ def work(case: Case) -> float:
     """Calls times a rough time for one, in microseconds."""
     problem = case.problem
     rate = _FLOPS_PER_US.get(problem.precision.name, _BYTE_FLOPS_PER_US)
-    busy_us = max(problem.flops / rate, problem.traffic_bytes / _BYTES_PER_US)
+    busy_us = max(problem.flops / rate, traffic_bytes(problem) / _BYTES_PER_US)
     return case.calls * (_LAUNCH_US + busy_us)
 
 

@@ -13,9 +13,9 @@ from runner.formats.result_csv import timestamp_text
 from runner.logs.write import LogWriter
 from runner.model.device import DeviceInfo
 from runner.model.plan import Choice, DevicePlan, PlannedCase
-from runner.model.problem import short_hash
 from runner.model.result import Result
 from runner.model.rows import Row, result_row
+from runner.model.settings import short_hash
 
 UNKNOWN_HOST = "imported"
 _UNKNOWN = (

@@ -24,7 +24,7 @@ from runner.formats.cells import plain_real, split_cells
 from runner.formats.fields import real_number, shown
 from runner.formats.limits import checked_problem, checked_time_us
 from runner.model.case import Case, Token
-from runner.model.precision import Precision, is_fp8
+from runner.model.precision import Precision
 from runner.model.problem import Problem
 from runner.model.tuning import TunedRow
 
@@ -234,7 +234,7 @@ def _validators(rows: Sequence[TunedRow], to: Destination) -> tuple[dict[str, st
 
 def _obstacle(row: TunedRow) -> str | None:
     problem, types = row.problem, row.problem.precision
-    scaled = is_fp8(types.a_type)
+    scaled = types.a.is_fp8
     usual = Precision.of(types.name) if not scaled else types
     if types != usual or not {types.a_type, types.b_type, types.out_type} <= _NAMES.keys():
         return "PyTorch has no operator for this combination of types"
@@ -257,7 +257,7 @@ def _key(problem: Problem, with_ld: bool) -> str:
     signature = f"{problem.trans.lower()}_{problem.m}_{problem.n}_{problem.k}"
     signature += f"_B_{problem.batch}" if problem.batch > 1 else ""
     signature += f"_ld_{problem.lda}_{problem.ldb}_{problem.ldc}" if with_ld else ""
-    if not is_fp8(types.a_type):
+    if not types.a.is_fp8:
         kind = "StridedBatched" if problem.batch > 1 else "AndBias" if problem.has_bias else ""
         return f"Gemm{kind}TunableOp_{_NAMES[types.name]}_{problem.trans},{signature}"
     if with_ld:

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from runner.errors import InputError
-from runner.jobs.spelling import parse_integer, parse_number, plain_name, quoted
+from runner.jobs.spelling import parse_integer, parse_number, plain_name
 from runner.text import read_text
+from runner.words import quoted
 
 MAX_TABLE_BYTES = 64 * 2**20
 MAX_LINES = 1_000_000

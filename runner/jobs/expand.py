@@ -10,26 +10,17 @@ from runner.jobs.mistakes import Mistakes
 from runner.jobs.rules import shape_rules
 from runner.jobs.sweeps import Sweep, sweep_of
 from runner.jobs.validate import Settings
-from runner.model.case import Case
+from runner.model.case import CASE_SETTINGS, Case
+from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
-from runner.model.problem import Problem, ProblemError, make_problem
+from runner.model.problem import Problem, make_problem
+from runner.model.settings import SettingError
 
-#: Settings that an operation has no use for.
-NOT_FOR_OP = {
-    "gemm": ("uplo",),
-    "syrk": ("m", "ldb", "stride_b", "ldd", "stride_d", "epilogue", "scaling", "n_batch"),
-    "geam": ("k", "uplo", "ldd", "stride_d", "epilogue", "scaling", "n_batch"),
-}
-_SIZES_OF_OP = {"gemm": "mnk", "syrk": "nk", "geam": "mn"}
+_precision = functools.cache(Precision.of)
 _SEVERAL = (list, Settings)
 _SIZE_KEYS = ("shape", "size", "m", "n", "k")
 #: Job keys that describe how a problem is run, with their fields in ``Case``.
-CASE_FIELDS = {
-    "backends": "backend",
-    "workspace": "workspace_bytes",
-    **{key: key for key in ("algorithm", "n_batch", "memory", "fill", "cache", "atomics")},
-    **{key: key for key in ("narrow_reduction", "label", "calls", "min_tflops")},
-}
+CASE_FIELDS = {each.job_key: each.name for each in CASE_SETTINGS}
 
 
 class Scope(NamedTuple):
@@ -61,9 +52,9 @@ class Scope(NamedTuple):
     def for_op(self, op: str) -> dict[str, Any]:
         """A copy of the settings that apply to one operation."""
         values = dict(self.values, op=op)
-        for key in NOT_FOR_OP[op]:
+        for key in OPERATIONS[op].unused_settings:
             values.pop(key, None)
-        if "size" in values and all(key in values for key in _SIZES_OF_OP[op]):
+        if "size" in values and all(key in values for key in OPERATIONS[op].sizes):
             del values["size"]
         return values
 
@@ -89,7 +80,7 @@ def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
             return [Case(_problem(values, shape), **way)]
         # A sweep may name one case twice, as NN and NT do for syrk. That is not two calls.
         return list(dict.fromkeys(case for op in ops for case in _expand(shape, op)))
-    except ProblemError as error:
+    except SettingError as error:
         own = shape.levels[0]
         level = next((level for level in shape.levels if error.key in level), own)
         whose = "" if level is own else f" (for the shape at {own.place})"
@@ -129,7 +120,7 @@ def _problem(settings: dict[str, Any], shape: Scope) -> Problem:
 def _set_sizes(settings: dict[str, Any], shape: Scope) -> None:
     """Replace ``size`` and ``shape`` by those of m, n and k that are not given."""
     op = settings["op"]
-    names = _SIZES_OF_OP[op]
+    names = OPERATIONS[op].sizes
     given: dict[str, int] = {}
     if "size" in settings:
         given = dict.fromkeys(names, settings.pop("size"))
@@ -140,11 +131,11 @@ def _set_sizes(settings: dict[str, Any], shape: Scope) -> None:
         # Where op is swept, each operation takes the sizes it needs from m x n x k.
         drops_one = len(sizes) > len(names) and (op == "geam" or sizes[0] != sizes[1])
         if len(sizes) < len(names) or (drops_one and len(shape.ops()) == 1):
-            raise ProblemError("shape", f"a {op} shape is {' x '.join(names)}; got {text}")
+            raise SettingError("shape", f"a {op} shape is {' x '.join(names)}; got {text}")
     for name in names:
         if name not in settings:
             if name not in given:
-                raise ProblemError(name, f"{op} needs {name}; give {', '.join(names)}, or size")
+                raise SettingError(name, f"{op} needs {name}; give {', '.join(names)}, or size")
             settings[name] = given[name]
 
 
@@ -162,25 +153,20 @@ def _take_precision(settings: dict[str, Any], shape: Scope) -> Precision:
     return _precision(chosen["a_type"], chosen.get("b_type"), *types.values())
 
 
-@functools.cache
-def _precision(name: str, b: str | None, out: str | None, compute: str | None) -> Precision:
-    if name in ("fp8_bf8", "bf8_fp8"):
-        name, b = name.split("_")
-    if b == "tf32":
-        b, compute = "fp32", compute or "tf32"
-    return Precision.of(name, b, out, compute)
-
-
 def _refuse_misplaced(shape: Scope, ops: tuple[str, ...]) -> None:
     """A shape's own setting must be of use to it. Inherited ones need not be."""
     own = shape.levels[0]
     for level in shape.levels if "shape" in shape.values else ():
         for key in _SIZE_KEYS[1:]:
             if key in level and "shape" in level:
-                raise ProblemError(key, f"{key} and shape both give sizes here; keep one")
-    for key in NOT_FOR_OP[ops[0]]:
-        if key in own and all(key in NOT_FOR_OP[op] for op in ops) and not _is_moot(own, key):
-            raise ProblemError(key, f"{key} does not apply to {' or '.join(ops)}; remove it")
+                raise SettingError(key, f"{key} and shape both give sizes here; keep one")
+    for key in OPERATIONS[ops[0]].unused_settings:
+        if (
+            key in own
+            and all(key in OPERATIONS[op].unused_settings for op in ops)
+            and not _is_moot(own, key)
+        ):
+            raise SettingError(key, f"{key} does not apply to {' or '.join(ops)}; remove it")
 
 
 def _is_moot(own: Mapping[str, Any], key: str) -> bool:

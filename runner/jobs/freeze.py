@@ -8,11 +8,12 @@ import yaml
 
 from runner.errors import InputError
 from runner.files import publish
-from runner.jobs.expand import CASE_FIELDS, NOT_FOR_OP
+from runner.jobs.expand import CASE_FIELDS
 from runner.jobs.load import beside, read_job_file
 from runner.jobs.rules import shape_rules
 from runner.model.case import Case
 from runner.model.job import Job
+from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
 
@@ -124,7 +125,7 @@ def _shape(case: Case) -> dict[str, Any]:
     for key, name in CASE_FIELDS.items():
         if getattr(case, name) != getattr(usual, name):
             shape[key] = getattr(case, name)
-    unused = {*NOT_FOR_OP[problem.op]}
+    unused = {*OPERATIONS[problem.op].unused_settings}
     if problem.batch == 1:
         unused |= {"batch", "stride_a", "stride_b", "stride_c", "stride_d"}
     return {key: value for key, value in shape.items() if key not in unused}

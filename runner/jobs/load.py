@@ -15,12 +15,12 @@ from runner.jobs.mistakes import Mistakes, Place
 from runner.jobs.rules import job_rule
 from runner.jobs.shape_file import notes_on, shapes_in
 from runner.jobs.source import MAX_JOB_BYTES, Collection, parse
-from runner.jobs.spelling import closest, quoted
 from runner.jobs.validate import INVALID, Checker, Settings
 from runner.model.bulk import collector_paused
 from runner.model.case import Case
 from runner.model.job import Job, Slurm, Timing
 from runner.text import read_text
+from runner.words import closest, quoted
 
 MAX_CASES = 1_000_000
 

@@ -16,7 +16,7 @@ from jsonschema import Draft7Validator, ValidationError
 
 from runner.bundled import bundled
 from runner.jobs.scalars import reader_for
-from runner.jobs.spelling import closest, quoted
+from runner.words import closest, quoted
 
 Schema = dict[str, Any]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from runner.jobs import spelling
+from runner.words import quoted
 
 _SYNONYMS = {
     "col": "column",
@@ -32,7 +33,7 @@ def reader_for(name: str, json_type: Any) -> tuple[str, Callable[[str], Any]]:
 
 def _word(text: str) -> str:
     if re.search(r"\w, *\w", text):
-        raise ValueError(f"{spelling.quoted(text)} holds several values; put them in [brackets]")
+        raise ValueError(f"{quoted(text)} holds several values; put them in [brackets]")
     word = spelling.plain_name(text)
     return _SYNONYMS.get(word, word)
 

@@ -9,10 +9,11 @@ from runner.jobs.delimited import Table, TableRow, read_delimited
 from runner.jobs.expand import Scope, cases_of
 from runner.jobs.mistakes import Mistakes, Place
 from runner.jobs.rules import shape_rules
-from runner.jobs.spelling import closest, parse_boolean, quoted, type_name
+from runner.jobs.spelling import parse_boolean, type_name
 from runner.jobs.validate import Settings
 from runner.model.case import Case
 from runner.model.precision import Precision
+from runner.words import closest, quoted
 
 # Other names for a column. Where a table has several, the setting's own name or else the
 # earliest counts, except for the columns that say what a logged case asked for.

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import yaml
 
 from runner.jobs.mistakes import Mistakes, Place
-from runner.jobs.spelling import quoted
+from runner.words import quoted
 
 MAX_JOB_BYTES = 32 * 2**20
 MAX_DEPTH = 64

@@ -3,11 +3,11 @@
 Every ``parse_`` function raises ValueError with a message that names the text and the fix.
 """
 
-import difflib
 import math
 import re
-from collections.abc import Iterable
 from decimal import Decimal
+
+from runner.words import closest, quoted
 
 _TYPE_ALIASES = {
     "fp64": "f64 f64_r float64 double d r_64f",
@@ -58,18 +58,6 @@ _LONGEST_NUMERAL = 64
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}([ '\u2019\u00a0\u2009\u202f][0-9]{3})+([.,][0-9]+)?")
 _WITH_UNIT = re.compile(r"(.*?[0-9.])\s*([a-zµμ]*)")
-
-
-def quoted(text: object) -> str:
-    """For a message: in quotes, on one line, and short."""
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
-
-
-def closest(text: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The name that ``text`` most likely misspells."""
-    matches = difflib.get_close_matches(text[:60].lower(), list(names), 1, cutoff)
-    return matches[0] if matches else None
 
 
 def plain_name(text: str) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 from runner.jobs.mistakes import Mistakes, Place
 from runner.jobs.rules import Rule, job_rule
 from runner.jobs.source import NULLS, Collection, Node, Scalar, place_of
-from runner.jobs.spelling import closest, plain_name, quoted
+from runner.jobs.spelling import plain_name
+from runner.words import closest, quoted
 
 #: Stands for a value whose mistake has been reported.
 INVALID: Any = object()

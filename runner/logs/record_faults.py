@@ -10,40 +10,25 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
+from runner.model.keys import ENVELOPE_TYPES, KEY_TYPES, KeyType, keys_of_type
 from runner.model.rows import Row
 
-TEXT_KEYS = (
-    *("event", "run_id", "timestamp", "host", "case_id", "problem_id", "op", "trans", "uplo"),
-    *("precision", "a_type", "b_type", "out_type", "compute_type", "epilogue", "scaling"),
-    *("backend", "backend_requested", "memory", "fill", "cache", "label", "tuning", "arch"),
-    *("device_name", "device_uuid", "library", "driver", "status", "reason", "timer"),
-    *("stop_reason", "kernel", "check", "digest"),
-)
-WHOLE_KEYS = (
-    *("format", "seq", "case_index", "device", "m", "n", "k", "batch", "lda", "ldb", "ldc", "ldd"),
-    *("stride_a", "stride_b", "stride_c", "stride_d", "workspace_bytes", "calls", "n_batch"),
-    *("memory_bytes", "repeats", "copies", "workspace_used_bytes", "other_processes"),
-)
-NUMBER_KEYS = (
-    *("alpha", "beta", "alpha_imag", "beta_imag", "min_tflops", "time_us", "spread", "tflops"),
-    *("gbps", "peak_fraction", "roofline_fraction", "lookup_us", "error_ratio", "clock_mhz"),
-    *("memory_clock_mhz", "power_w", "temperature_c"),
-)
-TRUTH_KEYS = ("atomics", "narrow_reduction", "throttled")
-TOKEN_KEYS = ("algorithm", "algorithm_requested")
-TEXT_LIST_KEYS = ("flags", "forced", "notes")
-NUMBER_LIST_KEYS = ("samples_us", "sample_times_s")
+#: The Python types that JSON gives for each type of key.
+_JSON_TYPES: dict[KeyType, tuple[type, ...]] = {
+    KeyType.TEXT: (str,),
+    KeyType.WHOLE: (int,),
+    KeyType.NUMBER: (int, float),
+    KeyType.TRUTH: (bool,),
+    KeyType.TOKEN: (int, str),
+    KeyType.TEXT_LIST: (list,),
+    KeyType.NUMBER_LIST: (list,),
+}
+_TEXT_LIST_KEYS = keys_of_type(KeyType.TEXT_LIST)
+_NUMBER_LIST_KEYS = keys_of_type(KeyType.NUMBER_LIST)
 
 _Kinds = dict[str, tuple[type, ...]]
-_RESULT: _Kinds = {
-    **dict.fromkeys(TEXT_KEYS, (str,)),
-    **dict.fromkeys(WHOLE_KEYS, (int,)),
-    **dict.fromkeys(NUMBER_KEYS, (int, float)),
-    **dict.fromkeys(TRUTH_KEYS, (bool,)),
-    **dict.fromkeys(TOKEN_KEYS, (int, str)),
-    **dict.fromkeys(TEXT_LIST_KEYS + NUMBER_LIST_KEYS, (list,)),
-}
-_ENVELOPE: _Kinds = {key: _RESULT[key] for key in ("event", "run_id", "seq", "timestamp", "host")}
+_RESULT: _Kinds = {key: _JSON_TYPES[kind] for key, kind in KEY_TYPES.items()}
+_ENVELOPE: _Kinds = {key: _RESULT[key] for key in ENVELOPE_TYPES if key != "format"}
 _KINDS: dict[str, _Kinds] = {
     "result": _RESULT,
     "run_start": _ENVELOPE
@@ -88,9 +73,9 @@ def fault_in(record: Row) -> str | None:
 
 def _sound_lists(record: Row, numbers: list[Any]) -> bool:
     try:
-        for key in TEXT_LIST_KEYS:
+        for key in _TEXT_LIST_KEYS:
             "".join(record.get(key) or ())
-        for key in NUMBER_LIST_KEYS:
+        for key in _NUMBER_LIST_KEYS:
             numbers += record.get(key) or ()
         return math.isfinite(sum(numbers))
     except (TypeError, OverflowError):

@@ -46,7 +46,7 @@ class _Matrix(ctypes.Structure):
 
 def _packed(matrix: Matrix) -> _Matrix:
     sizes = (getattr(matrix, name) for name in _FIELDS)
-    return _Matrix(matrix.address, *sizes, _TYPES.index(matrix.type), TYPES[matrix.type].bytes)
+    return _Matrix(matrix.address, *sizes, _TYPES.index(matrix.type), TYPES[matrix.type].nbytes(1))
 
 
 class DeviceInspector:
@@ -136,7 +136,7 @@ def proven_inspector(device: Gpu) -> DeviceInspector:
         for name in _TYPES:
             matrix = Matrix(address, name, 35, 37, 2, 1, 36, 36 * 38, offset=3)
             size = matrix.offset + matrix.span
-            noise = random.integers(0, 256, size * TYPES[name].bytes, np.uint8)
+            noise = random.integers(0, 256, size * TYPES[name].nbytes(1), np.uint8)
             numbers = rounded(random.integers(-8, 9, size) / 2, name)
             ours, theirs = (
                 _answers(device, each, matrix, noise, numbers) for each in (kernels, host)

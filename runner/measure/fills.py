@@ -7,7 +7,7 @@ import numpy as np
 
 from runner.devices.base import Array
 from runner.devices.elements import rounded
-from runner.model.precision import COMPLEX_PARTS, TYPES
+from runner.model.precision import TYPES
 
 #: A distribution's name, or the values to choose from.
 Pattern = str | tuple[float, ...]
@@ -25,8 +25,8 @@ POWERS = range(-48, 16)
 def period(role: str, pattern: Pattern, type_name: str, seed: int) -> Array:
     """One period, the same on every device and in every job with this seed."""
     random = np.random.default_rng([seed % 2**64, zlib.crc32(role.encode())])
-    count = _PERIODS.get(role, _VECTOR_PERIOD) * (2 if type_name in COMPLEX_PARTS else 1)
-    real_type = COMPLEX_PARTS.get(type_name, type_name)
+    count = _PERIODS.get(role, _VECTOR_PERIOD) * (2 if TYPES[type_name].part else 1)
+    real_type = TYPES[type_name].part or type_name
     if isinstance(pattern, tuple):
         return rounded(np.array(pattern), real_type)[random.integers(0, len(pattern), count)]
     values = _draw(random, pattern, count)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from runner.devices.base import Array
-from runner.model.precision import COMPLEX_PARTS
-from runner.model.problem import Layout
+from runner.model.layout import Layout
+from runner.model.precision import TYPES
 
 #: The most rows, and columns, of a sampled block.
 PICKS = 64
@@ -63,12 +63,12 @@ Parts = list[tuple[Matrix, complex]]
 
 def parts_of(address: int, type_name: str, stored: Layout, trans: str = "N") -> Parts:
     """op(X), for the operand stored at ``address``."""
-    units = [1, -1j if trans == "C" else 1j] if type_name in COMPLEX_PARTS else [1]
+    units = [1, -1j if trans == "C" else 1j] if TYPES[type_name].part else [1]
     width, parts = len(units), []
     for offset, unit in enumerate(units):
         matrix = Matrix(
             address,
-            COMPLEX_PARTS.get(type_name, type_name),
+            (TYPES[type_name].part or type_name),
             *(stored.rows, stored.cols, stored.batch),
             *(width, width * stored.ld, width * stored.stride, offset),
         )

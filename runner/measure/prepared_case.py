@@ -17,7 +17,7 @@ from runner.measure.fills import POWERS, Pattern
 from runner.measure.matrix import Matrix, Parts, parts_of
 from runner.model.case import Case
 from runner.model.footprint import MAX_REPEATS, copy_bytes, rotating_copies
-from runner.model.precision import TYPES, is_fp8
+from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
 # Room for the further outputs of a library that overwrites C, and so can use each only once.
@@ -49,7 +49,7 @@ def needs_of(cases: Iterable[tuple[Case, Rotation]]) -> dict[str, int]:
         own = {role: size * rotation.copies for role, size in sizes.items()}
         own |= {"d": sizes["d"] * rotation.outputs, "workspace": case.workspace_bytes}
         own |= {
-            role: count * TYPES[name].bytes
+            role: count * TYPES[name].nbytes(1)
             for role, (name, count) in _vectors(case.problem).items()
         }
         needs |= {role: max(size, needs.get(role, 0)) for role, size in own.items()}
@@ -64,7 +64,7 @@ def _vectors(problem: Problem) -> dict[str, tuple[str, int]]:
     if problem.scaling != "none":
         vectors["a_scale"] = "fp32", problem.m if problem.scaling == "row" else 1
         vectors["b_scale"] = "fp32", problem.n if problem.scaling == "row" else 1
-    if is_fp8(problem.precision.out_type):
+    if problem.precision.out.is_fp8:
         vectors["d_scale"] = "fp32", 4 * len(POWERS)
     return vectors
 
@@ -122,7 +122,7 @@ class PreparedCase:
         for role, pattern in (patterns | {"d_scale": "powers"}).items():
             if role in self._vectors:
                 name, count = self._vectors[role]
-                self.context.arena.fill(role, pattern, name, count * TYPES[name].bytes)
+                self.context.arena.fill(role, pattern, name, count * TYPES[name].nbytes(1))
             elif self._sizes.get(role):
                 self.context.arena.fill(role, pattern, self._type(role), copies * self._sizes[role])
 
@@ -159,7 +159,7 @@ class PreparedCase:
         if role not in self._vectors:
             return np.full(length, 0.0 if role == "bias" else 1.0)
         name, count = self._vectors[role]
-        data = self.context.device.read(self._addresses[role], count * TYPES[name].bytes)
+        data = self.context.device.read(self._addresses[role], count * TYPES[name].nbytes(1))
         return np.broadcast_to(data.view(dtype_of(name)).astype(np.float64), length)
 
     def surroundings(self) -> int:
@@ -169,7 +169,7 @@ class PreparedCase:
         address, name, start = own[0].address, own[0].type, 0
         if self.problem.uplo is None and stored.span == stored.distinct:
             start, own = stored.span * len(own), []  # Nothing but the guard zone.
-        end = self._sizes["d"] // TYPES[name].bytes
+        end = self._sizes["d"] // TYPES[name].nbytes(1)
         whole = Matrix(address, name, 1, end - start, row_stride=end, col_stride=1, offset=start)
         return (inspector.scan(whole).digest - sum(inspector.scan(m).digest for m in own)) % 2**64
 
@@ -180,7 +180,7 @@ class PreparedCase:
         ]
 
     def _width(self, role: str) -> int:
-        return TYPES[self._type(role)].bytes
+        return TYPES[self._type(role)].nbytes(1)
 
     def _addresses_of(self, copy: int, output: int, d_exponent: int) -> Addresses:
         at = {"b": 0, "c": 0} | self._addresses

@@ -9,7 +9,7 @@ import numpy as np
 from runner.devices.base import Array
 from runner.devices.elements import saturated
 from runner.model.case import Case
-from runner.model.precision import TYPES, is_fp8
+from runner.model.precision import TYPES
 
 # Hopper's FP8 units keep about 14 bits between their additions into fp32.
 _FP8_ACCUMULATOR = 2.0**-9
@@ -74,7 +74,7 @@ def _accumulation_error(case: Case, terms: Terms) -> Array:
     error: Array = unit * (growth * size + 4 * sum(map(np.abs, terms.addends)))
     if types.compute_type == "tf32":
         error += 2.0**-10 * (4 * terms.noise + 2 * np.abs(terms.product))
-    if is_fp8(types.a_type):
+    if types.a.is_fp8:
         error += _FP8_ACCUMULATOR * size
     if case.narrow_reduction:
         error += 8 * 2.0 ** -TYPES[types.out_type].digits * size

@@ -31,6 +31,6 @@ def replacer(kind: type[_Value], *names: str) -> Callable[..., _Value]:
         arguments = list(read(value))
         for place, change in zip(places, changes, strict=True):
             arguments[place] = change
-        return kind(*arguments)
+        return kind(**dict(zip(order, arguments, strict=True)))
 
     return replaced

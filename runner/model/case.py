@@ -1,22 +1,15 @@
 """A case: a problem, and how the job asks for it to be run."""
 
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
-from runner.model.problem import Problem, short_hash
+from runner.model.problem import PROBLEM_SETTINGS, Problem, make_problem
+from runner.model.settings import IdRule, check_choices, off_default, setting, settings_of
 
-#: Each backend's device kinds. For each kind, ``auto`` prefers the earlier ones.
-BACKENDS = {
-    "hipblaslt": ("amd",),
-    "rocblas": ("amd",),
-    "cublaslt": ("nvidia",),
-    "cublas": ("nvidia",),
-    "numpy": ("cpu",),
-    "skinny": ("amd", "nvidia"),
-}
-MEMORIES = ("device", "managed")
-FILLS = ("normal", "uniform", "integers", "zeros")
-CACHES = ("cold", "hot")
 DEFAULT_WORKSPACE_BYTES = 128 * 2**20
+#: For each ``cache`` setting, whether the operands are in the cache when a timed call starts.
+_STARTS_IN_CACHE = {"cold": False, "hot": True}
 
 #: Names one algorithm within one library build: a signed solution index (AMD), nine numbers
 #: joined by colons (cuBLASLt), or the columns a block works on (skinny).
@@ -25,26 +18,85 @@ Token = int | str
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """A problem with its backend, workspace, data and other settings for running it."""
+
     problem: Problem
     #: In a job, also ``auto`` or ``all``. The planner resolves those.
-    backend: str = "auto"
-    workspace_bytes: int = DEFAULT_WORKSPACE_BYTES
-    algorithm: Token | None = None
-    n_batch: int | None = None
-    memory: str = "device"
-    fill: str = "normal"
-    cache: str = "cold"
-    atomics: bool = False
-    narrow_reduction: bool = False
-    label: str = ""
-    calls: int = 1
-    min_tflops: float | None = None
+    backend: str = setting("auto", job_key="backends", planned=True)
+    workspace_bytes: int = setting(DEFAULT_WORKSPACE_BYTES, job_key="workspace", limits_search=True)
+    algorithm: Token | None = setting(None, planned=True)
+    n_batch: int | None = setting(None, planned=True)
+    memory: str = setting("device", choices=("device", "managed"))
+    fill: str = setting("normal", choices=("normal", "uniform", "integers", "zeros"))
+    cache: str = setting("cold", choices=_STARTS_IN_CACHE)
+    atomics: bool = setting(False, limits_search=True)
+    narrow_reduction: bool = setting(False, limits_search=True)
+    label: str = setting("", identity=False)
+    calls: int = setting(1, identity=False)
+    min_tflops: float | None = setting(None, identity=False)
+
+    def __post_init__(self) -> None:
+        check_choices(self, _WITH_CHOICES)
 
     @property
     def id(self) -> str:
-        """Stored in logs: the hashed text must never change. See ``Problem.id``."""
-        return short_hash(
-            f"{self.problem.id} {self.backend} {self.workspace_bytes} {self.algorithm} "
-            f"{self.n_batch} {self.memory} {self.fill} {self.cache} {self.atomics} "
-            f"{self.narrow_reduction}"
-        )
+        """The ``case_id`` of logs."""
+        return CASE_ID.id_of(self)
+
+    @property
+    def is_hot(self) -> bool:
+        return _STARTS_IN_CACHE[self.cache]
+
+    @property
+    def is_split(self) -> bool:
+        """Whether the job asks for n to be run as several batches."""
+        return self.n_batch is not None and self.n_batch < self.problem.n
+
+    @property
+    def is_forced(self) -> bool:
+        """Whether the job sets the algorithm or the split, which leaves nothing to tune."""
+        return self.algorithm is not None or self.n_batch is not None
+
+
+CASE_SETTINGS = tuple(each for each in settings_of(Case) if each.name != "problem")
+CASE_ID = IdRule(
+    CASE_SETTINGS,
+    format_1="problem.id backend workspace_bytes algorithm n_batch memory fill cache atomics "
+    "narrow_reduction",
+)
+_WITH_CHOICES = [each for each in CASE_SETTINGS if each.choices]
+_SEARCH_LIMITS = [each.name for each in CASE_SETTINGS if each.limits_search]
+_run_settings = attrgetter(
+    *(each.name for each in CASE_SETTINGS if each.identity and each.name != "backend")
+)
+
+
+def run_settings(case: Case) -> tuple[object, ...]:
+    """Return the settings that tell apart two cases of one problem and one backend."""
+    return tuple(_run_settings(case))
+
+
+def search_limits(case_or_row: object) -> dict[str, Any]:
+    """Return the settings that limit a search, from a case or from a tuning row."""
+    return {name: getattr(case_or_row, name) for name in _SEARCH_LIMITS}
+
+
+def outline(problem: Problem) -> dict[str, Any]:
+    """Return the settings that, with the precision, decide the defaults of all the others."""
+    return {key: getattr(problem, key) for key in ("op", "m", "n", "k", "batch", "trans")}
+
+
+def changed_settings(case: Case) -> dict[str, Any]:
+    """Return the case's settings that are not at their default, beyond its outline and types.
+
+    They come by the names of their fields, the problem's first. Storage counts as changed where it
+    is not packed. ``run_start`` hashes this, so the order must stay.
+    """
+    problem = case.problem
+    plain = make_problem(precision=problem.precision, **outline(problem))
+    changed = {}
+    if problem != plain:
+        for each in PROBLEM_SETTINGS:
+            if getattr(problem, each.name) != getattr(plain, each.name):
+                changed[each.name] = getattr(problem, each.name)
+    return changed | off_default(case, CASE_SETTINGS)

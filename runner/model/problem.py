@@ -1,92 +1,59 @@
-"""A problem: what is computed, apart from where and how. Always column-major."""
+"""A problem: what is computed, apart from where and how. It is always column-major."""
 
-import hashlib
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from runner.errors import InputError
-from runner.model.precision import TYPES, Precision, portable
+from runner.model.layout import Layout
+from runner.model.naming import problem_name
+from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS, Operation
+from runner.model.precision import TYPES, Precision
+from runner.model.settings import IdRule, SettingError, check_choices, setting, settings_of
+from runner.model.table import Table
 
-OPS = ("gemm", "syrk", "geam")
-EPILOGUES = ("none", "bias", "relu", "gelu", "bias_relu", "bias_gelu")
-SCALINGS = ("none", "tensor", "row")
-
-
-class ProblemError(InputError):
-    """Settings that contradict each other. ``key`` names the one to change."""
-
-    def __init__(self, key: str, message: str) -> None:
-        super().__init__(message)
-        self.key = key
+_OTHER_TRIANGLE = Table("uplo", {"lower": "upper", "upper": "lower"})
+_IS_ROW_MAJOR = Table("layout", {"column": False, "row": True})
 
 
-class Layout(NamedTuple):
-    """One operand as it is stored, in elements."""
-
-    rows: int
-    cols: int
-    ld: int
-    stride: int
-    batch: int
-
-    @property
-    def span(self) -> int:
-        """Elements from the first to the last, padding included."""
-        if not self.rows or not self.cols:
-            return 0
-        return (self.batch - 1) * self.stride + (self.cols - 1) * self.ld + self.rows
-
-    @property
-    def distinct(self) -> int:
-        """Elements that a call has to touch."""
-        return min(self.span, self.rows * self.cols * (self.batch if self.stride else 1))
-
-    @property
-    def overlaps(self) -> bool:
-        """Whether two batches may share an element. They may follow each other, or interleave."""
-        if self.batch == 1 or self.stride >= (self.cols - 1) * self.ld + self.rows:
-            return False
-        interleaved = (self.batch - 1) * self.stride + self.rows <= self.ld
-        return not (self.stride >= self.rows and interleaved)
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Problem:
-    """Build one with :func:`make_problem`.
+    """Sizes, layout, scalars and types. Build one with :func:`make_problem`.
 
-    gemm: D = epilogue(alpha op(A) op(B) + beta C).
-    syrk: one triangle of C = alpha op(A) op(A)^T + beta C. m is n, and ``trans`` is one letter.
-    geam: C = alpha op(A) + beta op(B). k is 0.
-    syrk and geam have one output, so their ``ldd`` and ``stride_d`` repeat C's.
+    A size that the operation lacks follows from the others: syrk's m is its n, and geam's k is 0.
+    Where D has no layout of its own, ``ldd`` and ``stride_d`` repeat C's.
     """
 
-    op: str
-    m: int
-    n: int
-    k: int
-    batch: int
-    trans: str
-    uplo: str | None
-    lda: int
-    ldb: int
-    ldc: int
-    ldd: int
-    stride_a: int
-    stride_b: int
-    stride_c: int
-    stride_d: int
-    alpha: float
-    beta: float
-    alpha_imag: float
-    beta_imag: float
-    precision: Precision
-    epilogue: str
-    scaling: str
+    op: str = setting(choices=OPERATIONS)
+    m: int = setting(group="size")
+    n: int = setting(group="size")
+    k: int = setting(group="size")
+    batch: int = setting()
+    trans: str = setting()
+    uplo: str | None = setting(choices=(None, *_OTHER_TRIANGLE))
+    precision: Precision = setting(job_key="precisions")
+    lda: int = setting(group="storage")
+    ldb: int = setting(group="storage")
+    ldc: int = setting(group="storage")
+    ldd: int = setting(group="storage")
+    stride_a: int = setting(group="storage")
+    stride_b: int = setting(group="storage")
+    stride_c: int = setting(group="storage")
+    stride_d: int = setting(group="storage")
+    alpha: float = setting(1.0, group="scalar")
+    beta: float = setting(0.0, group="scalar")
+    alpha_imag: float = setting(0.0, group="scalar")
+    beta_imag: float = setting(0.0, group="scalar")
+    epilogue: str = setting("none", choices=EPILOGUES)
+    scaling: str = setting("none", choices=SCALINGS)
 
-    def layout(self, operand: str) -> Layout:
-        """How ``a``, ``b``, ``c`` or ``d`` is stored. syrk's B is empty."""
-        rows, cols = _stored_shape(self.op, self.m, self.n, self.k, self.trans, operand)
-        ld, stride = getattr(self, f"ld{operand}"), getattr(self, f"stride_{operand}")
+    @property
+    def operation(self) -> Operation:
+        return OPERATIONS[self.op]
+
+    def layout(self, role: str) -> Layout:
+        """Return how ``a``, ``b``, ``c`` or ``d`` is stored. An input that it lacks is empty."""
+        sizes = {"m": self.m, "n": self.n, "k": self.k}
+        rows, cols = _stored_shape(self.operation, sizes, self.trans, role)
+        ld, stride = getattr(self, f"ld{role}"), getattr(self, f"stride_{role}")
         return Layout(rows, cols, ld, stride, self.batch)
 
     @property
@@ -96,80 +63,68 @@ class Problem:
 
     @property
     def reads_c(self) -> bool:
-        return self.op != "geam" and bool(self.beta or self.beta_imag)
+        return bool(self.beta or self.beta_imag) and self.operation.beta_multiplies == "c"
 
     @property
     def has_bias(self) -> bool:
-        return self.epilogue.startswith("bias")
+        return EPILOGUES[self.epilogue].bias
 
     @property
     def activation(self) -> str | None:
-        name = self.epilogue.rpartition("_")[2]
-        return name if name in ("relu", "gelu") else None
+        return EPILOGUES[self.epilogue].activation
+
+    @property
+    def can_split(self) -> bool:
+        """Whether ``n_batch`` can divide its columns into batches that share A."""
+        takes_n_batch = "n_batch" not in self.operation.unused_settings
+        return takes_n_batch and self.batch == 1 and not SCALINGS[self.scaling].varies_with_n
 
     @property
     def flops(self) -> int:
-        """Real operations in one call, as the vendors' benches count them."""
-        if self.op == "geam":
-            return (3 if self.beta else 1) * self.m * self.n * self.batch
-        if self.op == "syrk":
-            return self.n * (self.n + 1) * self.k * self.batch
-        return (8 if self.precision.is_complex else 2) * self.m * self.n * self.k * self.batch
-
-    @property
-    def traffic_bytes(self) -> int:
-        """The least that one call moves: each input read once, the output written once."""
-        types = self.precision
-        inputs = self.layout("a").distinct * TYPES[types.a_type].bytes
-        if self.op == "gemm" or self.beta:
-            inputs += self.layout("b").distinct * TYPES[types.b_type].bytes
-        if self.has_bias:
-            inputs += self.m * TYPES[types.bias_type].bytes
-        outputs = self.n * (self.n + 1) // 2 if self.op == "syrk" else self.m * self.n
-        return inputs + outputs * self.batch * TYPES[types.out_type].bytes * (1 + self.reads_c)
+        """The real operations in one call."""
+        return self.batch * self.operation.flops(
+            self.m, self.n, self.k, has_beta=bool(self.beta), is_complex=self.precision.is_complex
+        )
 
     @property
     def id(self) -> str:
-        """Stored in logs and tuning tables: the hashed text must never change.
+        """The ``problem_id`` of logs and tuning tables."""
+        return PROBLEM_ID.id_of(self)
 
-        Settings added after format 1 join it only when they are not at their default.
-        """
-        types = self.precision
-        return short_hash(
-            f"{self.op} {self.m} {self.n} {self.k} {self.batch} {self.trans} {self.uplo} "
-            f"{self.lda} {self.ldb} {self.ldc} {self.ldd} "
-            f"{self.stride_a} {self.stride_b} {self.stride_c} {self.stride_d} "
-            f"{self.alpha!r} {self.beta!r} {self.alpha_imag!r} {self.beta_imag!r} "
-            f"{portable(types.a_type)} {portable(types.b_type)} {portable(types.out_type)} "
-            f"{types.compute_type} {self.epilogue} {self.scaling}"
-        )
+    def portable(self) -> "Problem":
+        """Return it without its FP8 family. Two of these are equal exactly where their ids are."""
+        precision = self.precision.portable()
+        return self if precision == self.precision else replace(self, precision=precision)
 
     def in_family(self, family: str) -> "Problem":
-        """With portable FP8 types resolved to ``ocp`` or ``fnuz``."""
+        """Return it with portable FP8 types resolved to ``ocp`` or ``fnuz``."""
         return replace(self, precision=self.precision.in_family(family))
 
+    def flattened(self) -> dict[str, Any]:
+        """Return its settings under the keys of a log, the precision as its name and its types."""
+        row: dict[str, Any] = {}
+        for each in PROBLEM_SETTINGS:
+            if each.name == "precision":
+                row["precision"] = self.precision.name
+                row |= {key: getattr(self.precision, key) for key in TYPE_KEYS}
+            else:
+                row[each.name] = getattr(self, each.name)
+        return row
+
     def __str__(self) -> str:
-        sizes = {"gemm": (self.m, self.n, self.k), "syrk": (self.n, self.k)}
-        shape = "x".join(map(str, sizes.get(self.op, (self.m, self.n))))
-        op = "" if self.op == "gemm" else f"{self.op} "
-        batch = f" batch {self.batch}" if self.batch > 1 else ""
-        return f"{op}{shape} {self.trans} {self.precision.name}{batch}"
+        return problem_name(self.flattened())
 
 
-def short_hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
-
-
-def _stored_shape(op: str, m: int, n: int, k: int, trans: str, operand: str) -> tuple[int, int]:
-    if operand in "cd":
-        return m, n
-    if operand == "a":
-        rows, cols, letter = m, n if op == "geam" else k, trans[0]
-    elif op == "syrk":
-        return 0, 0
-    else:
-        rows, cols, letter = m if op == "geam" else k, n, trans[1]
-    return (rows, cols) if letter == "N" else (cols, rows)
+PROBLEM_SETTINGS = settings_of(Problem)
+PROBLEM_ID = IdRule(
+    PROBLEM_SETTINGS,
+    format_1="op m n k batch trans uplo lda ldb ldc ldd stride_a stride_b stride_c stride_d "
+    "alpha beta alpha_imag beta_imag precision.id_text epilogue scaling",
+)
+TYPE_KEYS = tuple(each.name for each in settings_of(Precision))
+STORAGE_KEYS = tuple(each.name for each in PROBLEM_SETTINGS if each.group == "storage")
+_SCALAR_DEFAULTS = {each.name: each.default for each in PROBLEM_SETTINGS if each.group == "scalar"}
+_WITH_CHOICES = [each for each in PROBLEM_SETTINGS if each.choices]
 
 
 def make_problem(
@@ -183,89 +138,108 @@ def make_problem(
     trans: str = "NN",
     uplo: str | None = None,
     layout: str = "column",
-    alpha: float = 1.0,
-    beta: float = 0.0,
-    alpha_imag: float = 0.0,
-    beta_imag: float = 0.0,
-    epilogue: str = "none",
-    scaling: str = "none",
-    **storage: int | None,
+    **settings: Any,
 ) -> Problem:
-    """Resolve defaults into the one canonical form. Raises :class:`ProblemError`.
+    """Return the problem in its one canonical form. Raises :class:`SettingError`.
 
-    ``storage`` takes ``lda`` to ``ldd`` and ``stride_a`` to ``stride_d``; absent or None means
-    packed. What cannot matter is dropped (strides of a single batch, ``uplo`` of a GEMM, the
-    conjugate of real data), so that equal problems get equal ids.
+    ``settings`` are any of ``Problem``'s other fields. A leading dimension or a stride that is
+    absent or None means packed. What cannot matter is dropped (the strides of a single batch,
+    ``uplo`` of a GEMM, the conjugate of real data), so that equal problems get equal ids.
     """
+    operation = OPERATIONS[op]
     if not precision.is_complex:
         trans = trans.replace("C", "T")
-        if alpha_imag or beta_imag:
-            key = "alpha_imag" if alpha_imag else "beta_imag"
-            raise ProblemError(key, f"{key} needs a complex precision, not {precision.name}")
-    if op == "syrk":
-        m, trans, uplo = n, trans[0], uplo or "lower"
-    elif len(trans) != 2:
-        raise ProblemError("trans", f"{op} needs two letters in trans, such as NN; got {trans}")
+    if len(trans) < len(operation.inputs):
+        raise SettingError("trans", f"{op} needs two letters in trans, such as NN; got {trans}")
+    trans = trans[: len(operation.inputs)]
+    if operation.triangular:
+        m, uplo = n, uplo or "lower"
     else:
-        uplo, k = None, 0 if op == "geam" else k
-    for key, size in (("n", n), ("m", m), ("k", k or op == "geam"), ("batch", batch)):
-        if size < 1:
-            raise ProblemError(key, f"{op} needs {key}, a size of 1 or more")
-    if precision.compute_type == "int32" and (alpha % 1 or beta % 1):
-        key = "alpha" if alpha % 1 else "beta"
-        raise ProblemError(key, f"int8 computes in integers, so {key} must be a whole number")
-    scalars = {"alpha": alpha, "beta": beta, "alpha_imag": alpha_imag, "beta_imag": beta_imag}
-    for key, value in scalars.items() if alpha != 1 or beta or alpha_imag or beta_imag else ():
+        uplo = None
+    sizes = {"n": n, "m": m, "k": k if operation.is_product else 0}
+    for key, size in (*sizes.items(), ("batch", batch)):
+        if size < 1 and (key != "k" or operation.is_product):
+            raise SettingError(key, f"{op} needs {key}, a size of 1 or more")
+    settings |= _checked_scalars(settings, precision)
+
+    #: For each role, the letter by which the caller's settings know it.
+    given_as = {role: role for role in "abcd"}
+    if _IS_ROW_MAJOR[layout]:
+        # A row-major matrix is its transpose to a column-major library.
+        sizes["m"], sizes["n"] = n, m
+        if uplo:
+            trans, uplo = "T" if trans == "N" else "N", _OTHER_TRIANGLE[uplo]
+        elif operation.is_product:
+            # The transpose of a product is the product of the transposes, in reverse order.
+            trans, given_as["a"], given_as["b"] = trans[::-1], "b", "a"
+            precision = replace(precision, a_type=precision.b_type, b_type=precision.a_type)
+
+    settings |= _resolve_storage(operation, sizes, batch, trans, given_as, settings)
+    settings |= sizes
+    problem = Problem(op=op, batch=batch, trans=trans, uplo=uplo, precision=precision, **settings)
+    check_choices(problem, _WITH_CHOICES)
+    return problem
+
+
+def _checked_scalars(settings: dict[str, Any], precision: Precision) -> dict[str, float]:
+    """Return those of alpha, beta and their imaginary halves that are given, as floats."""
+    # Adding 0.0 makes a float of an int, and 0.0 of -0.0.
+    scalars = {key: settings[key] + 0.0 for key in _SCALAR_DEFAULTS if key in settings}
+    for key, value in scalars.items():
+        if key.endswith("_imag") and value and not precision.is_complex:
+            raise SettingError(key, f"{key} needs a complex precision, not {precision.name}")
+        if precision.compute_type == "int32" and value % 1:
+            raise SettingError(key, f"int8 computes in integers, so {key} must be a whole number")
         if abs(value) > (largest := TYPES[precision.scalar_type].largest):
-            raise ProblemError(
+            raise SettingError(
                 key, f"{key} is passed as {precision.scalar_type}, so keep it within ±{largest:g}"
             )
+    return scalars
 
-    names = {operand: operand for operand in "abcd"}
-    if layout == "row":
-        # The row-major product is the column-major product of the transposes, in reverse order.
-        m, n = n, m
-        if op == "gemm":
-            trans, names["a"], names["b"] = trans[::-1], "b", "a"
-            precision = replace(precision, a_type=precision.b_type, b_type=precision.a_type)
-        elif op == "syrk":
-            trans, uplo = "T" if trans == "N" else "N", "upper" if uplo == "lower" else "lower"
 
-    resolved: dict[str, Any] = {}
-    for operand, name in names.items():
-        ld, stride = storage.get(f"ld{name}"), storage.get(f"stride_{name}")
-        if operand == "d" and (op != "gemm" or ld in (None, resolved["ldc"])):
+def _stored_shape(
+    operation: Operation, sizes: dict[str, int], trans: str, role: str
+) -> tuple[int, int]:
+    """Return the rows and columns of a matrix as it lies in memory, before any transpose."""
+    if role in ("c", "d"):
+        return sizes["m"], sizes["n"]
+    letter = {"a": trans[0], "b": trans[-1]}[role]
+    if role not in operation.inputs:
+        return 0, 0
+    shape = operation.inputs[role]
+    rows, cols = sizes[shape[0]], sizes[shape[1]]
+    return (rows, cols) if letter == "N" else (cols, rows)
+
+
+def _resolve_storage(
+    operation: Operation,
+    sizes: dict[str, int],
+    batch: int,
+    trans: str,
+    given_as: dict[str, str],
+    given: dict[str, Any],
+) -> dict[str, int]:
+    """Return every leading dimension and stride. D's follow C's unless they are given."""
+    resolved: dict[str, int] = {}
+    for role, name in given_as.items():
+        ld, stride = given.get(f"ld{name}"), given.get(f"stride_{name}")
+        stride_key = f"stride_{name}"
+        if role == "d" and not operation.separate_output:
+            ld, stride, stride_key = resolved["ldc"], resolved["stride_c"], "stride_c"
+        elif role == "d" and ld in (None, resolved["ldc"]):
             ld = resolved["ldc"]
-            if op != "gemm" or (stride is None and resolved["stride_c"]):
-                stride = resolved["stride_c"]
-        shape = _stored_shape(op, m, n, k, trans, operand)
+            if stride is None and resolved["stride_c"]:
+                stride, stride_key = resolved["stride_c"], "stride_c"
+        shape = _stored_shape(operation, sizes, trans, role)
         stored = _resolve_layout(name, shape, ld, stride, batch)
-        if operand == "d" and stored.overlaps:
-            key = "stride_d" if op == "gemm" and storage.get("stride_d") is not None else "stride_c"
-            raise ProblemError(
-                key,
-                f"{key} {stored.stride} makes the batches' outputs overlap; "
+        if role == "d" and stored.overlaps:
+            raise SettingError(
+                stride_key,
+                f"{stride_key} {stored.stride} makes the batches' outputs overlap; "
                 f"use {stored.ld * stored.cols} or more, or leave it out",
             )
-        resolved[f"ld{operand}"], resolved[f"stride_{operand}"] = stored.ld, stored.stride
-    return Problem(
-        op=op,
-        m=m,
-        n=n,
-        k=k,
-        batch=batch,
-        trans=trans,
-        uplo=uplo,
-        # Adding 0.0 makes a float of an int, and 0.0 of -0.0.
-        alpha=alpha + 0.0,
-        beta=beta + 0.0,
-        alpha_imag=alpha_imag + 0.0,
-        beta_imag=beta_imag + 0.0,
-        precision=precision,
-        epilogue=epilogue,
-        scaling=scaling,
-        **resolved,
-    )
+        resolved[f"ld{role}"], resolved[f"stride_{role}"] = stored.ld, stored.stride
+    return resolved
 
 
 def _resolve_layout(
@@ -275,7 +249,7 @@ def _resolve_layout(
     if ld is None or not rows:
         ld = rows
     if ld < rows:
-        raise ProblemError(
+        raise SettingError(
             f"ld{name}",
             f"ld{name} is {ld}, but {name.upper()} needs at least {rows}; "
             "raise it, or leave it out for a packed matrix",

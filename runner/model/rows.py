@@ -1,61 +1,49 @@
 """Values as the flat rows of logs and JSON output, and back. The keys are a public contract."""
 
-import statistics
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+from runner import stats
 from runner.model.case import Case
+from runner.model.footprint import traffic_bytes
+from runner.model.keys import CASE_KEYS, RESULT_KEYS
 from runner.model.plan import DevicePlan, PlannedCase
 from runner.model.precision import Precision
-from runner.model.problem import Problem, make_problem
+from runner.model.problem import PROBLEM_SETTINGS, TYPE_KEYS, Problem, make_problem
 from runner.model.result import Result
 
 Row = dict[str, Any]
 
 LOG_FORMAT = 1
 
-_SHAPE_KEYS = ("op", "m", "n", "k", "batch", "trans", "uplo")
-_TYPE_KEYS = ("a_type", "b_type", "out_type", "compute_type")
-_DETAIL_KEYS = (
-    *("lda", "ldb", "ldc", "ldd", "stride_a", "stride_b", "stride_c", "stride_d"),
-    *("alpha", "beta", "alpha_imag", "beta_imag", "epilogue", "scaling"),
-)
-PROBLEM_KEYS = ("problem_id", *_SHAPE_KEYS, "precision", *_TYPE_KEYS, *_DETAIL_KEYS)
-_CASE_KEYS = (
-    *("workspace_bytes", "memory", "fill", "cache", "atomics", "narrow_reduction"),
-    *("label", "calls", "min_tflops"),
-)
-
 
 def problem_row(problem: Problem) -> Row:
-    return {
-        "problem_id": problem.id,
-        **{key: getattr(problem, key) for key in _SHAPE_KEYS},
-        "precision": problem.precision.name,
-        **{key: getattr(problem.precision, key) for key in _TYPE_KEYS},
-        **{key: getattr(problem, key) for key in _DETAIL_KEYS},
-    }
+    """Return the ``PROBLEM_KEYS`` of a row."""
+    return {"problem_id": problem.id, **problem.flattened()}
 
 
 def problem_from_row(row: Mapping[str, Any]) -> Problem:
-    settings = {key: row[key] for key in _SHAPE_KEYS + _DETAIL_KEYS if row.get(key) is not None}
-    return make_problem(precision=Precision(*(row[key] for key in _TYPE_KEYS)), **settings)
+    """Return a row's problem. Settings that are null or absent take their defaults."""
+    names = (each.name for each in PROBLEM_SETTINGS if each.name != "precision")
+    settings = {name: row[name] for name in names if row.get(name) is not None}
+    return make_problem(precision=Precision(*(row[key] for key in TYPE_KEYS)), **settings)
 
 
 def case_from_row(row: Mapping[str, Any]) -> Case:
-    """The case that a planned row or a result was asked to run. Null settings take defaults."""
+    """Return the case that a plan or a result was asked to run. Null settings take defaults."""
     forced = row.get("forced") or ()
     return Case(
         problem_from_row(row),
         backend=row.get("backend_requested") or row.get("backend") or "auto",
         algorithm=row["algorithm_requested"] if "algorithm" in forced else None,
         n_batch=row["n_batch"] if "n_batch" in forced else None,
-        **{key: row[key] for key in _CASE_KEYS if row.get(key) is not None},
+        **{key: row[key] for key in CASE_KEYS if row.get(key) is not None},
     )
 
 
 def _request_row(planned: PlannedCase, plan: DevicePlan) -> Row:
+    """Return the keys that plans and results share: what is to run, how, and where."""
     case, choice, device = planned.case, planned.choice, plan.device
     return {
         "case_index": planned.index,
@@ -63,7 +51,7 @@ def _request_row(planned: PlannedCase, plan: DevicePlan) -> Row:
         **problem_row(case.problem),
         "backend": choice.backend,
         "backend_requested": case.backend,
-        **{key: getattr(case, key) for key in _CASE_KEYS},
+        **{key: getattr(case, key) for key in CASE_KEYS},
         "algorithm_requested": choice.algorithm,
         "n_batch": case.n_batch or choice.n_batch or case.problem.n,
         "forced": [key for key in ("algorithm", "n_batch") if getattr(case, key) is not None],
@@ -78,17 +66,18 @@ def _request_row(planned: PlannedCase, plan: DevicePlan) -> Row:
 
 
 def plan_row(planned: PlannedCase, plan: DevicePlan) -> Row:
+    """Return a row of ``plan --format json``."""
     status = "planned" if planned.reason is None else "unsupported"
     return {**_request_row(planned, plan), "status": status, "reason": planned.reason}
 
 
 def result_row(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:
-    """The body of a ``result`` record. Only an ``ok`` result carries times and speeds."""
+    """Return the body of a ``result`` record. Only an ``ok`` result has times and speeds."""
     row = _request_row(planned, plan)
     backend = result.backend or planned.choice.backend
     if "tuning_not_used" in result.flags:
         row["n_batch"] = planned.case.n_batch or planned.case.problem.n
-    return row | {
+    row |= {
         "backend": backend,
         "library": plan.device.libraries.get(backend),
         "driver": plan.device.libraries.get("driver"),
@@ -96,19 +85,10 @@ def result_row(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:
         "reason": result.reason,
         "flags": list(result.flags),
         **_speeds(planned, plan, result),
-        "timer": result.timer,
-        "repeats": result.repeats,
-        "copies": result.copies,
-        "stop_reason": result.stop_reason,
-        "algorithm": result.algorithm,
-        "kernel": result.kernel,
-        "workspace_used_bytes": result.workspace_used_bytes,
-        "lookup_us": result.lookup_us,
-        "check": result.check,
-        "error_ratio": result.error_ratio,
-        "digest": result.digest,
-        **asdict(result.readings),
     }
+    for key in RESULT_KEYS:
+        row.setdefault(key, getattr(result, key))
+    return row | asdict(result.readings)
 
 
 _SPEED_KEYS = (
@@ -123,14 +103,12 @@ def _speeds(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:
     if result.status != "ok" or not time_us:
         return row
     problem = planned.case.problem
-    tflops, gbps = problem.flops / time_us / 1e6, problem.traffic_bytes / time_us / 1e3
-    deviation = statistics.median(abs(sample - time_us) for sample in result.samples_us)
+    tflops, gbps = problem.flops / time_us / 1e6, traffic_bytes(problem) / time_us / 1e3
     row.update(
         time_us=time_us,
         samples_us=list(result.samples_us),
         sample_times_s=list(result.sample_times_s) or None,
-        # 1.4826 makes the median absolute deviation estimate a standard deviation.
-        spread=_rounded(1.4826 * deviation / time_us),
+        spread=_rounded(stats.robust_deviation(result.samples_us) / time_us),
         tflops=_rounded(tflops),
         gbps=_rounded(gbps),
     )

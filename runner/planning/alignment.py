@@ -19,12 +19,12 @@ def padding(problem: Problem) -> dict[str, tuple[int, int]]:
     Only sizes that run along a column count: n of an untransposed B, say, shifts no address.
     """
     types = problem.precision
-    if problem.op != "gemm" or (TYPES[types.a_type].bytes > 2 and types.compute_type != "tf32"):
+    if problem.op != "gemm" or (TYPES[types.a_type].nbytes(1) > 2 and types.compute_type != "tf32"):
         return {}
-    output = TYPES[types.out_type].bytes
+    output = TYPES[types.out_type].nbytes(1)
     operands = [
-        ("m" if problem.trans[0] == "N" else "k", "lda", "stride_a", TYPES[types.a_type].bytes),
-        ("k" if problem.trans[1] == "N" else "n", "ldb", "stride_b", TYPES[types.b_type].bytes),
+        ("m" if problem.trans[0] == "N" else "k", "lda", "stride_a", TYPES[types.a_type].nbytes(1)),
+        ("k" if problem.trans[1] == "N" else "n", "ldb", "stride_b", TYPES[types.b_type].nbytes(1)),
         *([("m", "ldc", "stride_c", output)] if problem.reads_c else []),
         ("m", "ldd", "stride_d", output),
     ]

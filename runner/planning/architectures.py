@@ -11,7 +11,7 @@ from typing import Any
 
 from runner.bundled import bundled
 from runner.errors import InputError
-from runner.model.case import BACKENDS
+from runner.model.backends import BACKENDS
 from runner.model.device import DeviceInfo
 
 _GFX = re.compile(r"gfx(\d{1,2})([0-9a-f])([0-9a-f])")

@@ -1,12 +1,12 @@
 """What cases cost, and how to divide them evenly. No device enters into it."""
 
 import heapq
-from dataclasses import replace
 
 from runner.errors import InputError
-from runner.model.case import Case
+from runner.model.case import Case, run_settings
+from runner.model.footprint import traffic_bytes
 from runner.model.job import Job
-from runner.model.precision import TYPES, portable
+from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
 # Round figures for a data-centre GPU. Only their proportions matter.
@@ -26,19 +26,10 @@ def estimated_seconds(case: Case) -> float:
 
 
 def _problem_seconds(problem: Problem) -> float:
-    traffic = problem.traffic_bytes
-    rate = _FLOPS_BY_INPUT_BYTES[TYPES[problem.precision.a_type].bytes]
+    traffic = traffic_bytes(problem)
+    rate = _FLOPS_BY_INPUT_BYTES[TYPES[problem.precision.a_type].nbytes(1)]
     call_s = max(problem.flops / rate, traffic / _BYTES_PER_S)
     return _FIXED_S + _CALLS * call_s + traffic / _CHECKED_BYTES_PER_S
-
-
-def portable_problem(problem: Problem) -> Problem:
-    """Without its FP8 family, so equal exactly where the ids are, and quicker to hash."""
-    types = problem.precision
-    if "_" not in types.a_type + types.b_type + types.out_type:
-        return problem
-    a, b, out = portable(types.a_type), portable(types.b_type), portable(types.out_type)
-    return replace(problem, precision=replace(types, a_type=a, b_type=b, out_type=out))
 
 
 def shard_costs(job: Job, shard: tuple[int, int] | None) -> dict[Problem, int]:
@@ -60,22 +51,12 @@ def _problem_costs(job: Job) -> dict[Problem, int]:
     """Microseconds for each portable problem of a job. Whole numbers add up alike everywhere."""
     settings: dict[Problem, set[tuple[object, ...]]] = {}
     for case in job.cases:
-        settings.setdefault(portable_problem(case.problem), set()).add(
-            (case.backend, *run_settings(case))
-        )
+        settings.setdefault(case.problem.portable(), set()).add((case.backend, *run_settings(case)))
     held_s = job.timing.duration_s or 0.0
     return {
         problem: len(ways) * round(1e6 * (_problem_seconds(problem) + held_s))
         for problem, ways in settings.items()
     }
-
-
-def run_settings(case: Case) -> tuple[object, ...]:
-    """What tells apart two cases of one problem and one backend."""
-    return (
-        *(case.workspace_bytes, case.algorithm, case.n_batch, case.memory, case.fill),
-        *(case.cache, case.atomics, case.narrow_reduction),
-    )
 
 
 def divide(costs: dict[Problem, int], parts: int) -> dict[Problem, int]:

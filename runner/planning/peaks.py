@@ -3,7 +3,7 @@
 from fnmatch import fnmatchcase
 
 from runner.model.device import DeviceInfo
-from runner.model.precision import COMPLEX_PARTS, Precision, is_fp8
+from runner.model.precision import Precision
 from runner.planning.architectures import architecture_of, product_words
 
 #: cuBLAS can form a complex product from three real ones, where the operation count has four.
@@ -17,10 +17,10 @@ _LEAST_UNITS = 20
 def peak_tflops(device: DeviceInfo, precision: Precision) -> float | None:
     """The dense speed that no correct result can pass. None where a figure is lacking."""
     row = architecture_of(device)
-    name = "fp8" if is_fp8(precision.a_type) else precision.name
+    name = "fp8" if precision.a.is_fp8 else precision.name
     if name == "tf32" and not {"tf32", "tf32_emulated"}.intersection(row.features):
         name = "fp32"
-    rate = row.ops_per_clock.get(COMPLEX_PARTS.get(name, name))
+    rate = row.ops_per_clock.get(precision.a.part or name)
     if not (rate and device.units and device.clock_mhz):
         return None
     if _BOOSTING_LINES.intersection(product_words(device.name)):

@@ -8,8 +8,9 @@ from functools import cache, partial
 
 from runner.errors import CannotRunError, InputError
 from runner.model import footprint
+from runner.model.backends import BACKENDS, libraries_of, runs_on
 from runner.model.bulk import collector_paused, replacer
-from runner.model.case import BACKENDS, Case
+from runner.model.case import Case, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.job import Job
 from runner.model.plan import Choice, DevicePlan, Plan, PlannedCase
@@ -18,11 +19,10 @@ from runner.model.tuning import TuningTable
 from runner.planning import peaks
 from runner.planning.alignment import padding_text
 from runner.planning.architectures import architecture_of
-from runner.planning.cost import divide, portable_problem, run_settings, shard_costs
+from runner.planning.cost import divide, shard_costs
 from runner.planning.preference import Preference, preference
 from runner.planning.resolve import resolve
 from runner.planning.selector import Selector, forced_choice
-from runner.planning.support import vendor_backends
 
 _with_backend = replacer(Case, "backend")
 _UNALIGNED = "unaligned, which can be several times slower: pad "
@@ -66,7 +66,7 @@ def make_plan(
 def has_backend(job: Job, device: DeviceInfo) -> bool:
     """Whether any of the job's cases leaves a row on this device."""
     named = {case.backend for case in job.cases}
-    return any(name not in BACKENDS or device.kind in BACKENDS[name] for name in named)
+    return any(runs_on(name, device.kind) for name in named)
 
 
 def _require_backend(job: Job, devices: Sequence[DeviceInfo]) -> None:
@@ -130,7 +130,7 @@ def _planned_parts(
     for index, resolved in enumerate(resolve(job.cases, device)):
         part = 0
         if shard is not None:
-            problem = portable_problem(resolved.given)
+            problem = resolved.given.portable()
             if problem not in shard:
                 continue
             part = owners[problem] if owners else 0
@@ -200,7 +200,7 @@ def _device_warnings(job: Job, device: DeviceInfo) -> list[str]:
     if any(case.backend not in BACKENDS for case in job.cases):
         warnings += [
             f"{name} is passed over: {device.missing[name]}"
-            for name in vendor_backends(device)
+            for name in libraries_of(device.kind)
             if name in device.missing
         ]
     warnings += device.without_kernels.values()

@@ -5,15 +5,15 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
+from runner.model.backends import BACKENDS, libraries_of
 from runner.model.bulk import replacer
-from runner.model.case import BACKENDS, Case
+from runner.model.case import Case, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.precision import Precision
 from runner.model.problem import Problem
 from runner.planning.architectures import architecture_of, fp8_family
 from runner.planning.caveats import Support
-from runner.planning.cost import run_settings
-from runner.planning.support import signature, support_by_backend, vendor_backends
+from runner.planning.support import signature, support_by_backend
 
 _with_precision = replacer(Problem, "precision")
 _with_target = replacer(Case, "problem", "backend")
@@ -66,13 +66,13 @@ def _own_precision(family: str | None, given: Precision) -> Precision | None:
 
 def _answers(case: Case, device: DeviceInfo) -> list[tuple[Support, tuple[Support, ...]]]:
     """For each row that the case leaves: its backend's answer, and the others open to it."""
-    if case.backend in BACKENDS and device.kind not in BACKENDS[case.backend]:
+    if case.backend in BACKENDS and device.kind not in BACKENDS[case.backend].kinds:
         return []
     ranked = support_by_backend(case, device)
     by_name = {support.backend: support for support in ranked}
     if case.backend in BACKENDS:
         return [(by_name[case.backend], ())]
-    libraries = vendor_backends(device)
+    libraries = libraries_of(device.kind)
     present = [name for name in libraries if name not in device.missing] or libraries
     if case.backend == "all":
         return [(by_name[name], ()) for name in present]

@@ -10,7 +10,6 @@ from runner.model.plan import Choice
 from runner.model.precision import portable
 from runner.model.problem import Problem
 from runner.model.tuning import TunedRow, TuningTable
-from runner.planning.cost import portable_problem
 from runner.planning.libceed_rows import LibceedRows, table_name
 from runner.planning.nearest import Nearest
 from runner.planning.support import bad_algorithm, can_split, is_split
@@ -36,7 +35,7 @@ class Selector:
         named = [(row, table_name(each)) for each in tables for row in each.tuned]
         for place in surviving_places([row for row, _ in named]):
             entry = _Entry(*named[place], place)
-            problem = portable_problem(entry.row.problem)
+            problem = entry.row.problem.portable()
             if cause := staleness(entry.row, device):
                 self._stale[problem].append((entry.table_name, cause))
             else:
@@ -67,7 +66,7 @@ class Selector:
             return forced_choice(case), ()
         notes: tuple[str, ...] = ()
         if self._current or self._stale:
-            problem = portable_problem(case.problem)
+            problem = case.problem.portable()
             if entry := self._best(self._current.get(problem, ()), case, others):
                 choice, notes = self._from_row(entry, case, f"exact: {entry.table_name}")
                 if entry.row.is_cut_short:

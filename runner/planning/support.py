@@ -2,9 +2,10 @@
 
 import re
 
-from runner.model.case import BACKENDS, Case, Token
+from runner.model.backends import backends_of
+from runner.model.case import Case, Token
 from runner.model.device import DeviceInfo
-from runner.model.precision import is_fp8, portable
+from runner.model.precision import portable
 from runner.model.problem import Problem
 from runner.planning.architectures import architecture_of, fp8_family
 from runner.planning.caveats import Support, accepted, needs_64_bits
@@ -15,11 +16,6 @@ SKINNY_MOST_COLUMNS = 4096
 
 _LT = {"amd": "hipblaslt", "nvidia": "cublaslt"}
 _PLAIN = {"amd": "rocblas", "nvidia": "cublas"}
-
-
-def vendor_backends(device: DeviceInfo) -> list[str]:
-    """The libraries of the device's vendor, in the order that ``auto`` prefers."""
-    return [name for name, kinds in BACKENDS.items() if kinds == (device.kind,)]
 
 
 def backends_for(problem: Problem, device: DeviceInfo) -> list[str]:
@@ -36,8 +32,7 @@ def support_by_backend(case: Case, device: DeviceInfo) -> list[Support]:
     shared = why_invalid(case.problem) or _beyond_device(case, device) or _bad_split(case)
     answers = [
         Support(backend, shared) if shared else _support(backend, case, device)
-        for backend, kinds in BACKENDS.items()
-        if device.kind in kinds
+        for backend in backends_of(device.kind)
     ]
     return sorted(answers, key=lambda answer: (answer.backend == "skinny", answer.doubtful))
 
@@ -93,7 +88,7 @@ def _beyond_device(case: Case, device: DeviceInfo) -> str | None:
         managed = case.memory == "managed"
         return "the CPU has no managed memory; use memory: device" if managed else None
     row, types = architecture_of(device), case.problem.precision
-    if not is_fp8(types.a_type):
+    if not types.a.is_fp8:
         return None
     if row.fp8 is None:
         has_it = "gfx94x, gfx950 or gfx12" if device.kind == "amd" else "sm89 or newer"
@@ -137,7 +132,7 @@ def _beyond_plain(backend: str, problem: Problem, device: DeviceInfo) -> str | N
     lt = _LT[device.kind]
     has_lt = architecture_of(device).libraries.get(lt) != "no"
     instead = f"use {lt}" if has_lt else "leave that out on this device"
-    if is_fp8(problem.precision.a_type):
+    if problem.precision.a.is_fp8:
         return f"{backend} has no FP8; {instead}"
     if problem.epilogue != "none":
         return f"{backend} has no epilogues ({problem.epilogue}); {instead}"
@@ -159,7 +154,7 @@ def _beyond_lt(backend: str, problem: Problem, device: DeviceInfo) -> str | None
     types, row = problem.precision, architecture_of(device)
     if problem.op != "gemm":
         return f"{backend} has no {problem.op}; use {_PLAIN[device.kind]}"
-    if not is_fp8(types.a_type):
+    if not types.a.is_fp8:
         scaled = problem.scaling != "none"
         return "scaling is for FP8 inputs only; set scaling to none" if scaled else None
     if backend == "cublaslt" and types.name == "bf8":

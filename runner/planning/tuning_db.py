@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from runner.files import locked, publish
-from runner.model.case import BACKENDS, Case
+from runner.model.backends import backends_of
+from runner.model.case import Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.rows import problem_row
 from runner.model.tuning import EMPTY_REVISION, BlockRow, SplitRow, Tried, TunedRow, TuningTable
 from runner.planning.architectures import canonical_arch
-from runner.planning.cost import portable_problem
 from runner.planning.tuning_reader import TUNING_FORMAT, read_tuning_table
 
 __all__ = [
@@ -92,7 +92,7 @@ def _tuned_fields(row: TunedRow) -> dict[str, Any]:
 def identity(row: TunedRow) -> tuple[object, ...]:
     """Two rows with one identity answer the same question, so the later replaces the earlier."""
     return (
-        *(portable_problem(row.problem), row.arch and canonical_arch(row.arch), row.device_name),
+        *(row.problem.portable(), row.arch and canonical_arch(row.arch), row.device_name),
         *(row.backend, row.library, row.searched, row.absent),
         *(row.workspace_bytes, row.atomics, row.narrow_reduction),
     )
@@ -139,7 +139,7 @@ def staleness(row: TunedRow, device: DeviceInfo) -> str | None:
     arch = canonical_arch(device.arch)
     if row.arch and canonical_arch(row.arch) != arch:
         return f"tuned on {row.arch}, and this is {arch}"
-    if device.kind not in BACKENDS.get(row.backend, ()):
+    if row.backend not in backends_of(device.kind):
         return f"tuned for {row.backend}, which does not run on {arch}"
     installed = device.libraries.get(row.backend)
     if row.library and installed and not _same_build(row.library, installed):
@@ -179,7 +179,7 @@ def current_row(
 ) -> TunedRow | None:
     """The row in which ``tune`` has begun or finished this very search, if it still holds."""
     wanted = ("tune", searched, case.workspace_bytes, case.atomics, case.narrow_reduction)
-    for row in reversed(_rows_by_problem(table).get(portable_problem(case.problem), ())):
+    for row in reversed(_rows_by_problem(table).get(case.problem.portable(), ())):
         settings = (
             row.origin,
             row.searched,
@@ -204,6 +204,6 @@ def _rows_by_problem(table: TuningTable) -> dict[Problem, list[TunedRow]]:
     if indexed is not table:
         rows = {}
         for row in table.tuned:
-            rows.setdefault(portable_problem(row.problem), []).append(row)
+            rows.setdefault(row.problem.portable(), []).append(row)
         _indexed = (table, rows)
     return rows

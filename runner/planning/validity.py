@@ -1,6 +1,6 @@
 """Combinations of operation, types and epilogue that no backend runs, on any device."""
 
-from runner.model.precision import Precision, is_fp8, portable
+from runner.model.precision import TYPES, Precision, portable
 from runner.model.problem import Problem
 
 #: For inputs other than FP8, the pairs of output and compute type that mean something.
@@ -41,8 +41,8 @@ def why_invalid(problem: Problem) -> str | None:
 
 def _bad_combination(types: Precision) -> str | None:
     names = (types.a_type, types.b_type, types.out_type)
-    if is_fp8(types.a_type) and is_fp8(types.b_type):
-        if len({name.partition("_")[2] for name in names if is_fp8(name)} - {""}) > 1:
+    if types.a.is_fp8 and types.b.is_fp8:
+        if len({name.partition("_")[2] for name in names if TYPES[name].is_fp8} - {""}) > 1:
             return "keep to one FP8 family, OCP or FNUZ"
         outputs = ("bf16", "fp16", "fp32", "fp8", "bf8")
         if portable(types.out_type) not in outputs or types.compute_type != "fp32":

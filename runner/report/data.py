@@ -8,9 +8,10 @@ from typing import Any
 from runner.analysis.by_problem import flops_of
 from runner.analysis.compare import Comparison
 from runner.analysis.detectors import peer_key
-from runner.analysis.names import case_namer, device_name, model_name, natural, problem_name
+from runner.analysis.names import case_namer, device_name, model_name, natural
 from runner.analysis.series import Series, grouped, model_of, place_of
 from runner.analysis.summaries import comparison_lines
+from runner.model.naming import problem_name
 from runner.model.outcomes import is_finding, status_text
 from runner.model.rows import Row
 from runner.report.study import Study

@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from runner.analysis.names import abbreviated, case_namer, counted, device_name, natural, slower_by
+from runner.analysis.names import case_namer, device_name, natural, slower_by
 from runner.analysis.series import grouped
 from runner.analysis.summaries import event_note, trend_events
 from runner.analysis.verdicts import REGRESSIONS
 from runner.errors import ExitCode
 from runner.model.rows import Row
 from runner.report.study import Study
+from runner.words import abbreviated, counted
 
 _TOPICS = {"hardware": "hardware", "silent": "absent"}
 #: From this many devices on, one case slow on one of them is expected by chance most nights.

@@ -10,7 +10,7 @@ import jinja2
 
 from runner import __version__
 from runner.analysis.fleet import FEWEST_DEVICES
-from runner.analysis.names import abbreviated, counted, date_name, model_name
+from runner.analysis.names import date_name, model_name
 from runner.analysis.series import grouped
 from runner.analysis.store.history import History
 from runner.analysis.summaries import age_line
@@ -19,6 +19,7 @@ from runner.model.rows import Row
 from runner.report.data import page_data
 from runner.report.findings import Finding, exit_code_of, findings_of, headline
 from runner.report.study import Study, study
+from runner.words import abbreviated, counted
 
 _FOLDER = Path(__file__).parent
 _SCRIPTS = ("elements.js", "charts.js", "heatmap.js", "sections.js")

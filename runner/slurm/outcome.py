@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.analysis.names import abbreviated, counted
 from runner.errors import ExitCode, InputError
 from runner.logs.read import Log, read_log
 from runner.logs.runs import run_info
@@ -14,6 +13,7 @@ from runner.model.outcomes import is_finding
 from runner.slurm.folder import Receipt
 from runner.slurm.layout import AFTER_OUTPUT
 from runner.slurm.request import Request
+from runner.words import abbreviated, counted
 
 _TAIL_BYTES = 4096
 

@@ -11,11 +11,13 @@ from runner.jobs.load import load_job
 from runner.logs.write import LogWriter
 from runner.model.case import Case
 from runner.model.device import DeviceInfo
+from runner.model.operations import EPILOGUES, SCALINGS
 from runner.model.plan import Choice, DevicePlan, PlannedCase
 from runner.model.precision import Precision
-from runner.model.problem import EPILOGUES, SCALINGS, ProblemError, make_problem
+from runner.model.problem import make_problem
 from runner.model.result import Result
 from runner.model.rows import result_row
+from runner.model.settings import SettingError
 
 from support import call
 
@@ -42,7 +44,10 @@ def random_problem(rng, to):
             precision = Precision.of(rng.choice(["fp32", "fp64"]))
             settings["uplo"] = rng.choice(["upper", "lower"])
         elif to != "rocblas-bench":
-            settings |= {"epilogue": rng.choice(EPILOGUES), "scaling": rng.choice(SCALINGS)}
+            settings |= {
+                "epilogue": rng.choice(list(EPILOGUES)),
+                "scaling": rng.choice(list(SCALINGS)),
+            }
         if precision.is_complex:
             settings |= {"alpha_imag": rng.choice([0, -0.5]), "beta_imag": rng.choice([0, 3])}
         for operand in "abcd":
@@ -50,7 +55,7 @@ def random_problem(rng, to):
             settings[f"stride_{operand}"] = rng.choice([None, None, 0, 5, 16384, 200_000])
         try:
             return make_problem(precision=precision, op=op, **settings)
-        except ProblemError:
+        except SettingError:
             continue
 
 

@@ -148,5 +148,5 @@ def test_rocblas_spells_int32_and_a_strided_geam_in_its_own_way(imported):
         "N: 80, lda: 112, --stride_a: 9000, ldb: 80, --stride_b: 8960, ldc: 112, "
         "--stride_c: 8960, --batch_count: 2, call_count: 105 }\n"
     )
-    assert (str(profile.problem), profile.problem.stride_a) == ("geam 112x80 NT fp32 batch 2", 9000)
+    assert (str(profile.problem), profile.problem.stride_a) == ("geam 112x80 NT fp32 b2", 9000)
     assert "no alpha or beta" in profile.err and "not a known" not in profile.err

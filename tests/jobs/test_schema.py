@@ -8,8 +8,11 @@ import yaml
 from jsonschema import Draft7Validator
 
 from runner.bundled import bundled, bundled_jobs
-from runner.model import case, precision, problem
+from runner.model.backends import BACKEND_WORDS, BACKENDS
+from runner.model.case import CASE_SETTINGS
 from runner.model.job import Slurm
+from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS
+from runner.model.precision import TYPES
 
 SCHEMA = json.loads(bundled("schemas/job.schema.json").read_text(encoding="utf-8"))
 DEFINITIONS = SCHEMA["definitions"]
@@ -30,15 +33,12 @@ def test_it_is_a_schema_and_every_key_is_described():
 @pytest.mark.parametrize(
     ("name", "values"),
     [
-        ("opName", problem.OPS),
-        ("epilogueName", problem.EPILOGUES),
-        ("scalingName", problem.SCALINGS),
-        ("backendName", [*case.BACKENDS, "auto", "all"]),
-        ("memoryName", case.MEMORIES),
-        ("fillName", case.FILLS),
-        ("cacheName", case.CACHES),
-        ("outputType", precision.TYPES),
-        ("computeType", precision.COMPUTE_TYPES),
+        ("opName", OPERATIONS),
+        ("epilogueName", EPILOGUES),
+        ("scalingName", SCALINGS),
+        ("backendName", [*BACKENDS, *BACKEND_WORDS]),
+        *((f"{each.name}Name", each.choices) for each in CASE_SETTINGS if each.choices),
+        ("outputType", TYPES),
     ],
 )
 def test_its_names_are_the_model_s(name, values):

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from runner.model.precision import COMPUTE_TYPES, TYPES, Precision
-from runner.model.problem import EPILOGUES, SCALINGS
+from runner.model.operations import EPILOGUES, SCALINGS
+from runner.model.precision import TYPES, Precision
 from runner.planning.support import backends_for
 
 CUBLASLT_PIN = "1:2:3:4:5:6:7:8:9"
@@ -112,7 +112,8 @@ def test_rocblas_takes_exactly_the_combinations_of_gemm_ex(make):
         ("int8", "int8", "int32", "int32"),
     }
     names = [name for name in TYPES if "_" not in name]
-    every = list(itertools.product(names, names, names, COMPUTE_TYPES))
+    computes = ("fp64", "fp32", "tf32", "fp16", "int32", "complex64", "complex128")
+    every = list(itertools.product(names, names, names, computes))
     rows = make.rows("gfx90a", *(make.case(Precision(*each), backend="rocblas") for each in every))
     assert {types for types, row in zip(every, rows, strict=True) if not row.reason} == expected
 

@@ -34,8 +34,9 @@ from runner.files import cache_folder, publish
 from runner.logs.read import NotALogError, read_runs
 from runner.logs.runs import RunInfo, run_info
 from runner.model.bulk import collector_paused
-from runner.model.problem import short_hash
-from runner.model.rows import PROBLEM_KEYS, Row
+from runner.model.keys import PROBLEM_KEYS
+from runner.model.rows import Row
+from runner.model.settings import short_hash
 
 #: Change it with the columns, with RunInfo or with what the reader accepts.
 _LAYOUT = f"2-duckdb{duckdb.__version__}"

@@ -10,20 +10,22 @@ from typing import TYPE_CHECKING, Any, Self
 import orjson
 
 from runner.errors import CannotRunError
-from runner.logs import record_faults
+from runner.model.keys import KEY_TYPES, KeyType
 from runner.model.rows import Row
 
 if TYPE_CHECKING:
     import duckdb
 
-COLUMN_TYPES = {
-    **dict.fromkeys(record_faults.TEXT_KEYS + record_faults.TOKEN_KEYS, "VARCHAR"),
-    **dict.fromkeys(record_faults.WHOLE_KEYS, "BIGINT"),
-    **dict.fromkeys(record_faults.NUMBER_KEYS, "DOUBLE"),
-    **dict.fromkeys(record_faults.TRUTH_KEYS, "BOOLEAN"),
-    **dict.fromkeys(record_faults.TEXT_LIST_KEYS, "VARCHAR[]"),
-    **dict.fromkeys(record_faults.NUMBER_LIST_KEYS, "DOUBLE[]"),
+_SQL_TYPES = {
+    KeyType.TEXT: "VARCHAR",
+    KeyType.TOKEN: "VARCHAR",
+    KeyType.WHOLE: "BIGINT",
+    KeyType.NUMBER: "DOUBLE",
+    KeyType.TRUTH: "BOOLEAN",
+    KeyType.TEXT_LIST: "VARCHAR[]",
+    KeyType.NUMBER_LIST: "DOUBLE[]",
 }
+COLUMN_TYPES = {key: _SQL_TYPES[kind] for key, kind in KEY_TYPES.items()}
 
 
 def connect(scratch: Path, threads: int = 4) -> "duckdb.DuckDBPyConnection":

@@ -1,0 +1,124 @@
+"""The operations, epilogues and scalings. What each should compute is in measure/reference.py."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from runner.model.table import Table
+
+
+class FlopCount(Protocol):
+    """Gives the real operations for one matrix of a batch, as the vendors' benches count them."""
+
+    def __call__(self, m: int, n: int, k: int, *, has_beta: bool, is_complex: bool) -> int: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """What a problem computes."""
+
+    #: The sizes that describe it, in the order in which a shape lists them.
+    sizes: str
+    #: The rows and columns of op(A) and op(B), by role. ``trans`` has a letter for each input.
+    inputs: Mapping[str, str]
+    flops: FlopCount
+    #: The job keys that it has no use for.
+    unused_settings: tuple[str, ...]
+    #: The operand that beta multiplies.
+    beta_multiplies: str = "c"
+    #: Whether D has a layout of its own. If not, the output is stored as C is.
+    separate_output: bool = False
+    #: Whether the output is square, and only its triangle ``uplo`` is written.
+    triangular: bool = False
+
+    @property
+    def is_product(self) -> bool:
+        """Whether it sums over k."""
+        return "k" in self.sizes
+
+
+def _gemm_flops(m: int, n: int, k: int, *, has_beta: bool, is_complex: bool) -> int:
+    return (8 if is_complex else 2) * m * n * k
+
+
+def _syrk_flops(m: int, n: int, k: int, *, has_beta: bool, is_complex: bool) -> int:
+    return n * (n + 1) * k
+
+
+def _geam_flops(m: int, n: int, k: int, *, has_beta: bool, is_complex: bool) -> int:
+    return (3 if has_beta else 1) * m * n
+
+
+_ONLY_FOR_GEMM = ("ldd", "stride_d", "epilogue", "scaling", "n_batch")
+
+OPERATIONS = Table(
+    "operation",
+    {
+        # D = epilogue(alpha op(A) op(B) + beta C)
+        "gemm": Operation(
+            sizes="mnk",
+            inputs={"a": "mk", "b": "kn"},
+            flops=_gemm_flops,
+            unused_settings=("uplo",),
+            separate_output=True,
+        ),
+        # One triangle of C = alpha op(A) op(A)^T + beta C
+        "syrk": Operation(
+            sizes="nk",
+            inputs={"a": "nk"},
+            flops=_syrk_flops,
+            unused_settings=("m", "ldb", "stride_b", *_ONLY_FOR_GEMM),
+            triangular=True,
+        ),
+        # C = alpha op(A) + beta op(B)
+        "geam": Operation(
+            sizes="mn",
+            inputs={"a": "mn", "b": "mn"},
+            flops=_geam_flops,
+            unused_settings=("k", "uplo", *_ONLY_FOR_GEMM),
+            beta_multiplies="b",
+        ),
+    },
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Epilogue:
+    """What follows the product and beta C: first a bias for each row, then an activation."""
+
+    bias: bool = False
+    activation: str | None = None
+
+
+EPILOGUES = Table(
+    "epilogue",
+    {
+        "none": Epilogue(),
+        "bias": Epilogue(bias=True),
+        "relu": Epilogue(activation="relu"),
+        "gelu": Epilogue(activation="gelu"),
+        "bias_relu": Epilogue(bias=True, activation="relu"),
+        "bias_gelu": Epilogue(bias=True, activation="gelu"),
+    },
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Scaling:
+    """The scales that multiply A and B."""
+
+    #: Given m, n and k, how many scales each input has, by the role of those scales.
+    counts: Callable[[int, int, int], Mapping[str, int]]
+    type: str = "fp32"
+    #: Whether B's scales differ from column to column, so that n cannot be split into batches.
+    varies_with_n: bool = False
+
+
+SCALINGS = Table(
+    "scaling",
+    {
+        "none": Scaling(lambda m, n, k: {}),
+        "tensor": Scaling(lambda m, n, k: {"a_scale": 1, "b_scale": 1}),
+        "row": Scaling(lambda m, n, k: {"a_scale": m, "b_scale": n}, varies_with_n=True),
+    },
+)
