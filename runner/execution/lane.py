@@ -109,7 +109,7 @@ class Lane:
         try:
             self.worker().ask(
                 *("measure", block),
-                timeout_s=job.timeout_s + (job.timing.duration_s or 0),
+                timeout_s=job.timeout_s + job.timing.mode.hold_s,
                 on_message=on_result,
                 renew=len(block) > 1,
             )
@@ -132,7 +132,7 @@ class Lane:
         for backend in sorted(backends):
             canary = PlannedCase(0, Case(_CANARY, backend, cache="hot"), Choice(backend))
             job = self._machine.job
-            timeout_s = min(job.timeout_s, START_TIMEOUT_S) + (job.timing.duration_s or 0)
+            timeout_s = min(job.timeout_s, START_TIMEOUT_S) + job.timing.mode.hold_s
             try:
                 self.worker().ask("measure", [canary], timeout_s=timeout_s)
             except WorkerLostError as error:

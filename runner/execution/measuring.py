@@ -57,5 +57,6 @@ def _blocks(
         else:
             reason = f"the whole run was killed each of the {count} times that this case ran alone"
             recorder.result(planned, plan, Result("crashed", reason))
-    sustained = machine.job.timing.duration_s
-    return ([[planned] for planned in sound] if sustained else blocks_of(sound)) + suspects
+    if machine.job.timing.mode.alone:
+        return [[planned] for planned in sound] + suspects
+    return blocks_of(sound) + suspects

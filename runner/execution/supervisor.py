@@ -36,8 +36,7 @@ def on_each(machine: Machine, lanes: Sequence[Lane], work: Callable[[Lane], None
 
 
 def run_blocks(machine: Machine, blocks: dict[Lane, list[Block]]) -> None:
-    timing = machine.job.timing
-    together = _Lockstep(len(blocks)) if timing.duration_s and timing.concurrent else None
+    together = _Lockstep(len(blocks)) if machine.job.timing.mode.lockstep else None
 
     def work(lane: Lane) -> None:
         try:

@@ -69,7 +69,7 @@ class _Entry:
 
 def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> list[Row]:
     """A row for each case. After a stop, those that were not reached are ``not_searched``."""
-    timing = replace(job.timing, duration_s=None)
+    timing = job.timing.as_burst()
     job = replace(job, distribute="spread", tuning=(), timing=timing, verify="full")
     stored = SharedTable(options.output)
     stored.update(lambda table: table)  # Fails now if it ever would.

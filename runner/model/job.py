@@ -1,13 +1,29 @@
 """A job: a validated file, with its sweeps expanded."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runner.model.case import Case
 
 
 @dataclass(frozen=True, slots=True)
+class Mode:
+    """A way to time cases, with all that planning and supervising need to know of it."""
+
+    #: Its row in ``measure/modes.py``, which does the timing.
+    name: str
+    #: How long each case keeps its device busy, beyond its checks and samples.
+    hold_s: float = 0.0
+    #: Whether each case has a block of its own.
+    alone: bool = False
+    #: Whether all devices start each block together.
+    lockstep: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Timing:
+    """A job's ``timing`` section. Its fields are part of ``job_hash``."""
+
     #: Sampling stops between these two counts, once the median is steady.
     samples: int = 5
     max_samples: int = 25
@@ -17,6 +33,17 @@ class Timing:
     duration_s: float | None = None
     #: False gives the devices their turns one at a time.
     concurrent: bool = True
+
+    @property
+    def mode(self) -> Mode:
+        """The mode that these settings ask for."""
+        if self.duration_s:
+            return Mode("sustained", self.duration_s, alone=True, lockstep=self.concurrent)
+        return Mode("burst")
+
+    def as_burst(self) -> "Timing":
+        """Return these settings without those that ask for another mode."""
+        return replace(self, duration_s=None)
 
 
 @dataclass(frozen=True, slots=True)

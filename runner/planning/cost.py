@@ -52,7 +52,7 @@ def _problem_costs(job: Job) -> dict[Problem, int]:
     settings: dict[Problem, set[tuple[object, ...]]] = {}
     for case in job.cases:
         settings.setdefault(case.problem.portable(), set()).add((case.backend, *run_settings(case)))
-    held_s = job.timing.duration_s or 0.0
+    held_s = job.timing.mode.hold_s
     return {
         problem: len(ways) * round(1e6 * (_problem_seconds(problem) + held_s))
         for problem, ways in settings.items()
