@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.errors import InputError
-from runner.execution.machine import find_devices
+from runner.execution.device_finder import find_devices
 from runner.execution.progress import Progress
 from runner.execution.run import Run, RunOptions, run_job
 from runner.execution.stop import stop_on_signals

@@ -31,7 +31,7 @@ def command(output_format: str) -> ExitCode:
 
     Exits 3 if the machine seems to have a GPU that cannot be used.
     """
-    from runner.execution.machine import GPU_KINDS, looking_at_machine
+    from runner.execution.device_finder import GPU_KINDS, looking_at_machine
     from runner.model.backends import backends_of
     from runner.model.job import Job
     from runner.planning.architectures import features

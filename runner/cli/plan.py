@@ -82,7 +82,7 @@ def command(
 
 def _devices(job: Job, archs: tuple[str, ...]) -> list[DeviceInfo]:
     if not archs:
-        from runner.execution.machine import find_devices
+        from runner.execution.device_finder import find_devices
 
         devices, warnings = find_devices(job)
         for text in warnings:

@@ -40,7 +40,7 @@ def command(devices: str | None, output_format: str) -> ExitCode:
     Ends with a report to paste into a bug. JSON and CSV give every case, with the reason for
     each that is unsupported. Exits 1 if anything is wrong.
     """
-    from runner.execution.machine import Machine
+    from runner.execution.device_finder import DeviceFinder
     from runner.execution.measuring import announce, measure_plan
     from runner.execution.recorder import Recorder
     from runner.execution.resume import key_of
@@ -51,7 +51,7 @@ def command(devices: str | None, output_format: str) -> ExitCode:
     job, began = selftest_job(parse_devices(devices or "auto")), time.monotonic()
     with (
         stop_on_signals() as stop,
-        contextlib.closing(Machine(job, stop)) as machine,
+        contextlib.closing(DeviceFinder(job, stop)) as machine,
         shown_progress() as progress,
     ):
         found = machine.select()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from runner.execution.blocks import Block
-from runner.execution.machine import Machine
+from runner.execution.device_finder import DeviceFinder
 from runner.execution.process import START_TIMEOUT_S, WorkerLostError, WorkerProcess
 from runner.model.case import Case
 from runner.model.job import Measuring
@@ -37,7 +37,7 @@ class UnusableError(Exception):
 
 
 class Lane:
-    def __init__(self, machine: Machine, plan: DevicePlan, sink: Sink) -> None:
+    def __init__(self, machine: DeviceFinder, plan: DevicePlan, sink: Sink) -> None:
         self.plan, self._machine, self._sink = plan, machine, sink
         self._worker: WorkerProcess | None = None
         self._retried: set[int] = set()

@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 
 from runner.execution.blocks import Block, blocks_of
+from runner.execution.device_finder import DeviceFinder
 from runner.execution.lane import Lane
-from runner.execution.machine import Machine
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
 from runner.execution.resume import MOST_STRIKES, Key
@@ -31,7 +31,7 @@ def announce(plan: Plan, progress: Progress, title: str) -> None:
 
 
 def measure_plan(
-    machine: Machine, plan: Plan, recorder: Recorder, strikes: Mapping[Key, int] | None = None
+    machine: DeviceFinder, plan: Plan, recorder: Recorder, strikes: Mapping[Key, int] | None = None
 ) -> None:
     blocks = {
         Lane(machine, each, recorder): _blocks(machine, each, recorder, strikes or {})
@@ -41,7 +41,7 @@ def measure_plan(
 
 
 def _blocks(
-    machine: Machine, plan: DevicePlan, recorder: Recorder, strikes: Mapping[Key, int]
+    machine: DeviceFinder, plan: DevicePlan, recorder: Recorder, strikes: Mapping[Key, int]
 ) -> list[Block]:
     """Cases that may have killed the run go last and alone, where they can hold up no other."""
     sound, suspects = [], []

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.errors import InputError
-from runner.execution.machine import Machine
+from runner.execution.device_finder import DeviceFinder
 from runner.execution.measuring import measure_plan
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
@@ -34,7 +34,7 @@ def open_baseline(paths: Sequence[Path], output: Path, progress: Progress) -> "B
 
 
 def review(
-    baseline: "Baseline", machine: Machine, plan: Plan, results: list[Row], recorder: Recorder
+    baseline: "Baseline", machine: DeviceFinder, plan: Plan, results: list[Row], recorder: Recorder
 ) -> list[str]:
     """A line for each confirmed regression, and for each repeat that failed."""
     failures = []
@@ -53,7 +53,9 @@ def review(
     return list(dict.fromkeys(lines + failures))
 
 
-def _in_fresh_worker(machine: Machine, plan: Plan, device: int, indexes: set[int]) -> list[Row]:
+def _in_fresh_worker(
+    machine: DeviceFinder, plan: Plan, device: int, indexes: set[int]
+) -> list[Row]:
     """Nothing is logged as a result."""
     devices = tuple(
         replace(each, cases=tuple(planned for planned in each.cases if planned.index in indexes))

@@ -13,8 +13,8 @@ from pathlib import Path
 from runner import __version__
 from runner.errors import ExitCode, InputError
 from runner.execution import resume
+from runner.execution.device_finder import DeviceFinder
 from runner.execution.job_record import job_hash, job_record
-from runner.execution.machine import Machine
 from runner.execution.measuring import announce, measure_plan, without
 from runner.execution.process import WorkerProcess
 from runner.execution.progress import Progress
@@ -68,7 +68,7 @@ def run_job(
 ) -> Run:
     path = _log_path(job, options)
     existed = path.exists()
-    with contextlib.closing(Machine(job, stop, early)) as machine:
+    with contextlib.closing(DeviceFinder(job, stop, early)) as machine:
         attempt = _Attempt(machine, options, progress)
         with LogWriter.reopen(path) if options.resume else LogWriter.create(path) as log:
             try:
@@ -95,7 +95,7 @@ def _log_path(job: Job, options: RunOptions) -> Path:
 
 
 class _Attempt:
-    def __init__(self, machine: Machine, options: RunOptions, progress: Progress) -> None:
+    def __init__(self, machine: DeviceFinder, options: RunOptions, progress: Progress) -> None:
         self._machine, self._options, self._progress = machine, options, progress
         self._job, self._began = machine.job, time.monotonic()
         self._tables = [read_tuning_table(path) for path in self._job.tuning]

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Sequence
 
 from runner.execution.blocks import Block
+from runner.execution.device_finder import DeviceFinder
 from runner.execution.lane import Lane
-from runner.execution.machine import Machine
 
 
-def on_each(machine: Machine, lanes: Sequence[Lane], work: Callable[[Lane], None]) -> None:
+def on_each(machine: DeviceFinder, lanes: Sequence[Lane], work: Callable[[Lane], None]) -> None:
     """Do the work on every lane, side by side unless the job says otherwise.
 
     The first error stops the other lanes too, and is raised here.
@@ -35,7 +35,7 @@ def on_each(machine: Machine, lanes: Sequence[Lane], work: Callable[[Lane], None
             raise errors[0]
 
 
-def run_blocks(machine: Machine, blocks: dict[Lane, list[Block]]) -> None:
+def run_blocks(machine: DeviceFinder, blocks: dict[Lane, list[Block]]) -> None:
     together = _Lockstep(len(blocks)) if machine.job.timing.mode.lockstep else None
 
     def work(lane: Lane) -> None:

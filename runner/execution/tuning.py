@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from runner.execution.device_finder import DeviceFinder
 from runner.execution.lane import Lane, UnusableError
-from runner.execution.machine import Machine
 from runner.execution.measuring import announce, measure_plan, without
 from runner.execution.process import WorkerLostError
 from runner.execution.progress import Progress
@@ -73,7 +73,7 @@ def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> 
     job = replace(job, distribute="spread", tuning=(), timing=timing, verify="full")
     stored = SharedTable(options.output)
     stored.update(lambda table: table)  # Fails now if it ever would.
-    with contextlib.closing(Machine(job, stop)) as machine:
+    with contextlib.closing(DeviceFinder(job, stop)) as machine:
         tuning = _Tuning(machine, stored, options, progress)
         with contextlib.suppress(StoppedError):
             tuning.run()
@@ -84,7 +84,7 @@ def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> 
 
 class _Tuning:
     def __init__(
-        self, machine: Machine, stored: SharedTable, options: TuneOptions, progress: Progress
+        self, machine: DeviceFinder, stored: SharedTable, options: TuneOptions, progress: Progress
     ) -> None:
         self._machine, self._stored, self._options = machine, stored, options
         self._progress, self._recorder = progress, Recorder(progress)

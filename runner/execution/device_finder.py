@@ -26,7 +26,7 @@ _KERNELS_IN_FILES = ("hipblaslt", "rocblas")
 _NO_KERNEL_FILE = re.compile(r"error: Cannot read .*TensileLibrary")
 
 
-class Machine:
+class DeviceFinder:
     """The worker that searched goes on to serve the device it opened, which saves a start."""
 
     def __init__(self, job: Job, stop: Stop, early: WorkerProcess | None = None) -> None:
@@ -217,9 +217,9 @@ def _require(device: DeviceInfo, wanted: list[str], named: set[str]) -> None:
 
 
 @contextlib.contextmanager
-def looking_at_machine(job: Job) -> Iterator[Machine]:
+def looking_at_machine(job: Job) -> Iterator[DeviceFinder]:
     """A machine for commands that measure nothing."""
-    with stop_on_signals() as stop, contextlib.closing(Machine(job, stop)) as machine:
+    with stop_on_signals() as stop, contextlib.closing(DeviceFinder(job, stop)) as machine:
         machine.environment = without_call_logs(machine.environment)
         yield machine
 
