@@ -1,0 +1,1 @@
+"""Writes a run's log, and reads logs back, however damaged."""
