@@ -1,9 +1,16 @@
-"""Reads text as people save it: any common encoding, any line ending, gzip or not."""
+"""Turns a file into text. Jobs, tables, imports and logs are all read through here.
 
-import codecs
+A file may be UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ending, and packed with gzip.
+Its content decides, never its name. It is read once from the start, so it may be a pipe.
+
+The usual libraries lose data here. charset_normalizer judges by natural language, and so misreads
+UTF-16 that holds escape codes or is cut short. xopen drops the last lines of a cut gzip file.
+"""
+
 import contextlib
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,83 +19,125 @@ from runner.errors import InputError
 
 MAX_LINE_CHARACTERS = 2**20
 
+#: A file is judged by this much of its start.
+_START_BYTES = 512
+_MARK = "\ufeff"
 # UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NOT_TEXT = {
-    b"PK\x03\x04": "a workbook or a zip archive; save the sheet as CSV, or unpack the archive",
-    b"\xd0\xcf\x11\xe0": "an Excel 97 workbook; save the sheet as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd; unpack it, or use gzip",
-    b"\xfd7zXZ": "compressed with xz; unpack it, or use gzip",
-    b"BZh91AY": "compressed with bzip2; unpack it, or use gzip",
-    b"{\\rtf": "rich text; save it as plain text",
-}
-_WINDOWS_FALLBACK = "gemm-runner-cp1252"
+_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_LATIN = re.compile("[\x01-\xff]")
+_CONTROL = re.compile("[\x00-\x1f]")
+#: Text uses a handful of the 32 control characters, even from a terminal. Packed data uses most.
+_MOST_KINDS_OF_CONTROL = 12
+#: The characters in which ``surrogateescape`` keeps the bytes that are not UTF-8.
+_ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
 
 
-def _as_windows_text(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_WINDOWS_FALLBACK, _as_windows_text)
+class DamagedGzipError(InputError):
+    """The packed data stops short or is spoilt. What was read before that point stands."""
 
 
 def read_text(path: Path, limit_bytes: int) -> str:
-    """The whole file, with ``\\n`` ending its lines. The limit holds after unpacking too."""
+    """Return the whole file, with ``\\n`` ending its lines. The limit holds after unpacking."""
     with _open_bytes(path) as stream:
+        start = stream.peek(_START_BYTES)[:_START_BYTES]
+        _refuse_binary(path, start)
         data = stream.read(limit_bytes + 1)
     if len(data) > limit_bytes:
         raise InputError(f"{path}: larger than the limit of {limit_bytes / 2**20:g} MiB; split it")
-    text = data.decode(*_encoding(path, data[:512]))
+    text = _with_windows_characters(data.decode(*_codec(data[:_START_BYTES])))
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{path}:{line}: holds a NUL byte, so it is binary or damaged, not text")
+        raise _not_text(path, line=text.count("\n", 0, text.index("\0")) + 1)
     # Files that were joined with cat keep their marks.
-    return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
+    return text.lstrip(_MARK).replace("\n" + _MARK, "\n")
 
 
 def open_lines(path: Path) -> Iterator[str]:
-    """Each line without its ending, in constant memory, cut at ``MAX_LINE_CHARACTERS``."""
+    """Yield each line without its ending, in constant memory, cut at ``MAX_LINE_CHARACTERS``."""
     with _open_bytes(path) as stream:
-        encoding, errors = _encoding(path, stream.peek(512)[:512])
-        with io.TextIOWrapper(stream, encoding, errors) as text:
+        start = stream.peek(_START_BYTES)[:_START_BYTES]
+        _refuse_binary(path, start)
+        with io.TextIOWrapper(stream, *_codec(start)) as text:
             while line := text.readline(MAX_LINE_CHARACTERS):
-                yield line.rstrip("\n").lstrip("\ufeff")
+                yield _with_windows_characters(line.rstrip("\n").lstrip(_MARK))
                 while line and not line.endswith("\n"):
                     line = text.readline(MAX_LINE_CHARACTERS)
 
 
 @contextlib.contextmanager
+def open_damaged_text(path: Path) -> Iterator[io.TextIOWrapper]:
+    """Open a file for a reader that reports damage itself, as the reader of logs does.
+
+    Nothing is refused as binary, marks are kept, and a byte that cannot be decoded is U+FFFD.
+    """
+    with _open_bytes(path) as stream:
+        encoding = _encoding(stream.peek(_START_BYTES)[:_START_BYTES])
+        with io.TextIOWrapper(stream, encoding, "replace") as text:
+            yield text
+
+
+def is_gzip(start: bytes) -> bool:
+    """Return whether a file that starts so is gzip, even one that was cut after its first byte."""
+    return start[:2] in (b"\x1f\x8b", b"\x1f")
+
+
+@contextlib.contextmanager
 def _open_bytes(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
+    """Open the file's unpacked bytes. A failure to read them becomes an InputError."""
     try:
         with Path(path).open("rb") as file:
-            if file.peek(2).startswith(b"\x1f\x8b"):
+            if is_gzip(file.peek(2)):
                 with gzip.GzipFile(fileobj=file) as unpacked:
                     yield unpacked
             else:
                 yield file
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise InputError(f"{path}: the gzip file is cut short or damaged; copy it again") from error
+        raise DamagedGzipError(
+            f"{path}: the gzip file is cut short or damaged; copy it again"
+        ) from error
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _encoding(path: Path, start: bytes) -> tuple[str, str]:
-    """The codec and the error handler for a file that starts with these bytes."""
-    for magic, what in _NOT_TEXT.items():
-        if start.startswith(magic):
-            raise InputError(f"{path}: this is {what}")
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding, "replace"
-    # Without a mark, UTF-16 shows as a NUL in every other byte.
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) <= len(start) / 32:
-        return "utf-16-be" if even > odd else "utf-16-le", "replace"
-    return "utf-8", _WINDOWS_FALLBACK
+def _encoding(start: bytes) -> str:
+    """Return the wide encoding in which the start has a mark or is largely Latin, or else UTF-8."""
+
+    def fit(encoding: str) -> float:
+        text = start.decode(encoding, "replace")
+        if text.startswith(_MARK):
+            return 2.0
+        return len(_LATIN.findall(text)) / max(1, len(text))
+
+    best = max(_WIDE_ENCODINGS, key=fit)
+    return best if fit(best) > 1 / 3 else "utf-8"
+
+
+def _codec(start: bytes) -> tuple[str, str]:
+    """Return the encoding, and an error handler that suits :func:`_with_windows_characters`."""
+    encoding = _encoding(start)
+    return encoding, "surrogateescape" if encoding == "utf-8" else "replace"
+
+
+def _with_windows_characters(text: str) -> str:
+    """Return the text with each byte that was not UTF-8 read as Windows-1252.
+
+    This is decided byte by byte, since a file may mix the two, or be ASCII for megabytes.
+    """
+    if text.isascii():
+        return text
+    return _ESCAPED_BYTES.sub(
+        lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), text
+    )
+
+
+def _refuse_binary(path: Path, start: bytes) -> None:
+    controls = set(_CONTROL.findall(start.decode(_encoding(start), "replace")))
+    if len(controls) > _MOST_KINDS_OF_CONTROL:
+        raise _not_text(path, line=1)
+
+
+def _not_text(path: Path, line: int) -> InputError:
+    return InputError(
+        f"{path}:{line}: this is binary or damaged, not text. If it is a workbook, save the sheet "
+        "as CSV; if it is an archive, unpack it, or use gzip"
+    )

@@ -33,6 +33,8 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    """The group of subcommands. It lists them without importing any."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -58,7 +60,7 @@ def cli() -> None:
 
 
 def dispatch(arguments: list[str] | None = None) -> int:
-    """Run one command line. A command returns its exit code, or None for 0."""
+    """Run one command line and return its exit code. A command's None counts as 0."""
     try:
         code = cli.main(arguments, prog_name="gemm-runner", standalone_mode=False)
         sys.stdout.flush()
@@ -82,9 +84,12 @@ def dispatch(arguments: list[str] | None = None) -> int:
 
 
 def main() -> None:
+    """Prepare the standard streams, run the command line, and exit."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:  # Closed. In this order, each gets its own number back.
+        if getattr(sys, name) is None:  # It is closed. In this order, each gets its own descriptor.
             setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+        if mode == "w":  # A label that the terminal's encoding lacks must not end the command.
+            getattr(sys, name).reconfigure(errors="backslashreplace")
     code = dispatch()
     gc.freeze()  # Spares the interpreter a last search for garbage.
     sys.exit(code)

@@ -10,12 +10,12 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that a label cannot drive the terminal."""
+    """Return the text with control characters spelt out, so that it cannot drive the terminal."""
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def say(message: str) -> None:
-    """Progress, a warning or an error, on standard error."""
+    """Write progress, a warning or an error to standard error."""
     _write(sys.stderr, printable(message) + "\n")
 
 
@@ -24,14 +24,14 @@ def warn(message: str) -> None:
 
 
 def emit(text: str) -> None:
-    """Data, on standard output, as it is. A reader that has left does not change the exit code."""
+    """Write data to standard output, as it is. A closed pipe does not change the exit code."""
     _write(sys.stdout, text if text.endswith("\n") else text + "\n")
 
 
 def _write(stream: TextIO, text: str) -> None:
-    encoding = stream.encoding or "utf-8"
+    """Write and flush. After a failure the stream goes to /dev/null, so it fails only once."""
     try:
-        stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        stream.write(text)
         stream.flush()
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

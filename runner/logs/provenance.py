@@ -38,15 +38,17 @@ _SCHEDULERS = {
 
 
 def host_name() -> str:
-    """The scheduler's name for this node, which is the name that it is drained by."""
+    """Return this host's name. Slurm's name for it comes first, since admins drain by that."""
     return os.environ.get("SLURMD_NODENAME") or os.uname().nodename
 
 
 def logged_environment(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return those of the variables that a log may hold."""
     return {name: environment[name] for name in sorted(environment) if _LOGGED.fullmatch(name)}
 
 
 def scheduler_ids() -> dict[str, str] | None:
+    """Return the scheduler's name and its ids for this job, or None outside a scheduler."""
     for name, variables in _SCHEDULERS.items():
         if variables["job_id"] in os.environ:
             found = {key: os.environ[v] for key, v in variables.items() if v in os.environ}
@@ -55,4 +57,5 @@ def scheduler_ids() -> dict[str, str] | None:
 
 
 def submission_id() -> str | None:
+    """Return the id that the runs of one night share, if there is one."""
     return os.environ.get("GEMM_RUNNER_SUBMISSION_ID") or None

@@ -1,22 +1,19 @@
 """Reads logs, whatever happened to them. A cut or damaged log is never called complete."""
 
-import codecs
-import gzip
-import io
 import json
 import os
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import orjson
 
 from runner.errors import InputError
 from runner.logs.record_faults import fault_in
 from runner.model.rows import LOG_FORMAT, Row
+from runner.text import DamagedGzipError, open_damaged_text
 
 SUFFIXES = (".jsonl", ".jsonl.gz")
 SUBMISSION_FILE = "submission.json"
@@ -26,6 +23,10 @@ MAX_LINE_CHARACTERS = 256 * 2**20
 _PATIENCE_LINES = 1000
 _MAX_PROBLEMS = 10
 _BLANK = " \t\r\n\x1a\ufeff"
+# The damage that a crash leaves. A file with nothing else in it is a log with no records.
+_TORN = "the last line is cut short"
+_ZEROS = "the line is zero bytes, as after a crash of the machine"
+_CUT_GZIP = "the compressed data is cut short or damaged"
 
 
 class NotALogError(InputError):
@@ -34,7 +35,7 @@ class NotALogError(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Log:
-    """One run."""
+    """One run, as far as its file can be read."""
 
     path: Path
     #: None if no record can be read.
@@ -44,15 +45,15 @@ class Log:
     results: list[Row]
     #: The ``run_start`` of each attempt.
     starts: list[Row]
-    #: It ends with a ``run_end`` that says so, and nothing was damaged since the last attempt
-    #: began. Only the final newline may be missing.
+    #: Whether the last record is a ``run_end`` with ``complete: true``, and nothing was damaged
+    #: since the last attempt began. Only the final newline may be missing.
     complete: bool
     #: Damage, each as ``path:line: what``.
     problems: list[str]
 
 
 def find_files(paths: Iterable[str | Path]) -> tuple[list[Path], list[Path]]:
-    """The logs and the submission lists in these files and folders, at any depth, each once."""
+    """Return the logs and the submission lists among these paths, at any depth, each once."""
     logs: dict[Path, Path] = {}
     lists: dict[Path, Path] = {}
     for path in map(Path, paths):
@@ -62,33 +63,37 @@ def find_files(paths: Iterable[str | Path]) -> tuple[list[Path], list[Path]]:
         if not found:
             raise InputError(f"{path}: this folder holds no logs (*.jsonl or *.jsonl.gz).")
         for file in found:
-            (lists if file.name == SUBMISSION_FILE else logs).setdefault(file.resolve(), file)
+            same_kind = lists if file.name == SUBMISSION_FILE else logs
+            same_kind.setdefault(file.resolve(), file)
     return list(logs.values()), list(lists.values())
 
 
 def find_logs(paths: Iterable[str | Path]) -> list[Path]:
-    """The logs in these files and folders. Raises InputError for a path that holds none."""
+    """Return the logs in these files and folders. Raises InputError for a path that holds none."""
     return find_files(paths)[0]
 
 
 def _walk(top: Path) -> Iterator[Path]:
+    """Yield the logs and submission lists below a folder. Hidden names are passed over."""
+
     def refuse(error: OSError) -> None:
         raise InputError(f"cannot read {error.filename}: {error.strerror}.")
 
     seen = set()
     for folder, folders, names in os.walk(top, onerror=refuse, followlinks=True):
         real = os.path.realpath(folder)
-        folders[:] = sorted(name for name in folders if name[0] != "." and real not in seen)
-        if real in seen:
+        if real in seen:  # A link has led back here.
+            folders.clear()
             continue
         seen.add(real)
+        folders[:] = sorted(name for name in folders if name[0] != ".")
         for name in names:
             if name[0] != "." and (name.lower().endswith(SUFFIXES) or name == SUBMISSION_FILE):
                 yield Path(folder, name)
 
 
 def read_log(path: str | Path) -> Log:
-    """The one run in a file. Raises InputError for a file that is no log, or of a newer format."""
+    """Return a file's one run. Raises InputError if it is no log, or has a newer format."""
     first, *others = read_runs(path)
     if others:
         raise InputError(
@@ -98,9 +103,10 @@ def read_log(path: str | Path) -> Log:
 
 
 def read_runs(path: str | Path) -> list[Log]:
-    """Every run in a file: one, unless logs were joined with ``cat``."""
+    """Return every run in a file: one, unless logs were joined with ``cat``."""
     path = Path(path)
     runs: dict[str, _Run] = {}
+    # Damage counts against the run of the record before it, or else against the first run.
     run = _Run()
     other_text = False
     for number, line in enumerate(_lines(path), 1):
@@ -113,9 +119,11 @@ def read_runs(path: str | Path) -> list[Log]:
             other_text |= fault not in (_TORN, _ZEROS, _CUT_GZIP)
             if not runs and number > _PATIENCE_LINES:
                 break
-    if not runs and other_text:
+    if runs:
+        return [run.close(path, run_id) for run_id, run in runs.items()]
+    if other_text:
         raise not_a_log(path)
-    return [run.close(path, run_id) for run_id, run in runs.items()] or [run.close(path, None)]
+    return [run.close(path, None)]
 
 
 def not_a_log(path: Path) -> NotALogError:
@@ -125,39 +133,32 @@ def not_a_log(path: Path) -> NotALogError:
     )
 
 
-_TORN = "the last line is cut short"
-_ZEROS = "the line is zero bytes, as after a crash of the machine"
-_CUT_GZIP = "the compressed data is cut short or damaged"
-
-
 def _decode(text: str) -> Any:
+    """Return a line's JSON value. orjson is several times as fast, but refuses some whole logs.
+
+    The writer stores a path or a variable that is not UTF-8 with lone surrogates, and tools that
+    rewrite logs put in NaN and Infinity. Those two are read as null.
+    """
     try:
         return orjson.loads(text)
-    except ValueError:  # NaN and Infinity are not JSON, but tools that rewrite logs produce them.
+    except ValueError:
         return json.loads(text, parse_constant=lambda _: None)
 
 
 def _lines(path: Path) -> Iterator[str | None]:
-    """The file's lines, then None if it could not be read to its end."""
+    """Yield the file's lines with their endings, and then None if its gzip data is damaged."""
     try:
-        with path.open("rb") as file:
-            zipped = file.peek(1)[:1] == b"\x1f"
-            data: Any = gzip.GzipFile(fileobj=file) if zipped else file
-            wide = data.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            text: IO[str] = io.TextIOWrapper(data, "utf-16" if wide else "utf-8", "replace")
-            with text:
-                while line := text.readline(MAX_LINE_CHARACTERS):
-                    yield line
-                    if len(line) == MAX_LINE_CHARACTERS:
-                        raise NotALogError(f"{path} is not a log: it has a line of over 256 MiB.")
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+        with open_damaged_text(path) as text:
+            while line := text.readline(MAX_LINE_CHARACTERS):
+                yield line
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise NotALogError(f"{path} is not a log: it has a line of over 256 MiB.")
+    except DamagedGzipError:
         yield None
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from error
 
 
 def _parse(path: Path, number: int, line: str | None) -> tuple[Row | None, str | None]:
-    """A record, or what is wrong with the line, or neither for a blank line."""
+    """Return the line's record, or else what is wrong with it. A blank line has neither."""
     if line is None:
         return None, _CUT_GZIP
     text = line.strip(_BLANK)
@@ -183,45 +184,56 @@ def _parse(path: Path, number: int, line: str | None) -> tuple[Row | None, str |
 
 
 class _Run:
-    """Gathers one run's records by sequence number."""
+    """One run's records and damage, gathered line by line."""
 
     def __init__(self) -> None:
+        #: Each record with its line number, by ``seq``.
         self.lines: dict[int, tuple[int, Row]] = {}
+        #: Each damaged line's number, and what is wrong.
         self.faults: list[tuple[int, str]] = []
 
     def add(self, number: int, record: Row) -> None:
+        """Keep a record. An exact repeat, as in a file joined with its own copy, counts once."""
         _, earlier = self.lines.setdefault(record["seq"], (number, record))
         if earlier is not record and earlier != record:
             self.faults.append((number, f"a second, different record with seq {record['seq']}"))
 
     def close(self, path: Path, run_id: str | None) -> Log:
-        order = sorted(self.lines)
-        explained = {number for number, _ in self.faults}
-        for before, seq in pairwise([-1, *order]):
-            number = self.lines[seq][0]
-            if seq > before + 1 and number - 1 not in explained:
-                lost = f"seq {before + 1}" + (f" to {seq - 1}" if seq > before + 2 else "")
-                self.faults.append((number, f"records are missing before this line ({lost})"))
-        records = [self.lines[seq][1] for seq in order]
+        """Look for what is missing, and return the run."""
+        records = [self.lines[seq][1] for seq in sorted(self.lines)]
         results = [record for record in records if record["event"] == "result"]
         starts = [record for record in records if record["event"] == "run_start"]
-        end = records[-1] if records and records[-1]["event"] == "run_end" else {}
-        due = starts[-1].get("cases") or 0 if starts and end.get("complete") else 0
-        if len(results) < due and not self.faults:
-            lacks = f"the run had {due} results, and {len(results)} are left"
-            self.faults.append((self.lines[end["seq"]][0], lacks))
+        self._note_gaps()
+        complete = False
+        if starts and records[-1]["event"] == "run_end" and records[-1].get("complete"):
+            end, due = records[-1], starts[-1].get("cases") or 0
+            if len(results) < due and not self.faults:
+                lacks = f"the run had {due} results, and {len(results)} are left"
+                self.faults.append((self.lines[end["seq"]][0], lacks))
+            is_whole = not self.faults or self._mended(starts, len(results))
+            complete = is_whole and end["complete"] is True
+        return Log(path, run_id, records, results, starts, complete, self._problems(path))
+
+    def _note_gaps(self) -> None:
+        """Add a fault for each gap in ``seq`` that no damaged line just before it explains."""
+        damaged = {number for number, _ in self.faults}
+        for before, seq in pairwise([-1, *sorted(self.lines)]):
+            number = self.lines[seq][0]
+            if seq > before + 1 and number - 1 not in damaged:
+                lost = f"seq {before + 1}"
+                if seq > before + 2:
+                    lost += f" to {seq - 1}"
+                self.faults.append((number, f"records are missing before this line ({lost})"))
+
+    def _problems(self, path: Path) -> list[str]:
         problems = [f"{path}:{number}: {fault}" for number, fault in sorted(self.faults)]
         if len(problems) > _MAX_PROBLEMS:
             more = len(problems) - _MAX_PROBLEMS
             problems[_MAX_PROBLEMS:] = [f"{path}: and {more} more damaged places"]
-        closed = bool(starts) and (
-            records[-1]["event"] == "run_end" and records[-1].get("complete") is True
-        )
-        complete = closed and (not self.faults or self._mended(starts, len(results)))
-        return Log(path, run_id, records, results, starts, complete, problems)
+        return problems
 
     def _mended(self, starts: list[Row], results: int) -> bool:
-        """Whether a later attempt measured again all that the damage took."""
+        """Return whether a later attempt measured again all that the damage took."""
         last = starts[-1]
         began = self.lines[last["seq"]][0]
         return (

@@ -29,6 +29,7 @@ _NUMBER_LIST_KEYS = keys_of_type(KeyType.NUMBER_LIST)
 _Kinds = dict[str, tuple[type, ...]]
 _RESULT: _Kinds = {key: _JSON_TYPES[kind] for key, kind in KEY_TYPES.items()}
 _ENVELOPE: _Kinds = {key: _RESULT[key] for key in ENVELOPE_TYPES if key != "format"}
+#: For each event, the types that its keys may hold. Other events need only the envelope.
 _KINDS: dict[str, _Kinds] = {
     "result": _RESULT,
     "run_start": _ENVELOPE
@@ -40,13 +41,13 @@ _KINDS: dict[str, _Kinds] = {
 }
 _NEEDED = ("event", "run_id", "seq", "timestamp")
 _NEEDED_IN_RESULT = (*_NEEDED, "case_id", "problem_id", "status")
-_STAMP = re.compile(r"(19[7-9]|2\d\d)\d-")
+_PLAUSIBLE_YEAR = re.compile(r"(19[7-9]|2\d\d)\d-")
 #: From a picosecond to a month. Outside this, ratios and their sums stop being finite.
 _TIME_RANGE_US = (1e-6, 3e12)
 
 
 def fault_in(record: Row) -> str | None:
-    """What makes this record unusable, or None."""
+    """Return what makes this record unusable, or None."""
     event = record.get("event")
     if not isinstance(event, str):
         return "the line is not a record"
@@ -54,10 +55,7 @@ def fault_in(record: Row) -> str | None:
     misfit, numbers, wholes = _layout(event, tuple(record), tuple(map(type, values)))
     if misfit:
         return f"the record has no usable {misfit}"
-    try:
-        stamp = record["timestamp"]
-        datetime.fromisoformat(stamp if _STAMP.match(stamp) else "")
-    except ValueError:
+    if not _is_timestamp(record["timestamp"]):
         return "the record has no usable timestamp"
     if event != "result":
         return None
@@ -65,13 +63,25 @@ def fault_in(record: Row) -> str | None:
         least, most = _TIME_RANGE_US
         if not least <= (record.get("time_us") or 0) <= most:
             return "the result is ok, but has no usable time_us"
-    sound = max(map(abs, map(values.__getitem__, wholes))) < 2**63 and _sound_lists(
-        record, [values[place] for place in numbers]
-    )
-    return None if sound else "the result holds a value out of range"
+    largest_whole = max([abs(values[place]) for place in wholes])
+    if largest_whole >= 2**63 or not _are_sound(record, [values[place] for place in numbers]):
+        return "the result holds a value out of range"
+    return None
 
 
-def _sound_lists(record: Row, numbers: list[Any]) -> bool:
+def _is_timestamp(text: str) -> bool:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return bool(_PLAUSIBLE_YEAR.match(text))
+
+
+def _are_sound(record: Row, numbers: list[Any]) -> bool:
+    """Return whether the record's lists hold their own types, and all its numbers are finite.
+
+    Joining and summing test every member in one call each.
+    """
     try:
         for key in _TEXT_LIST_KEYS:
             "".join(record.get(key) or ())
@@ -86,16 +96,15 @@ def _sound_lists(record: Row, numbers: list[Any]) -> bool:
 def _layout(
     event: str, keys: tuple[str, ...], types: tuple[type, ...]
 ) -> tuple[str | None, list[int], list[int]]:
-    """The first key of a wrong type, and where the numbers and the whole numbers stand.
+    """Return the first key that is missing or mistyped, and the indices of floats and of ints.
 
     A log has only a few such layouts, so each is examined once.
     """
     found = {key: kind for key, kind in zip(keys, types, strict=True) if kind is not type(None)}
     kinds = _KINDS.get(event, _ENVELOPE)
-    misfits = [
-        key for key in (_NEEDED_IN_RESULT if event == "result" else _NEEDED) if key not in found
-    ]
-    misfits += [key for key, kind in found.items() if kind not in kinds.get(key, (kind,))]
+    needed = _NEEDED_IN_RESULT if event == "result" else _NEEDED
+    misfits = [key for key in needed if key not in found]
+    misfits += [key for key, kind in found.items() if key in kinds and kind not in kinds[key]]
     return (
         misfits[0] if misfits else None,
         [place for place, kind in enumerate(types) if kind is float],

@@ -14,13 +14,14 @@ from typing import Any, Self
 from runner.errors import CannotRunError, InputError
 from runner.logs.provenance import host_name
 from runner.model.rows import LOG_FORMAT
+from runner.text import is_gzip
 
 _OPENING = b'{"event":"run_start"'
-_GZIP_MAGIC = b"\x1f\x8b"
+_BLOCK_BYTES = 2**16
 
 
 class LogWriter:
-    """Threads may share one. Once a write has failed, every later one fails too."""
+    """An open, locked log. Threads may share it. After one write has failed, all later ones do."""
 
     def __init__(self, path: Path, flags: int) -> None:
         import structlog
@@ -53,9 +54,11 @@ class LogWriter:
         return cls(path, os.O_CREAT)
 
     def continue_run(self, run_id: str | None, next_seq: int) -> None:
-        """Continue a run. A torn last line is removed; one that lacks only its newline gets it."""
+        """Prepare to append to the run that the file holds. ``run_id`` is None if it holds none.
+
+        Raises InputError, and changes nothing, for a file that appending would spoil.
+        """
         self.run_id, self._seq = run_id or self.run_id, next_seq
-        size = end = os.fstat(self._file).st_size
         opening = os.pread(self._file, len(_OPENING), 0).strip(b"\0 \r\n")
         if not run_id and not _OPENING.startswith(opening):
             raise InputError(f"{self.path} is not a log, and was left alone. Choose another name.")
@@ -64,28 +67,17 @@ class LogWriter:
                 f"{self.path} is compressed or is not UTF-8, so nothing can be added to it. "
                 "It was left alone. Unpack it, or save it as UTF-8, and then resume."
             )
-        while end:
-            start = max(0, end - 2**16)
-            newline = os.pread(self._file, end - start, start).rfind(b"\n")
-            end = start + newline + 1
-            if newline >= 0:
-                break
-        try:
-            json.loads(os.pread(self._file, size - end, end))
-        except ValueError:
-            os.ftruncate(self._file, end)
-        else:
-            self._append(b"\n")
+        self._mend_last_line()
 
     def write(self, event: str, **fields: Any) -> dict[str, Any]:
-        """Append one record, and return its fields. It outlives this process at once."""
+        """Append one record, and return its fields. Nothing is buffered in this process."""
         with self._lock:
             self._append(f"{self._logger.msg(event, **fields)}\n".encode())
             self._seq += 1
         return fields
 
     def sync(self) -> None:
-        """Make what was written outlive the machine."""
+        """Flush the log to disk, so that it survives a crash of the machine."""
         try:
             os.fsync(self._file)
         except OSError as error:
@@ -105,9 +97,28 @@ class LogWriter:
                 raise self._failed(error) from error
 
     def _is_plain_text(self) -> bool:
-        """Whether the file holds this run as UTF-8 text. The reader takes other forms too."""
+        """Return whether the file holds this run as UTF-8. The reader takes other forms too."""
         start = os.pread(self._file, 2**20, 0)
-        return not start.startswith(_GZIP_MAGIC) and self.run_id.encode() in start
+        return not is_gzip(start) and self.run_id.encode() in start
+
+    def _mend_last_line(self) -> None:
+        """Remove a torn last line, or add the newline to one that lacks only that."""
+        size = os.fstat(self._file).st_size
+        start = self._after_last_newline(size)
+        try:
+            json.loads(os.pread(self._file, size - start, start))
+        except ValueError:
+            os.ftruncate(self._file, start)
+        else:
+            self._append(b"\n")
+
+    def _after_last_newline(self, size: int) -> int:
+        for end in range(size, 0, -_BLOCK_BYTES):
+            start = max(0, end - _BLOCK_BYTES)
+            newline = os.pread(self._file, end - start, start).rfind(b"\n")
+            if newline >= 0:
+                return start + newline + 1
+        return 0
 
     def _envelope(self, _logger: Any, _method: str, fields: MutableMapping[str, Any]) -> Any:
         return {
@@ -130,6 +141,7 @@ class LogWriter:
             raise self._failed(error) from error
 
     def _failed(self, error: OSError) -> CannotRunError:
+        """Return the error to raise, and keep it for every later write."""
         self._failure = CannotRunError(
             f"cannot write {self.path}: {error.strerror}. The results so far are safe: "
             f"make room, then go on with --resume -o {self.path}"
@@ -138,6 +150,7 @@ class LogWriter:
 
 
 def _open_locked(path: Path, flags: int) -> int:
+    """Return a descriptor for appending, with a lock that keeps any second run out."""
     try:
         if not path.parent.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -164,7 +177,11 @@ def _open_locked(path: Path, flags: int) -> int:
 
 
 def _strict(value: Any) -> Any:
-    """The value with only what strict JSON can hold."""
+    """Return the value as strict JSON: NaN as null, NumPy's types as Python's, all else as text.
+
+    No value may cost a run its log. orjson would raise for the lone surrogates in a path that is
+    not UTF-8, and would write other bytes for the same numbers.
+    """
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):

@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import random
+import zlib
 
 import pytest
 from made_logs import records, result, results, text_of, write_log
@@ -47,6 +48,24 @@ def test_a_compressed_log_cut_at_any_byte_is_incomplete(tmp_path):
         assert read_log(path).complete == (size == len(whole)), size
 
 
+def test_a_cut_compressed_log_keeps_every_record_that_can_be_unpacked(tmp_path):
+    whole = gzip.compress(text_of(records(results(range(10, 60)))).encode())
+    path = tmp_path / "cut.jsonl.gz"
+    for size in range(len(whole) // 2, len(whole), 97):
+        path.write_bytes(whole[:size])
+        whole_lines = zlib.decompressobj(wbits=31).decompress(whole[:size]).count(b"\n")
+        assert len(read_log(path).records) == whole_lines > 0
+
+
+def test_nan_from_another_tool_and_a_stray_byte_cost_no_record(tmp_path):
+    text = text_of(records([result(0, label="a?b", power_w=float("nan"))]))
+    path = tmp_path / "run.jsonl"
+    path.write_bytes(text.encode().replace(b"a?b", b"a\xffb"))
+    log = read_log(path)
+    assert "NaN" in text and log.complete
+    assert (log.results[0]["label"], log.results[0]["power_w"]) == ("a\ufffdb", None)
+
+
 @pytest.mark.parametrize("command", READERS)
 @pytest.mark.parametrize("size", [0, 40, 2500, -5])
 def test_every_reader_exits_3_for_a_cut_log(log, tmp_path, command, size):
@@ -66,10 +85,11 @@ def test_every_reader_exits_3_for_a_cut_log(log, tmp_path, command, size):
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.encode("utf-16-be"),
         lambda text: text.replace("\n", " \n\n").encode(),
         lambda text: (text + text).encode(),
     ],
-    ids=["gzip", "bom", "crlf", "cr", "utf-16", "blank lines", "twice"],
+    ids=["gzip", "bom", "crlf", "cr", "utf-16", "utf-16 without a mark", "blank lines", "twice"],
 )
 def test_a_resaved_log_reads_the_same(log, resave):
     expected = [json.loads(line) for line in log.read_text().splitlines()]
