@@ -71,8 +71,11 @@ class Checker:
     def __init__(self, path: Path, mistakes: Mistakes) -> None:
         self._path, self._mistakes = path, mistakes
 
-    def value(self, node: Node, rule: Rule, key: str) -> Any:
-        """A scalar's value, a list, :class:`Settings`, or ``INVALID``."""
+    def value(self, node: Node, rule: Rule, key: str, in_json: bool = False) -> Any:
+        """Return a scalar's value, a list or :class:`Settings`; after a mistake, ``INVALID``.
+
+        ``in_json`` says that the node's key is in quotes, as programs write it and people do not.
+        """
         try:
             if isinstance(node, Scalar):
                 if rule.read and node.plain and node.text not in NULLS:
@@ -81,7 +84,7 @@ class Checker:
             if node.is_mapping and rule.keys is not None:
                 return self._mapping(node, rule, key)
             if not node.is_mapping and rule.items is not None:
-                return self._list(node, rule, key)
+                return self._list(node, rule, key, in_json)
             raise ValueError(_wrong_form("a mapping" if node.is_mapping else "a list", rule))
         except ValueError as error:
             self._add(node, f"{key}: {error}")
@@ -98,10 +101,10 @@ class Checker:
         value = rule.read(node.text)
         return node.text if rule.kind == "tag" else value
 
-    def _list(self, node: Collection, rule: Rule, key: str) -> Any:
+    def _list(self, node: Collection, rule: Rule, key: str, in_json: bool) -> Any:
         assert rule.items and rule.check_list
         if rule.items.kind in ("integer", "number", "bytes", "shapeText"):
-            _refuse_thousands(node.children)
+            _refuse_thousands(node.children, in_json)
         items = []
         for child in node.children:
             item = self.value(child, rule.items, key)
@@ -120,7 +123,8 @@ class Checker:
         for name, (key_node, child) in self._entries(node, own_keys=bool(rule.values)).items():
             if inner := rule.values or rule.keys.get(name):
                 before = self._mistakes.count
-                settings[name] = self.value(child, inner, quoted(name) if rule.values else name)
+                shown = quoted(name) if rule.values else name
+                settings[name] = self.value(child, inner, shown, in_json=not key_node.plain)
                 if self._mistakes.count > before and name not in _BLOCK_KEYS:
                     settings.sound = False
             elif not any(re.match(pattern, key_node.text) for pattern in rule.free_keys):
@@ -218,19 +222,33 @@ def _unknown_key(text: str, value: Node, rule: Rule) -> str:
     return f"{unknown}; the keys here are {', '.join(keys)}"
 
 
-def _refuse_thousands(items: list[Node]) -> None:
-    """``[1,024]`` is two numbers to YAML. So is ``[64,128]``, which is likely meant that way."""
-    pairs = [
-        (left.text, right.text, right.column - left.column == len(left.text) + 1)
+def _refuse_thousands(items: list[Node], in_json: bool) -> None:
+    """Raise ValueError if a comma with no space after it may mark thousands.
+
+    YAML reads ``[1,024]`` as two numbers. A comma is in doubt if a zero follows it, if the line's
+    other commas have spaces, or if it makes a power of two, as in ``[16,384]``. Compact JSON has no
+    spaces by design, so that last sign does not count there. ``[64,128]`` shows none of them.
+    """
+    neighbours = [
+        (left, right)
         for left, right in itertools.pairwise(items)
         if isinstance(left, Scalar) and isinstance(right, Scalar) and left.line == right.line
     ]
-    spaced_elsewhere = not all(tight for _, _, tight in pairs)
-    for left, right, tight in pairs:
-        if tight and (match := _THOUSANDS.search(f"{left[-4:]},{right[:4]}")):
-            joined, is_bare = int(match[0].replace(",", "")), match[0] == f"{left},{right}"
-            if right[0] == "0" or (is_bare and (spaced_elsewhere or joined.bit_count() == 1)):
-                raise ValueError(
-                    f"the comma in {match[0]} could mark thousands or part two numbers; "
-                    f"write {joined}, or put a space after the comma"
-                )
+    unspaced = [
+        (left.text, right.text)
+        for left, right in neighbours
+        if right.column == left.column + len(left.text) + 1
+    ]
+    others_have_spaces = len(unspaced) < len(neighbours)
+    for left, right in unspaced:
+        match = _THOUSANDS.search(f"{left[-4:]},{right[:4]}")
+        if not match:
+            continue
+        joined = int(match[0].replace(",", ""))
+        looks_joined = others_have_spaces or (joined.bit_count() == 1 and not in_json)
+        are_numbers = match[0] == f"{left},{right}"  # And not shapes, as in 8x8x8,192x4x4.
+        if right.startswith("0") or (are_numbers and looks_joined):
+            raise ValueError(
+                f"the comma in {match[0]} could mark thousands or part two numbers; "
+                f"write {joined}, or put a space after the comma"
+            )

@@ -1,5 +1,7 @@
 """Each kind of mistake gets its line, its column and its cause."""
 
+import json
+
 import pytest
 
 
@@ -10,6 +12,9 @@ import pytest
         ("{size: [1,024]}", 12, "could mark thousands"),
         ("{size: [16,384]}", 12, "write 16384"),
         ("{size: [12,288, 64]}", 12, "write 12288"),
+        ("{size: [4,096, 16,384]}", 12, "write 4096"),
+        ('{"size":[2,048]}', 13, "write 2048"),
+        ('{"size": [16,384, 64]}', 14, "write 16384"),
         ("{size: 010}", 12, "leading zero"),
         ("{size: 0}", 12, "use 1 or more"),
         ("{size: 1e13}", 12, "the limit is 1,000,000,000,000"),
@@ -58,6 +63,12 @@ def test_a_mistake_in_a_shape(refusal, shape, column, cause):
     message = refusal(f"shapes:\n  - {shape}\n")
     assert message.startswith(f"job.yaml:2:{column}: ")
     assert cause in message
+
+
+@pytest.mark.parametrize("sizes", [[16, 384], [16, 383], [8, 192, 32, 768]])
+def test_a_list_in_compact_json_is_no_mistake(load, sizes):
+    job = load(json.dumps({"shapes": [{"m": 8, "n": sizes, "k": 8}]}, separators=(",", ":")))
+    assert [case.problem.n for case in job.cases] == sizes
 
 
 @pytest.mark.parametrize(
