@@ -154,9 +154,9 @@ def _timestamp(text: str | None) -> str | None:
 def _write_job(
     sources: "Sequence[Source]", output: Path, top: int | None, share: float | None
 ) -> str:
-    from runner.formats.job_file import job_text
     from runner.formats.to_job import gather_cases, heaviest
     from runner.jobs.source import MAX_JOB_BYTES
+    from runner.jobs.write import job_text
 
     cases = gather_cases(sources)
     names = ", ".join(source.path.name for source in sources[:_NAMED_FILES])

@@ -1,6 +1,6 @@
-"""A self-contained copy of a job, so that later edits cannot change a run that is queued."""
+"""Writes a self-contained copy of a job, so that later edits cannot change a queued run."""
 
-from dataclasses import asdict, fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +8,12 @@ import yaml
 
 from runner.errors import InputError
 from runner.files import publish
-from runner.jobs.expand import CASE_FIELDS
 from runner.jobs.load import beside, read_job_file
 from runner.jobs.rules import shape_rules
-from runner.model.case import Case
+from runner.jobs.write import shape_settings
 from runner.model.job import Job
-from runner.model.operations import OPERATIONS
-from runner.model.precision import Precision
-from runner.model.problem import make_problem
 
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-_STORAGE_GROUPS = (("lda", "stride_a"), ("ldb", "stride_b"), ("ldc", "ldd", "stride_c", "stride_d"))
 
 
 def freeze_job(job: Job, folder: Path) -> Path:
@@ -30,7 +25,7 @@ def freeze_job(job: Job, folder: Path) -> Path:
     if job.tuning:
         copies = _Copies(folder, "tuning")
         settings["tuning"] = [copies.of(path) for path in job.tuning]
-    settings |= _shapes_as_written(job, folder) or {"shapes": list(map(_shape, job.cases))}
+    settings |= _shapes_as_written(job, folder) or {"shapes": list(map(shape_settings, job.cases))}
     path = folder / "job.yaml"
     text = yaml.dump(settings, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
     publish(path, text)
@@ -38,13 +33,14 @@ def freeze_job(job: Job, folder: Path) -> Path:
 
 
 class _Copies:
-    """Each file keeps its name, which logs show, in a numbered folder of its own."""
+    """Copies the files that a job names, each to its own folder, so it keeps its name in logs."""
 
     def __init__(self, folder: Path, kind: str) -> None:
         self._folder, self._kind = folder, kind
         self._made: dict[Path, str] = {}
 
     def of(self, path: Path) -> str:
+        """Copy the file, once, and return the copy's path relative to the frozen job."""
         if path not in self._made:
             try:
                 content = path.read_bytes()
@@ -56,34 +52,30 @@ class _Copies:
 
 
 def _job_settings(job: Job) -> dict[str, Any]:
-    timing = {key.removesuffix("_s"): value for key, value in asdict(job.timing).items()}
-    settings: dict[str, Any] = _plain(
-        {
-            "version": 1,
-            "name": job.name,
-            "devices": job.devices,
-            "distribute": job.distribute,
-            "seed": job.seed,
-            "timing": timing,
-            "verify": job.verify,
-            "timeout": job.timeout_s,
-            "env": job.env,
-            "tags": job.tags,
-            "slurm": asdict(job.slurm),
-        }
-    )
+    """Return the settings of the whole job, apart from its shapes and the files that it names."""
+    settings: dict[str, Any] = {"version": 1}
+    for each in fields(job):
+        if each.name not in ("cases", "tuning", "path"):
+            settings[_job_key(each.name)] = _plain(getattr(job, each.name))
     return settings
 
 
+def _job_key(field_name: str) -> str:
+    """Return a field's key in a job file, where a duration has its unit in the value."""
+    return field_name.removesuffix("_s")
+
+
 def _plain(value: Any) -> Any:
-    """Fresh lists and dictionaries, without the settings that are unset."""
+    """Return the value as new lists and dictionaries, without the settings that are unset."""
+    if is_dataclass(value):
+        value = {_job_key(each.name): getattr(value, each.name) for each in fields(value)}
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items() if item is not None}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value
 
 
 def _shapes_as_written(job: Job, folder: Path) -> dict[str, Any] | None:
-    """The file's own sweeps and shape files, if they still give the job's cases."""
+    """Return the job file's own sweeps and shape files, or None if they now give other cases."""
     if job.path is None or not job.path.is_file():
         return None
     try:
@@ -104,28 +96,3 @@ def _shapes_as_written(job: Job, folder: Path) -> dict[str, Any] | None:
 
     keys = {*shape_rules(), "shapes", "groups"}
     return {key: copied(value) for key, value in source.settings.items() if key in keys}
-
-
-def _shape(case: Case) -> dict[str, Any]:
-    """One case as a shape, with only the settings that are not at their default."""
-    problem, types = case.problem, case.problem.precision
-    shape: dict[str, Any] = {
-        key: getattr(problem, key) for key in ("op", "m", "n", "k", "batch", "trans")
-    }
-    packed = make_problem(precision=types, **shape)
-    for field in fields(problem):
-        if getattr(problem, field.name) != getattr(packed, field.name):
-            shape[field.name] = getattr(problem, field.name)
-    # A stride's default follows its leading dimension, and D's follow C's.
-    for group in _STORAGE_GROUPS:
-        if shape.keys() & set(group):
-            shape |= {key: getattr(problem, key) for key in group}
-    shape["precisions"] = types.a_type if types == Precision.of(types.a_type) else asdict(types)
-    usual = Case(problem)
-    for key, name in CASE_FIELDS.items():
-        if getattr(case, name) != getattr(usual, name):
-            shape[key] = getattr(case, name)
-    unused = {*OPERATIONS[problem.op].unused_settings}
-    if problem.batch == 1:
-        unused |= {"batch", "stride_a", "stride_b", "stride_c", "stride_d"}
-    return {key: value for key, value in shape.items() if key not in unused}

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from runner.formats.job_file import job_text
 from runner.formats.registry import CASE_WRITERS
 from runner.jobs.load import load_job
+from runner.jobs.write import job_text
 from runner.logs.write import LogWriter
 from runner.model.case import Case
 from runner.model.device import DeviceInfo

@@ -9,7 +9,7 @@ from support import call
 JOBS = [
     ("deepbench.csv", 248, 243, "1760x16x1760 NN fp32"),
     ("rocblas-bench-dlrm.txt", 23, 23, "1600x512x1024 NN bf16"),
-    ("rocblas-bench-transformer.txt", 228, 228, "64x45x45 NN fp32 batch 1424"),
+    ("rocblas-bench-transformer.txt", 228, 228, "64x45x45 NN fp32 b1424"),
     ("rocblas-profile.yaml", 33, 32, "1024x2048x512 NT fp64"),
     ("rocblas-results-gfx90a.csv", 64, 64, "512x512x512 NT fp32"),
     ("rocblas-override-gfx90a.csv", 746, 746, "2641x8x4697 NT fp16"),

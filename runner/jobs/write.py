@@ -1,0 +1,193 @@
+"""Writes cases as a job that a person could have typed: no defaults, and shared settings on top."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING
+from typing import TYPE_CHECKING, Any
+
+import yaml
+
+from runner.model.case import CASE_SETTINGS, Case, changed_settings
+from runner.model.operations import Operation
+from runner.model.precision import MIXED_PRECISIONS, Precision
+from runner.model.problem import PROBLEM_SETTINGS, STORAGE_KEYS, Problem
+from runner.words import exact_size_text
+
+if TYPE_CHECKING:
+    from yaml import SafeDumper as _SafeDumper
+else:
+    _SafeDumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+_Settings = dict[str, Any]
+
+_JOB_KEYS = {each.name: each.job_key for each in (*PROBLEM_SETTINGS, *CASE_SETTINGS)}
+#: The settings that go to the top if most shapes share them, each with its default. The other
+#: shapes then state their own value, even if it is that default.
+_SHARED_BY_MOST = {
+    "trans": "NN",
+    "precisions": "fp32",
+    **{
+        each.job_key: each.default
+        for each in PROBLEM_SETTINGS
+        if each.default not in (MISSING, None)
+    },
+    "backends": "auto",
+}
+#: The settings that go to the top only if every shape has them. ``calls`` is a shape's own weight.
+_SHARED_BY_ALL = (
+    "out_type",
+    "compute_type",
+    *(each.job_key for each in CASE_SETTINGS if each.job_key not in ("backends", "calls")),
+)
+_LEADING_KEYS = ("op", "m", "n", "k", "batch", "trans", "uplo", "precisions")
+_NEVER_WRAP = 2**30
+
+
+def job_text(cases: Sequence[Case], comments: Sequence[str], top: Mapping[str, Any] = {}) -> str:
+    """Return a job file that loads to exactly these cases, with one shape on each line.
+
+    ``comments`` open the file, and ``top`` holds settings of the whole job, such as its seed.
+    """
+    shapes = [shape_settings(case) for case in cases]
+    shared = _take_shared(cases, shapes) if len(shapes) > 1 else {}
+    lines = [_comment_line(comment) for comment in comments]
+    lines += [_dumped({key: value}, flow=False) for key, value in {**top, **shared}.items()]
+    lines.append("shapes:")
+    lines += [f"  - {_shape_text(shape)}" for shape in shapes]
+    return "\n".join(lines) + "\n"
+
+
+def shape_settings(case: Case) -> _Settings:
+    """Return the case as a job's shape: its sizes and types, and whatever else is not a default."""
+    problem, operation = case.problem, case.problem.operation
+    shape: _Settings = {} if problem.op == "gemm" else {"op": problem.op}
+    shape |= {size: getattr(problem, size) for size in operation.sizes}
+    if problem.batch > 1:
+        shape["batch"] = problem.batch
+    if problem.trans != "NN":
+        shape["trans"] = problem.trans
+    if operation.triangular:
+        shape["uplo"] = problem.uplo
+    shape |= _type_settings(problem.precision) | _storage_settings(problem)
+    for name, value in changed_settings(case).items():
+        if name not in STORAGE_KEYS:
+            shape[_JOB_KEYS[name]] = value
+    if "workspace" in shape and not (size := exact_size_text(shape["workspace"])).isdigit():
+        shape["workspace"] = size
+    return {key: value for key, value in shape.items() if key not in operation.unused_settings}
+
+
+def stored_roles(operation: Operation) -> list[str]:
+    """Return the matrices for which a job may state a leading dimension and a stride."""
+    outputs = "cd" if operation.separate_output else "c"
+    return [*operation.inputs, *outputs]
+
+
+def _type_settings(types: Precision) -> _Settings:
+    """Return the precision's name, and the output and compute types where they are unusual."""
+    name = "tf32" if types == Precision.of("tf32", out_type=types.out_type) else types.a_type
+    settings: _Settings = {"precisions": name}
+    if (types.a_type, types.b_type) in MIXED_PRECISIONS.values():
+        settings["precisions"] = types.name
+    elif types.b_type != types.a_type:
+        settings["precisions"] = {"a_type": types.a_type, "b_type": types.b_type}
+    usual = Precision.of(name)
+    for key in ("out_type", "compute_type"):
+        if getattr(types, key) != getattr(usual, key):
+            settings[key] = getattr(types, key)
+    return settings
+
+
+def _storage_settings(problem: Problem) -> _Settings:
+    """Return the leading dimensions and strides that a job has to state.
+
+    Those that are not packed are not the right ones: a stride's default follows its leading
+    dimension, and D's defaults follow C's.
+    """
+    settings = {}
+    for role in stored_roles(problem.operation):
+        layout = problem.layout(role)
+        usual_ld, usual_stride = layout.rows, layout.ld * layout.cols
+        if role == "d":
+            usual_ld = problem.ldc
+            if layout.ld == problem.ldc and problem.stride_c:
+                usual_stride = problem.stride_c
+        if layout.ld != usual_ld:
+            settings[f"ld{role}"] = layout.ld
+        if layout.stride != usual_stride:
+            settings[f"stride_{role}"] = layout.stride
+    return settings
+
+
+def _take_shared(cases: Sequence[Case], shapes: Sequence[_Settings]) -> _Settings:
+    """Remove from ``shapes`` the settings that belong at the top of the job, and return those."""
+    shared = {}
+    for key in (*_SHARED_BY_MOST, *_SHARED_BY_ALL):
+        default = _SHARED_BY_MOST.get(key)
+        values = [shape.get(key, default) for shape in shapes]
+        common = _common_value(key, values)
+        # Even the default precision is worth saying.
+        if common is None or (common == default and key != "precisions"):
+            continue
+        shared[key] = common
+        for case, shape, value in zip(cases, shapes, values, strict=True):
+            if value == common or key in case.problem.operation.unused_settings:
+                shape.pop(key, None)
+            else:
+                shape[key] = value
+    return shared
+
+
+def _common_value(key: str, values: Sequence[Any]) -> Any:
+    """Return the value that enough shapes have for it to stand at the top, or else None."""
+    needed = len(values) // 2 + 1 if key in _SHARED_BY_MOST else len(values)
+    counts = Counter(value for value in values if not isinstance(value, dict))
+    common = next((value for value, count in counts.items() if count >= needed), None)
+    if key == "trans" and common and len(common) == 1:
+        return None  # syrk's one letter would not do for other shapes.
+    return common
+
+
+def _comment_line(comment: str) -> str:
+    return "# " + "".join(letter if letter.isprintable() else "?" for letter in comment)
+
+
+def _shape_text(shape: _Settings) -> str:
+    """Return ``MxNxK`` for a shape that has only its sizes, and else a mapping on one line."""
+    if shape.keys() == {"m", "n", "k"}:
+        return "{m}x{n}x{k}".format_map(shape)
+    return _dumped({key: shape[key] for key in _LEADING_KEYS if key in shape} | shape, flow=True)
+
+
+def _dumped(settings: _Settings, flow: bool) -> str:
+    """Return the settings as YAML: in braces if ``flow``, and else a line for each."""
+    # The job reader tidies odd spaces and invisible characters, unless they are escaped.
+    is_plain = all(value.isprintable() for value in settings.values() if isinstance(value, str))
+    text = yaml.dump(
+        settings,
+        Dumper=_Dumper,
+        default_flow_style=flow,
+        sort_keys=False,
+        width=_NEVER_WRAP,
+        allow_unicode=is_plain,
+    )
+    return text.removesuffix("\n")
+
+
+class _Dumper(_SafeDumper):
+    """Writes 1.0 as 1, and any text on one line."""
+
+
+def _represent_float(dumper: _Dumper, number: float) -> yaml.ScalarNode:
+    if repr(number).endswith(".0"):
+        return dumper.represent_int(int(number))
+    return dumper.represent_float(number)
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    style = None if text.isprintable() else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(float, _represent_float)
+_Dumper.add_representer(str, _represent_text)
