@@ -1,4 +1,4 @@
-"""A shape under the settings that it inherits, and the cases that it stands for."""
+"""Expands a shape, under the settings that it inherits, into the cases that it stands for."""
 
 import functools
 import itertools
@@ -29,28 +29,26 @@ class Scope(NamedTuple):
     values: dict[str, Any]
     #: What was written at each level, the innermost first.
     levels: tuple[Settings, ...] = ()
-    #: False only if no value is a sweep. Most shapes of a large job take that short way.
-    may_sweep: bool = False
 
     def under(self, settings: Settings, mistakes: Mistakes) -> "Scope":
-        """With an inner level's settings over these."""
-        values, keys, may_sweep = dict(self.values), _sweep_order(), self.may_sweep
+        """Return this scope with an inner level's settings laid over it."""
+        values, keys = dict(self.values), _sweep_order()
         if "shape" in settings or "size" in settings:
             for key in _SIZE_KEYS:
                 values.pop(key, None)
         for key, value in settings.items():
             if key in keys:
                 if isinstance(value, _SEVERAL):
-                    value, may_sweep = sweep_of(key, value, mistakes), True
+                    value = sweep_of(key, value, mistakes)
                 values[key] = value
-        return Scope(values, (settings, *self.levels), may_sweep)
+        return Scope(values, (settings, *self.levels))
 
     def ops(self) -> tuple[str, ...]:
         op = self.values.get("op", "gemm")
         return tuple(dict.fromkeys(op)) if type(op) is Sweep else (op,)
 
     def for_op(self, op: str) -> dict[str, Any]:
-        """A copy of the settings that apply to one operation."""
+        """Return a copy of the settings that apply to one operation."""
         values = dict(self.values, op=op)
         for key in OPERATIONS[op].unused_settings:
             values.pop(key, None)
@@ -59,9 +57,7 @@ class Scope(NamedTuple):
         return values
 
     def case_count(self) -> int:
-        """How many cases it expands to, at most."""
-        if not self.may_sweep:
-            return 1
+        """Return how many cases it expands to, at most."""
         # A faulty range is empty, and must not hide the size of the others.
         return sum(
             math.prod(len(value) or 1 for value in self.for_op(op).values() if type(value) is Sweep)
@@ -70,14 +66,10 @@ class Scope(NamedTuple):
 
 
 def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
-    """The cases in order, each once. The first contradiction is reported, and gives none."""
+    """Return the shape's cases in order, each once. A contradiction is reported, and gives none."""
     ops = shape.ops()
     try:
         _refuse_misplaced(shape, ops)
-        if not shape.may_sweep:
-            values = shape.for_op(ops[0])
-            way = {CASE_FIELDS[key]: values.pop(key) for key in list(values) if key in CASE_FIELDS}
-            return [Case(_problem(values, shape), **way)]
         # A sweep may name one case twice, as NN and NT do for syrk. That is not two calls.
         return list(dict.fromkeys(case for op in ops for case in _expand(shape, op)))
     except SettingError as error:
@@ -90,11 +82,12 @@ def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
 
 @functools.cache
 def _sweep_order() -> dict[str, int]:
-    """The case settings. Sweeps nest in the schema's order, the first outermost."""
+    """Return each case setting's place in the schema. Sweeps nest so, the first outermost."""
     return {key: index for index, key in enumerate(shape_rules()) if key != "file"}
 
 
 def _combinations(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yield the settings once for each combination of their sweeps' values."""
     swept = [key for key, value in values.items() if type(value) is Sweep]
     swept.sort(key=_sweep_order().__getitem__)
     for chosen in itertools.product(*(values[key] for key in swept)):
@@ -112,7 +105,7 @@ def _expand(shape: Scope, op: str) -> Iterator[Case]:
 
 
 def _problem(settings: dict[str, Any], shape: Scope) -> Problem:
-    """Uses up ``settings``, which hold one value each."""
+    """Return the problem of ``settings``, which hold one value each and are used up."""
     _set_sizes(settings, shape)
     return make_problem(precision=_take_precision(settings, shape), **settings)
 
@@ -120,7 +113,7 @@ def _problem(settings: dict[str, Any], shape: Scope) -> Problem:
 def _set_sizes(settings: dict[str, Any], shape: Scope) -> None:
     """Replace ``size`` and ``shape`` by those of m, n and k that are not given."""
     op = settings["op"]
-    names = OPERATIONS[op].sizes
+    names, is_square = OPERATIONS[op].sizes, OPERATIONS[op].triangular
     given: dict[str, int] = {}
     if "size" in settings:
         given = dict.fromkeys(names, settings.pop("size"))
@@ -129,7 +122,7 @@ def _set_sizes(settings: dict[str, Any], shape: Scope) -> None:
         sizes = [int(part) for part in text.split("x")]
         given = dict(zip("mnk" if len(sizes) == 3 else names, sizes, strict=False))
         # Where op is swept, each operation takes the sizes it needs from m x n x k.
-        drops_one = len(sizes) > len(names) and (op == "geam" or sizes[0] != sizes[1])
+        drops_one = len(sizes) > len(names) and not (is_square and sizes[0] == sizes[1])
         if len(sizes) < len(names) or (drops_one and len(shape.ops()) == 1):
             raise SettingError("shape", f"a {op} shape is {' x '.join(names)}; got {text}")
     for name in names:
@@ -140,6 +133,7 @@ def _set_sizes(settings: dict[str, Any], shape: Scope) -> None:
 
 
 def _take_precision(settings: dict[str, Any], shape: Scope) -> Precision:
+    """Remove the settings that name types, and return the precision that they make."""
     chosen = settings.pop("precisions", "fp32")
     out_type, compute_type = settings.pop("out_type", None), settings.pop("compute_type", None)
     if isinstance(chosen, str):
@@ -154,12 +148,13 @@ def _take_precision(settings: dict[str, Any], shape: Scope) -> Precision:
 
 
 def _refuse_misplaced(shape: Scope, ops: tuple[str, ...]) -> None:
-    """A shape's own setting must be of use to it. Inherited ones need not be."""
+    """Raise SettingError if the shape has a setting of no use to it. Inherited ones may be."""
     own = shape.levels[0]
-    for level in shape.levels if "shape" in shape.values else ():
-        for key in _SIZE_KEYS[1:]:
-            if key in level and "shape" in level:
-                raise SettingError(key, f"{key} and shape both give sizes here; keep one")
+    for level in shape.levels:
+        if "shape" in level and "shape" in shape.values:
+            for key in _SIZE_KEYS:
+                if key != "shape" and key in level:
+                    raise SettingError(key, f"{key} and shape both give sizes here; keep one")
     for key in OPERATIONS[ops[0]].unused_settings:
         if (
             key in own
@@ -170,7 +165,7 @@ def _refuse_misplaced(shape: Scope, ops: tuple[str, ...]) -> None:
 
 
 def _is_moot(own: Mapping[str, Any], key: str) -> bool:
-    """Whether it only says what holds anyway, as logs and exported tables do."""
+    """Return whether a setting only says what holds anyway, as logs and exported tables do."""
     twin = {"m": "n", "ldd": "ldc", "stride_d": "stride_c"}.get(key, "")
     value = own[key]
     return bool(value == "none" or (isinstance(value, int) and value == own.get(twin)))

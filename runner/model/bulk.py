@@ -1,18 +1,13 @@
-"""Makes frozen values by the hundred thousand, without two costs that would dominate."""
+"""Helps with making frozen values by the hundred thousand."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
-from operator import attrgetter
-from typing import Any, TypeVar, cast
-
-_Value = TypeVar("_Value")
 
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """The values hold no cycles, so the collector would only walk them again and again."""
+    """Pause the garbage collector. The values hold no cycles, so it would walk them for nothing."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -20,17 +15,3 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
-
-
-def replacer(kind: type[_Value], *names: str) -> Callable[..., _Value]:
-    """``dataclasses.replace`` for fixed fields, given in order, at about half its cost."""
-    order = [field.name for field in fields(cast(Any, kind))]
-    read, places = attrgetter(*order), [order.index(name) for name in names]
-
-    def replaced(value: _Value, *changes: object) -> _Value:
-        arguments = list(read(value))
-        for place, change in zip(places, changes, strict=True):
-            arguments[place] = change
-        return kind(**dict(zip(order, arguments, strict=True)))
-
-    return replaced

@@ -24,6 +24,8 @@ class Operation:
     flops: FlopCount
     #: The job keys that it has no use for.
     unused_settings: tuple[str, ...]
+    #: The only precisions in which it runs. None if it runs in all.
+    precisions: tuple[str, ...] | None = None
     #: The operand that beta multiplies.
     beta_multiplies: str = "c"
     #: Whether D has a layout of its own. If not, the output is stored as C is.
@@ -68,6 +70,7 @@ OPERATIONS = Table(
             inputs={"a": "nk"},
             flops=_syrk_flops,
             unused_settings=("m", "ldb", "stride_b", *_ONLY_FOR_GEMM),
+            precisions=("fp32", "fp64"),
             triangular=True,
         ),
         # C = alpha op(A) + beta op(B)
@@ -76,6 +79,7 @@ OPERATIONS = Table(
             inputs={"a": "mn", "b": "mn"},
             flops=_geam_flops,
             unused_settings=("k", "uplo", *_ONLY_FOR_GEMM),
+            precisions=("fp32", "fp64"),
             beta_multiplies="b",
         ),
     },

@@ -22,6 +22,8 @@ class Choice:
 
 @dataclass(frozen=True, slots=True)
 class PlannedCase:
+    """A case as one device will run it, or with the reason why it cannot."""
+
     #: Its place in the device's whole plan, before any sharding. The key for resuming.
     index: int
     #: With FP8 types and the backend resolved. No tuning table changes it, or its id.
@@ -42,10 +44,14 @@ class PlannedCase:
     is_second_choice: bool = False
     #: Those of its backends that the architecture table knows to have a handful of kernels for it.
     few_kernels: tuple[str, ...] = ()
+    #: The one of its notes that says how to pad it. None if it is aligned.
+    unaligned: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class DevicePlan:
+    """One device and its cases."""
+
     device: DeviceInfo
     cases: tuple[PlannedCase, ...]
     #: The last-level cache, which on some devices is far larger than the reported L2.
@@ -55,6 +61,8 @@ class DevicePlan:
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """A job as it will run on a machine."""
+
     job: Job
     devices: tuple[DevicePlan, ...]
     warnings: tuple[str, ...] = ()

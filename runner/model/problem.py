@@ -11,6 +11,7 @@ from runner.model.settings import IdRule, SettingError, check_choices, setting, 
 from runner.model.table import Table
 
 _OTHER_TRIANGLE = Table("uplo", {"lower": "upper", "upper": "lower"})
+_PLACE_IN_TRANS = {"a": 0, "b": -1}
 _IS_ROW_MAJOR = Table("layout", {"column": False, "row": True})
 
 
@@ -49,10 +50,14 @@ class Problem:
     def operation(self) -> Operation:
         return OPERATIONS[self.op]
 
+    def stored_sizes(self, role: str) -> str:
+        """Return the sizes that give a matrix's rows and columns in memory, such as ``km``."""
+        return _stored_sizes(OPERATIONS[self.op], self.trans, role)
+
     def layout(self, role: str) -> Layout:
         """Return how ``a``, ``b``, ``c`` or ``d`` is stored. An input that it lacks is empty."""
-        sizes = {"m": self.m, "n": self.n, "k": self.k}
-        rows, cols = _stored_shape(self.operation, sizes, self.trans, role)
+        sizes = self.stored_sizes(role)
+        rows, cols = (getattr(self, sizes[0]), getattr(self, sizes[1])) if sizes else (0, 0)
         ld, stride = getattr(self, f"ld{role}"), getattr(self, f"stride_{role}")
         return Layout(rows, cols, ld, stride, self.batch)
 
@@ -197,18 +202,13 @@ def _checked_scalars(settings: dict[str, Any], precision: Precision) -> dict[str
     return scalars
 
 
-def _stored_shape(
-    operation: Operation, sizes: dict[str, int], trans: str, role: str
-) -> tuple[int, int]:
-    """Return the rows and columns of a matrix as it lies in memory, before any transpose."""
+def _stored_sizes(operation: Operation, trans: str, role: str) -> str:
+    """Return the sizes of a matrix before any transpose. They are empty for an absent input."""
     if role in ("c", "d"):
-        return sizes["m"], sizes["n"]
-    letter = {"a": trans[0], "b": trans[-1]}[role]
-    if role not in operation.inputs:
-        return 0, 0
-    shape = operation.inputs[role]
-    rows, cols = sizes[shape[0]], sizes[shape[1]]
-    return (rows, cols) if letter == "N" else (cols, rows)
+        return "mn"
+    letter = trans[_PLACE_IN_TRANS[role]]
+    sizes = operation.inputs.get(role, "")
+    return sizes if letter == "N" else sizes[::-1]
 
 
 def _resolve_storage(
@@ -230,7 +230,8 @@ def _resolve_storage(
             ld = resolved["ldc"]
             if stride is None and resolved["stride_c"]:
                 stride, stride_key = resolved["stride_c"], "stride_c"
-        shape = _stored_shape(operation, sizes, trans, role)
+        keys = _stored_sizes(operation, trans, role)
+        shape = (sizes[keys[0]], sizes[keys[1]]) if keys else (0, 0)
         stored = _resolve_layout(name, shape, ld, stride, batch)
         if role == "d" and stored.overlaps:
             raise SettingError(

@@ -3,37 +3,36 @@
 from dataclasses import replace
 from typing import Any
 
+from runner.model.operands import operands_of
 from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
 #: Matrix units load a column in pieces of this size.
-_LOAD_BYTES = 16
+_LOAD_BITS = 128
 _PAD_TO = 64
 #: Padding that multiplies the work by more than this, as for a matrix-vector product, is no advice.
 _MOST_GROWTH = 4
 
 
 def padding(problem: Problem) -> dict[str, tuple[int, int]]:
-    """Each setting that should grow, with its value and the value to give it.
+    """Return each setting that should grow, with its value and the value to give it.
 
-    Only sizes that run along a column count: n of an untransposed B, say, shifts no address.
+    Only a GEMM on the matrix units gets advice. Only sizes that run along a column count: n of an
+    untransposed B, say, shifts no address.
     """
     types = problem.precision
-    if problem.op != "gemm" or (TYPES[types.a_type].nbytes(1) > 2 and types.compute_type != "tf32"):
+    if problem.op != "gemm" or (types.a.bits > 16 and types.compute_type != "tf32"):
         return {}
-    output = TYPES[types.out_type].nbytes(1)
-    operands = [
-        ("m" if problem.trans[0] == "N" else "k", "lda", "stride_a", TYPES[types.a_type].nbytes(1)),
-        ("k" if problem.trans[1] == "N" else "n", "ldb", "stride_b", TYPES[types.b_type].nbytes(1)),
-        *([("m", "ldc", "stride_c", output)] if problem.reads_c else []),
-        ("m", "ldd", "stride_d", output),
-    ]
     changes = {}
-    for size, ld, stride, element_bytes in operands:
+    for role, operand in operands_of(problem).items():
+        if not operand.rotates:
+            continue
+        # C must be aligned for the narrowest type in which a library reads it.
+        bits = types.out.bits if role == "c" else TYPES[operand.type].bits
         # A later key follows from an earlier one, so name only the first that is off.
-        for key in (size, ld, stride):
+        for key in (problem.stored_sizes(role)[0], f"ld{role}", f"stride_{role}"):
             value = getattr(problem, key)
-            if value * element_bytes % _LOAD_BYTES:
+            if value * bits % _LOAD_BITS:
                 changes[key] = (value, _rounded_up(value))
                 break
     if not changes:
@@ -41,11 +40,12 @@ def padding(problem: Problem) -> dict[str, tuple[int, int]]:
     m, n, k = _sizes(problem, changes)
     if m * n * k > _MOST_GROWTH * problem.m * problem.n * problem.k:
         return {}
+    # Sizes come first, k the last of them, then leading dimensions, then strides.
     return {key: changes[key] for key in sorted(changes, key=lambda key: (len(key), key == "k"))}
 
 
 def padded(problem: Problem) -> Problem | None:
-    """The aligned problem that holds this one. None if it is aligned, or not worth advice."""
+    """Return the aligned problem that holds this one, or None if there is no padding to advise."""
     changes = padding(problem)
     if not changes:
         return None
@@ -56,14 +56,16 @@ def padded(problem: Problem) -> Problem | None:
         given, layout = problem.layout(operand), grown.layout(operand)
         ld = layout.rows if given.ld == given.rows else max(layout.rows, _rounded_up(given.ld))
         stride = max(ld * layout.cols, _rounded_up(given.stride))
-        if given.stride in (0, given.ld * given.cols):
-            stride = given.stride and ld * layout.cols
+        if given.stride == 0:
+            stride = 0
+        elif given.stride == given.ld * given.cols:
+            stride = ld * layout.cols
         storage[f"ld{operand}"], storage[f"stride_{operand}"] = ld, stride
     return replace(grown, **storage)
 
 
 def padding_text(problem: Problem) -> str:
-    """``m 50257 to 50304``, or nothing."""
+    """Return the advice as ``m 50257 to 50304``, or empty text if there is none."""
     return ", ".join(f"{key} {old} to {new}" for key, (old, new) in padding(problem).items())
 
 

@@ -1,6 +1,5 @@
 """The architecture table, configs/architectures.json. It advises; the libraries decide."""
 
-import difflib
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -13,6 +12,7 @@ from runner.bundled import bundled
 from runner.errors import InputError
 from runner.model.backends import BACKENDS
 from runner.model.device import DeviceInfo
+from runner.words import closest, quoted
 
 _GFX = re.compile(r"gfx(\d{1,2})([0-9a-f])([0-9a-f])")
 _SM = re.compile(r"(?:sm|compute)[_-]?(\d{2,3})[af]?")
@@ -60,7 +60,7 @@ def table() -> dict[str, Any]:
 
 
 def inherited(row: Mapping[str, Any]) -> dict[str, Any]:
-    """A row's facts and sources, laid over those of its family."""
+    """Return a row's facts and sources, laid over those of its family."""
     if "family" not in row:
         return dict(row)
     parent = inherited(table()["families"][row["family"]])
@@ -69,7 +69,7 @@ def inherited(row: Mapping[str, Any]) -> dict[str, Any]:
 
 @cache
 def architecture(name: str) -> Architecture:
-    """The facts for a canonical name: its own row, else the first pattern that fits."""
+    """Return the facts for a canonical name: its own row's, else the first fitting pattern's."""
     rows = table()["architectures"]
     key = name if name in rows else next((key for key in rows if fnmatchcase(name, key)), None)
     if key is None:
@@ -103,18 +103,19 @@ def architecture_of(device: DeviceInfo) -> Architecture:
 
 @cache
 def _other_names(key: str) -> dict[str, str]:
+    """Return the canonical name for each of the table's ``products`` or ``aliases``."""
     rows = table()["architectures"]
     return {other.lower(): name for name, row in rows.items() for other in row.get(key, ())}
 
 
 def product_words(name: str) -> list[str]:
-    """``NVIDIA A100-SXM4-80GB`` as its words, in lower case."""
+    """Return the words of a name such as ``NVIDIA A100-SXM4-80GB``, in lower case."""
     return re.findall(r"[a-z0-9]+", name.lower())
 
 
 @cache
 def canonical_arch(name: str) -> str:
-    """``gfx942`` for ``gfx942:sramecc+:xnack-`` or ``MI300X``. Unknown names are only tidied."""
+    """Return ``gfx942`` for ``gfx942:sramecc+:xnack-`` or ``MI300X``. Unknown names are tidied."""
     text = name.partition(":")[0].strip().lower()
     if match := _SM.fullmatch(text):
         return f"sm{match[1]}"
@@ -125,37 +126,39 @@ def canonical_arch(name: str) -> str:
 
 
 def kind_of(arch: str) -> str | None:
-    """``amd``, ``nvidia`` or ``cpu`` for a canonical name, and None for anything else."""
+    """Return ``amd``, ``nvidia`` or ``cpu`` for a canonical name, and None for anything else."""
     if _GFX.fullmatch(arch):
         return "amd"
-    return "nvidia" if _SM.fullmatch(arch) else "cpu" if arch == "cpu" else None
+    if _SM.fullmatch(arch):
+        return "nvidia"
+    return "cpu" if arch == "cpu" else None
 
 
 def generation(arch: str) -> tuple[int, ...]:
-    """Orders one vendor's canonical names from old to new."""
+    """Return a key that orders one vendor's canonical names from old to new."""
     if match := _GFX.fullmatch(arch):
         return int(match[1]), int(match[2], 16), int(match[3], 16)
     return (int(match[1]),) if (match := _SM.fullmatch(arch)) else ()
 
 
 def device_for(name: str) -> DeviceInfo:
-    """A device known only by its architecture or product name. Raises InputError."""
+    """Return a device known only by its architecture or product name. Raises InputError."""
     arch = canonical_arch(name)
     kind = kind_of(arch)
     if kind is None:
         rows = [row for row in table()["architectures"] if "?" not in row]
         names = ["cpu", *rows, *_other_names("products"), *_other_names("aliases")]
-        close = difflib.get_close_matches(arch[:40], names, n=1)
+        guess = closest(arch, names)
         raise InputError(
-            f"{name[:80]!r} is not the name of an architecture. "
-            + (f"Did you mean {close[0]}? " if close else "")
+            f"{quoted(name)} is not the name of an architecture. "
+            + (f"Did you mean {guess}? " if guess else "")
             + "Give a target (gfx942, sm90), a product (MI300X, H100), or cpu."
         )
     return DeviceInfo(kind=kind, arch=arch, arch_features=name.partition(":")[2].strip())
 
 
 def features(device: DeviceInfo) -> list[str]:
-    """The table's features, what the matrix cores take, and ``fp8_ocp`` or ``fp8_fnuz``."""
+    """Return the table's features, what the matrix cores take, and the FP8 family's name."""
     row = architecture_of(device)
     names = list(row.features)
     if has_matrix_cores(device, input_bytes=4, tile=(32, 32)):
@@ -168,12 +171,12 @@ def features(device: DeviceInfo) -> list[str]:
 
 
 def fp8_family(device: DeviceInfo) -> str | None:
-    """``ocp`` or ``fnuz``: what ``fp8`` and ``bf8`` mean here. None without FP8."""
+    """Return what ``fp8`` and ``bf8`` mean here: ``ocp``, ``fnuz``, or None without FP8."""
     return architecture_of(device).fp8
 
 
 def has_matrix_cores(device: DeviceInfo, input_bytes: int, tile: tuple[int, int]) -> bool:
-    """Whether an AMD device has a matrix instruction for this tile and its wider input."""
+    """Return whether an AMD device has a matrix instruction for this tile and its wider input."""
     limits = architecture_of(device).matrix_cores
     if limits is None:
         return False

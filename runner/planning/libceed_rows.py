@@ -1,4 +1,7 @@
-"""libCEED's two kinds of table. They name no kernel, so they outlive a library and a GPU."""
+"""Chooses from libCEED's split rows and block rows.
+
+They name no kernel, so they hold for any build of a library, and for later GPUs.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,15 +14,15 @@ from runner.model.plan import Choice
 from runner.model.problem import Problem
 from runner.model.tuning import BlockRow, SplitRow, TuningTable
 from runner.planning.architectures import canonical_arch, generation, kind_of, table
+from runner.planning.limits import SKINNY_MOST_COLUMNS
 from runner.planning.nearest import Nearest, Point
-from runner.planning.support import SKINNY_MOST_COLUMNS, can_split
 
 _Row = TypeVar("_Row", SplitRow, BlockRow)
 _Key = tuple[object, ...]
 
 
 class _Lookup(Generic[_Row]):
-    """Rows by exact keys, then by architecture, then by distance."""
+    """Finds rows by exact keys, then by architecture, then by distance."""
 
     def __init__(self, device: DeviceInfo, keys: Sequence[str], sizes: Sequence[str]) -> None:
         self._device = device
@@ -28,7 +31,7 @@ class _Lookup(Generic[_Row]):
         self._built: dict[_Key, Nearest[tuple[_Row, str]]] = {}
 
     def add(self, rows: Iterable[_Row], name: str) -> None:
-        """Within a table the first of equals counts, and a later table's row replaces it."""
+        """Add a table's rows. Of equal rows its first counts, and replaces an earlier table's."""
         own: dict[tuple[_Key, str], dict[Point, tuple[_Row, str]]] = defaultdict(dict)
         for row in rows:
             own[self._key(row), canonical_arch(row.arch)].setdefault(self._point(row), (row, name))
@@ -36,7 +39,7 @@ class _Lookup(Generic[_Row]):
             self._rows[key].setdefault(arch, {}).update(points)
 
     def find(self, key: _Key, point: Point) -> tuple[_Row, str] | None:
-        """The row, and the name of its table."""
+        """Return the nearest row and the name of its table, or None."""
         if key not in self._rows:
             return None
         if key not in self._built:
@@ -46,7 +49,10 @@ class _Lookup(Generic[_Row]):
 
 
 def _table_arch(names: Iterable[str], device: DeviceInfo) -> str | None:
-    """The device's own table, else the newest older one. The oldest also serves what is older."""
+    """Return the architecture whose rows serve the device: its own, else the newest older one.
+
+    The rows of the vendor's oldest tuned architecture also serve devices that are older still.
+    """
     arch = canonical_arch(device.arch)
     offered = [name for name in names if kind_of(name) == device.kind]
     if arch in offered or device.kind == "cpu":
@@ -70,13 +76,13 @@ class LibceedRows:
     def block(
         self, trans_a: str, p: int, q: int, n: int, q_comp: int
     ) -> tuple[BlockRow, str] | None:
-        """The nearest block row, in libCEED's terms, and the name of its table."""
+        """Return the nearest block row, in libCEED's terms, and the name of its table."""
         return self._blocks.find((trans_a, q_comp), (p, q, n))
 
     def choose(self, case: Case, others: tuple[str, ...]) -> Choice:
-        """``others`` are the backends that a row may change to."""
+        """Return the choice for a case. ``others`` are the backends that a row may change to."""
         problem, backend = case.problem, case.backend
-        if self._is_empty or not can_split(problem):
+        if self._is_empty or not problem.can_split:
             return Choice(backend)
         sizes = (problem.m, problem.n, problem.k)
         nb, n_batch, source = None, None, None
@@ -91,7 +97,7 @@ class LibceedRows:
         return Choice(backend, nb, n_batch, source or "default")
 
     def _columns(self, problem: Problem) -> tuple[int, str] | None:
-        """skinny's ``nb``, and where it came from."""
+        """Return skinny's ``nb`` for the problem, and where it came from."""
         # libCEED names a table for its basis matrix, which is Q by P and row-major. To BLAS that
         # is A stored P by Q, so its "t" is an NN GEMM. A plain GEMM has one component.
         m, n, k = problem.m, problem.n, problem.k

@@ -1,4 +1,4 @@
-"""The nearest row of a table by three sizes. One selector serves every kind of tuning row.
+"""Finds the nearest row of a table by three sizes, for every kind of tuning row.
 
 It is a k-d tree in whole numbers: ties are exact at any size, and planning needs no NumPy.
 """
@@ -37,7 +37,10 @@ class Nearest(Generic[_Row]):
         self._root = _build(entries) if entries else None
 
     def find(self, point: Point) -> _Row | None:
-        """None unless each size lies between half the table's least and twice its greatest."""
+        """Return the nearest row, or None if the point is far outside the table.
+
+        Each size must lie between half the table's least and twice its greatest.
+        """
         root = self._root
         if root is None:
             return None
@@ -62,6 +65,7 @@ def _build(entries: list[_Entry]) -> _Node:
 
 
 def _search(root: _Node, point: Point) -> int:
+    """Return the place of the nearest entry. The arithmetic is written out, for speed."""
     x, y, z = point
     # Within the table's reach, no distance comes near this.
     least = 16 * max(root.high) ** 2

@@ -15,12 +15,12 @@ _LEAST_UNITS = 20
 
 
 def peak_tflops(device: DeviceInfo, precision: Precision) -> float | None:
-    """The dense speed that no correct result can pass. None where a figure is lacking."""
+    """Return the dense speed that no correct result can pass, or None if a figure is lacking."""
     row = architecture_of(device)
-    name = "fp8" if precision.a.is_fp8 else precision.name
+    name = "fp8" if precision.a.is_fp8 else precision.a.part or precision.name
     if name == "tf32" and not {"tf32", "tf32_emulated"}.intersection(row.features):
         name = "fp32"
-    rate = row.ops_per_clock.get(precision.a.part or name)
+    rate = row.ops_per_clock.get(name)
     if not (rate and device.units and device.clock_mhz):
         return None
     if _BOOSTING_LINES.intersection(product_words(device.name)):
@@ -30,7 +30,7 @@ def peak_tflops(device: DeviceInfo, precision: Precision) -> float | None:
 
 
 def peak_gbps(device: DeviceInfo) -> float | None:
-    """The memory's bandwidth. A partition gets that of the whole card, which bounds it."""
+    """Return the memory's bandwidth. A partition gets that of the whole card, which bounds it."""
     row = architecture_of(device)
     for pattern, gbps in row.memory_gbps.items():
         if any(fnmatchcase(word, pattern.lower()) for word in product_words(device.name)):
@@ -40,7 +40,7 @@ def peak_gbps(device: DeviceInfo) -> float | None:
 
 
 def cache_bytes(device: DeviceInfo) -> int:
-    """The last-level cache, which the runtimes do not report where it lies behind the L2."""
+    """Return the last-level cache's size. The runtimes report no cache behind the L2."""
     # Under ``plan --arch`` nothing is reported, and the device stands for the largest product.
     unreported = not (device.units or device.l2_bytes)
     if unreported or device.units >= _LEAST_UNITS:

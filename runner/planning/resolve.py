@@ -1,22 +1,22 @@
-"""Turns a job's cases into one device's: FP8 family, backend, and repeats joined."""
+"""Turns a job's cases into one device's: it names the FP8 family and backend, and joins repeats.
+
+The backend named here is hashed into ``case_id``, so it must stay the same in every release.
+"""
 
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache, partial
 from typing import NamedTuple
 
-from runner.model.backends import BACKENDS, libraries_of
-from runner.model.bulk import replacer
+from runner.model.backends import BACKEND_WORDS, BACKENDS, libraries_of, runs_on
 from runner.model.case import Case, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.precision import Precision
 from runner.model.problem import Problem
+from runner.planning.answers import Refusal, Support
 from runner.planning.architectures import architecture_of, fp8_family
-from runner.planning.caveats import Support
-from runner.planning.support import signature, support_by_backend
-
-_with_precision = replacer(Problem, "precision")
-_with_target = replacer(Case, "problem", "backend")
+from runner.planning.support import support_by_backend
+from runner.planning.traits import Traits, traits_of
 
 
 class Resolved(NamedTuple):
@@ -26,28 +26,31 @@ class Resolved(NamedTuple):
     #: The problem as the job has it.
     given: Problem
     support: Support
-    #: For ``auto``, the other backends that can run it, best first.
+    #: For ``auto``, the other backends that can run it, the best first.
     others: tuple[Support, ...]
 
 
+#: A backend's answer, and those of the other backends that are open to the case.
+_Option = tuple[Support, tuple[Support, ...]]
+
+
 def resolve(cases: tuple[Case, ...], device: DeviceInfo) -> list[Resolved]:
-    """In the job's order, without the cases for other vendors' backends."""
+    """Return the device's cases in the job's order, without those for other vendors' backends."""
     own_precision = cache(partial(_own_precision, fp8_family(device)))
-    answers: dict[tuple[object, ...], list[tuple[Support, tuple[Support, ...]]]] = {}
+    options_for = cache(partial(_options, device))
     places: dict[tuple[object, ...], int] = {}
     repeats: dict[int, list[Case]] = defaultdict(list)
     resolved: list[Resolved] = []
-    for case in cases:
-        precision = own_precision(case.problem.precision)
-        problem = _with_precision(case.problem, precision) if precision else case.problem
-        question = (case.backend, signature(case))
-        if (rows := answers.get(question)) is None:
-            rows = answers[question] = _answers(replace(case, problem=problem), device)
-        for support, others in rows:
-            place = places.setdefault((problem, support.backend, run_settings(case)), len(resolved))
+    for given in cases:
+        case = given
+        if precision := own_precision(given.problem.precision):
+            case = replace(given, problem=replace(given.problem, precision=precision))
+        for support, others in options_for(case.backend, traits_of(case)):
+            identity = (case.problem, support.backend, run_settings(case))
+            place = places.setdefault(identity, len(resolved))
             if place == len(resolved):
-                own = _with_target(case, problem, support.backend)
-                resolved.append(Resolved(own, case.problem, support, others))
+                own = replace(case, backend=support.backend)
+                resolved.append(Resolved(own, given.problem, support, others))
                 continue
             repeats[place].append(case)
             if case.backend != "auto":
@@ -59,45 +62,42 @@ def resolve(cases: tuple[Case, ...], device: DeviceInfo) -> list[Resolved]:
 
 
 def _own_precision(family: str | None, given: Precision) -> Precision | None:
-    """With the device's FP8 family, or None where that changes nothing."""
+    """Return the precision with the device's FP8 family, or None where that changes nothing."""
     own = given.in_family(family) if family else given
     return None if own == given else own
 
 
-def _answers(case: Case, device: DeviceInfo) -> list[tuple[Support, tuple[Support, ...]]]:
-    """For each row that the case leaves: its backend's answer, and the others open to it."""
-    if case.backend in BACKENDS and device.kind not in BACKENDS[case.backend].kinds:
+def _options(device: DeviceInfo, wanted: str, case: Traits) -> list[_Option]:
+    """Return an option for each row that a case with this ``backends`` entry leaves."""
+    if not runs_on(wanted, device.kind):
         return []
     ranked = support_by_backend(case, device)
     by_name = {support.backend: support for support in ranked}
-    if case.backend in BACKENDS:
-        return [(by_name[case.backend], ())]
+    if wanted not in BACKEND_WORDS:
+        return [(by_name[wanted], ())]
     libraries = libraries_of(device.kind)
     present = [name for name in libraries if name not in device.missing] or libraries
-    if case.backend == "all":
+    if wanted == "all":
         return [(by_name[name], ()) for name in present]
-    able = [support for support in ranked if support.reason is None]
-    if not able or able[0].backend == "skinny":
+    able = [support for support in ranked if support.refusal is None]
+    if not able or not BACKENDS[able[0].backend].automatic:
         built = architecture_of(device).libraries
         likeliest = min(present, key=lambda name: built.get(name) == "no")
-        return [(Support(likeliest, _no_backend([by_name[name] for name in libraries])), ())]
+        return [(Support(likeliest, _refused_by_all([by_name[name] for name in libraries])), ())]
     # A pinned algorithm means something else, or nothing, to another library.
-    return [(able[0], tuple(able[1:]) if case.algorithm is None else ())]
+    if case.algorithm is not None:
+        return [(able[0], ())]
+    return [(able[0], tuple(each for each in able[1:] if BACKENDS[each.backend].competes))]
 
 
-def _no_backend(refusals: list[Support]) -> str:
-    """Every library's reason, without the advice to use one that has refused too."""
-    reasons = []
-    for refusal in refusals:
-        reason = refusal.reason or ""
-        for other in refusals:
-            reason = reason.removesuffix(f"; use {other.backend}")
-            reason = reason.removesuffix(f", or use {other.backend}")
-        reasons.append(reason)
-    return "; ".join(dict.fromkeys(reasons))
+def _refused_by_all(answers: list[Support]) -> Refusal:
+    """Return every library's reason as one, without the advice to use another of them."""
+    reasons = (str(replace(each.refusal, instead=None)) for each in answers if each.refusal)
+    return Refusal("; ".join(dict.fromkeys(reasons)))
 
 
 def _joined(cases: list[Case]) -> Case:
+    """Return the one case that repeats make: all labels, the sum of calls, the highest floor."""
     floors = [case.min_tflops for case in cases if case.min_tflops is not None]
     return replace(
         cases[0],

@@ -2,32 +2,39 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
-from runner.model.case import Case
+from runner.model.case import Case, run_settings, search_limits
 from runner.model.device import DeviceInfo
 from runner.model.plan import Choice
 from runner.model.precision import portable
-from runner.model.problem import Problem
+from runner.model.problem import PROBLEM_SETTINGS, Problem
 from runner.model.tuning import TunedRow, TuningTable
 from runner.planning.libceed_rows import LibceedRows, table_name
+from runner.planning.limits import bad_algorithm
 from runner.planning.nearest import Nearest
-from runner.planning.support import bad_algorithm, can_split, is_split
 from runner.planning.tuning_db import knows_build, staleness, surviving_places
+from runner.words import counted
+
+#: What a neighbouring problem must share exactly: all but its sizes, storage and scalars.
+_kind = attrgetter(*(each.name for each in PROBLEM_SETTINGS if each.group is None))
 
 
 class _Entry(NamedTuple):
+    """A tuning row, its table's name, and its place among all rows. Later rows win ties."""
+
     row: TunedRow
     table_name: str
     place: int
 
 
 class Selector:
-    """The rows of some tables that bear on one kind of device."""
+    """Chooses for one kind of device, from the rows of the tables that bear on it."""
 
     def __init__(self, tables: Sequence[TuningTable], device: DeviceInfo) -> None:
         self._device = device
-        self._shapes = LibceedRows(tables, device)
+        self._libceed = LibceedRows(tables, device)
         self._current: dict[Problem, list[_Entry]] = defaultdict(list)
         self._stale: dict[Problem, list[tuple[str, str]]] = defaultdict(list)
         self._kinds: dict[tuple[object, ...], list[Problem]] = defaultdict(list)
@@ -44,7 +51,7 @@ class Selector:
             self._kinds[_kind(problem)].append(problem)
 
     def warnings(self) -> list[str]:
-        """A line for each table and cause of stale rows, where no current row stands in."""
+        """Return a line for each table and cause of stale rows that no current row replaces."""
         counts = Counter(
             stale
             for problem, stales in self._stale.items()
@@ -52,17 +59,17 @@ class Selector:
             for stale in stales
         )
         return [
-            f"{name}: {count} stale {'row is' if count == 1 else 'rows are'} not used ({cause}). "
+            f"{name}: {counted(count, 'stale row is', 'stale rows are')} not used ({cause}). "
             "Run tune again here."
             for (name, cause), count in counts.items()
         ]
 
     def choose(self, case: Case, others: tuple[str, ...]) -> tuple[Choice, tuple[str, ...]]:
-        """The choice for a supported case, and notes on it.
+        """Return the choice for a supported case, and notes on it.
 
         ``others`` are the backends that a row may change to: none, unless the job said ``auto``.
         """
-        if case.algorithm is not None or case.n_batch is not None:
+        if case.is_forced:
             return forced_choice(case), ()
         notes: tuple[str, ...] = ()
         if self._current or self._stale:
@@ -78,12 +85,12 @@ class Selector:
                 source = f"nearest: {entry.table_name} ({near.m}x{near.n}x{near.k})"
                 choice, more = self._from_row(entry, case, source)
                 return choice, notes + more
-        return self._shapes.choose(case, others), notes
+        return self._libceed.choose(case, others), notes
 
     def _best(
         self, entries: Iterable[_Entry], case: Case, others: tuple[str, ...]
     ) -> _Entry | None:
-        """Of one problem's rows, the usable one whose search was most like this case."""
+        """Return the usable row, of one problem's, whose search was most like this case."""
 
         def rank(entry: _Entry) -> tuple[int, ...]:
             row = entry.row
@@ -92,7 +99,7 @@ class Selector:
                 row.arch is not None and row.library is not None,
                 bool(others) and row.searched == "auto",
                 row.device_name == self._device.name,
-                (row.atomics, row.narrow_reduction) == (case.atomics, case.narrow_reduction),
+                _permissions(row) == _permissions(case),
                 row.workspace_bytes == case.workspace_bytes,
                 entry.place,
             )
@@ -101,9 +108,9 @@ class Selector:
         return max(usable, key=rank, default=None)
 
     def _nearest(self, problem: Problem, case: Case, others: tuple[str, ...]) -> _Entry | None:
+        """Return the best row of the nearest like problem, or None if none is near."""
         kind = _kind(problem)
-        limits = (case.workspace_bytes, case.atomics, case.narrow_reduction)
-        key = (kind, case.problem.precision, case.backend, others, limits)
+        key = (kind, case.problem.precision, case.backend, others, run_settings(case))
         if key not in self._neighbours:
             best = (self._best(self._current[p], case, others) for p in self._kinds.get(kind, ()))
             self._neighbours[key] = Nearest(
@@ -114,7 +121,7 @@ class Selector:
         return self._neighbours[key].find((problem.m, problem.n, problem.k))
 
     def _unused(self, problem: Problem, case: Case, others: tuple[str, ...]) -> tuple[str, ...]:
-        """Why the rows for this very problem were passed over."""
+        """Return why the rows for this very problem were passed over."""
         notes = [
             f"the row in {name} is stale and not used ({cause})"
             for name, cause in self._stale.get(problem, ())
@@ -133,8 +140,9 @@ class Selector:
         return tuple(dict.fromkeys(notes))
 
     def _from_row(self, entry: _Entry, case: Case, source: str) -> tuple[Choice, tuple[str, ...]]:
+        """Return the row's choice for this case, and notes on how far it can be trusted."""
         row, problem = entry.row, case.problem
-        splits = row.n_batch and row.n_batch < min(row.problem.n, problem.n) and can_split(problem)
+        splits = row.n_batch and row.n_batch < min(row.problem.n, problem.n) and problem.can_split
         choice = Choice(row.backend, row.algorithm, row.n_batch if splits else None, source)
         if row.algorithm is None:
             return choice, ()
@@ -151,21 +159,20 @@ class Selector:
 
 
 def forced_choice(case: Case) -> Choice:
-    """What the job itself says. An algorithm suits only one split, so no row adds to either."""
-    forced = case.algorithm is not None or case.n_batch is not None
-    n_batch = case.n_batch if is_split(case) else None
-    return Choice(case.backend, case.algorithm, n_batch, "job" if forced else "default")
+    """Return what the job itself says. An algorithm suits one split, so no row adds to either."""
+    n_batch = case.n_batch if case.is_split else None
+    return Choice(case.backend, case.algorithm, n_batch, "job" if case.is_forced else "default")
 
 
-def _kind(problem: Problem) -> tuple[object, ...]:
-    """What a neighbour must share exactly."""
-    return (
-        *(problem.op, problem.trans, problem.uplo, problem.batch),
-        *(problem.precision, problem.epilogue, problem.scaling),
-    )
+def _permissions(case_or_row: Case | TunedRow) -> dict[str, bool]:
+    """Return the switches, such as ``atomics``, that let a search take further algorithms."""
+    limits = search_limits(case_or_row)
+    del limits["workspace_bytes"]
+    return limits
 
 
 def _is_for(row: TunedRow, case: Case, others: tuple[str, ...]) -> bool:
+    """Return whether the case may run on the row's backend."""
     if row.backend == case.backend:
         return True
     # A search within one library shows nothing about the library that ``auto`` would take.
@@ -173,17 +180,17 @@ def _is_for(row: TunedRow, case: Case, others: tuple[str, ...]) -> bool:
 
 
 def _misfit(row: TunedRow, case: Case) -> str | None:
-    """Why the case's own settings rule the row out."""
+    """Return why the case's own settings rule the row out, or None if they do not."""
     if (row.workspace_used_bytes or 0) > case.workspace_bytes:
         return (
             f"it needs {row.workspace_used_bytes} bytes of workspace, "
             f"and the case allows {case.workspace_bytes}"
         )
-    if row.atomics and not case.atomics:
-        return "it was tuned with atomics, which the case forbids"
-    if row.narrow_reduction and not case.narrow_reduction:
-        return "it was tuned with narrow_reduction, which the case forbids"
+    for name, was_allowed in _permissions(row).items():
+        if was_allowed and not getattr(case, name):
+            return f"it was tuned with {name}, which the case forbids"
     tuned, wanted = row.problem.precision.a_type, case.problem.precision.a_type
     if tuned not in (wanted, portable(wanted)):
         return f"it was tuned for {tuned}, and the case has {wanted}"
-    return bad_algorithm(row.backend, row.algorithm)
+    refusal = bad_algorithm(row.backend, row.algorithm)
+    return str(refusal) if refusal else None

@@ -1,7 +1,9 @@
 """Combinations of operation, types and epilogue that no backend runs, on any device."""
 
-from runner.model.precision import TYPES, Precision, portable
-from runner.model.problem import Problem
+from runner.model.operations import EPILOGUES, OPERATIONS
+from runner.model.precision import Precision, portable
+from runner.planning.answers import Refusal
+from runner.planning.traits import Traits
 
 #: For inputs other than FP8, the pairs of output and compute type that mean something.
 _COMBINATIONS = {
@@ -13,39 +15,42 @@ _COMBINATIONS = {
     "complex64": (("complex64", "complex64"),),
     "complex128": (("complex128", "complex128"),),
 }
-FULL_PRECISIONS = (Precision.of("fp32"), Precision.of("fp64"))
+_FP8_OUTPUTS = ("bf16", "fp16", "fp32", "fp8", "bf8")
 
 
-def why_invalid(problem: Problem) -> str | None:
-    """The reason and what to change, or None for a problem that means something."""
-    types = problem.precision
+def why_invalid(case: Traits) -> Refusal | None:
+    """Return why the case means nothing, or None if it does mean something."""
+    types, operation = case.precision, OPERATIONS[case.op]
     if advice := _bad_combination(types):
-        return (
+        return Refusal(
             f"no backend multiplies {types.a_type} by {types.b_type} into {types.out_type} "
-            f"with compute_type {types.compute_type}; {advice}"
+            f"with compute_type {types.compute_type}",
+            advice,
         )
-    if problem.op != "gemm":
-        if types not in FULL_PRECISIONS:
-            return f"{problem.op} runs only in fp32 and fp64, not {types.name}; use one of those"
-        if problem.epilogue != "none" or problem.scaling != "none":
-            return f"{problem.op} takes no epilogue or scaling; set both to none"
+    if operation.precisions and types not in map(Precision.of, operation.precisions):
+        only = " and ".join(operation.precisions)
+        return Refusal(f"{case.op} runs only in {only}, not {types.name}", "use one of those")
+    has_extras = case.epilogue != "none" or case.scaling != "none"
+    if has_extras and "epilogue" in operation.unused_settings:
+        return Refusal(f"{case.op} takes no epilogue or scaling", "set both to none")
     is_integer = types.compute_type == "int32"
-    if types.is_complex and problem.epilogue != "none":
-        return f"{types.name} takes no epilogue; set epilogue to none"
-    if is_integer and problem.activation == "gelu":
-        return "int8 computes in integers, which GELU cannot; use relu or a floating-point type"
-    if (is_integer or types.is_complex) and problem.scaling != "none":
-        return f"{types.name} takes no scaling, which is for FP8 inputs; set scaling to none"
+    if types.is_complex and case.epilogue != "none":
+        return Refusal(f"{types.name} takes no epilogue", "set epilogue to none")
+    if is_integer and EPILOGUES[case.epilogue].activation == "gelu":
+        why = "int8 computes in integers, which GELU cannot"
+        return Refusal(why, "use relu or a floating-point type")
+    if (is_integer or types.is_complex) and case.scaling != "none":
+        why = f"{types.name} takes no scaling, which is for FP8 inputs"
+        return Refusal(why, "set scaling to none")
     return None
 
 
 def _bad_combination(types: Precision) -> str | None:
-    names = (types.a_type, types.b_type, types.out_type)
+    """Return what to change if the four types do not go together."""
     if types.a.is_fp8 and types.b.is_fp8:
-        if len({name.partition("_")[2] for name in names if TYPES[name].is_fp8} - {""}) > 1:
+        if len({types.a.family, types.b.family, types.out.family} - {None}) > 1:
             return "keep to one FP8 family, OCP or FNUZ"
-        outputs = ("bf16", "fp16", "fp32", "fp8", "bf8")
-        if portable(types.out_type) not in outputs or types.compute_type != "fp32":
+        if portable(types.out_type) not in _FP8_OUTPUTS or types.compute_type != "fp32":
             return "FP8 computes in fp32, and writes bf16, fp16, fp32, fp8 or bf8"
         return None
     if types.a_type != types.b_type:

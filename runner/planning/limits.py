@@ -1,0 +1,164 @@
+"""Each backend's limits: what it cannot run, and how its algorithms are named.
+
+These hold for every build of a library. What depends on the build is for the worker to refuse.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from runner.model.case import Token
+from runner.model.device import DeviceInfo
+from runner.model.precision import Precision
+from runner.model.table import Table
+from runner.planning.answers import Refusal
+from runner.planning.architectures import architecture_of
+from runner.planning.traits import SKINNY_LARGEST_SIDE, Traits
+
+SKINNY_MOST_COLUMNS = 4096
+
+_BLAS_OPERATIONS = ("gemm", "syrk", "geam")
+_SCALING_NEEDS_FP8 = Refusal("scaling is for FP8 inputs only", "set scaling to none")
+
+
+@dataclass(frozen=True, slots=True)
+class AlgorithmForm:
+    """How a backend names its algorithms."""
+
+    fits: Callable[[Token], bool]
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """One backend's limits."""
+
+    #: Gives the reason why the backend cannot run a case, or None.
+    rule: Callable[[Traits, DeviceInfo], Refusal | None]
+    #: None if a job cannot pin its algorithm.
+    algorithm_form: AlgorithmForm | None = None
+    #: The vendor's other library, to suggest in its place.
+    alternative: str | None = None
+
+
+def bad_algorithm(backend: str, algorithm: Token | None) -> Refusal | None:
+    """Return why this cannot name one of the backend's algorithms, whatever the library's build."""
+    limits = LIMITS[backend]
+    if algorithm is None:
+        return None
+    form = limits.algorithm_form
+    if form is None:
+        why = f"{backend} cannot pin an algorithm"
+        return Refusal(why, "leave algorithm out", instead=limits.alternative)
+    if form.fits(algorithm):
+        return None
+    return Refusal(f"algorithm {algorithm} is not one of {backend}'s", f"give {form.description}")
+
+
+def _blas_rule(backend: str, case: Traits, device: DeviceInfo) -> Refusal | None:
+    """Return what rocBLAS and cuBLAS both lack."""
+
+    def only_in_lt(why: str) -> Refusal:
+        lt = LIMITS[backend].alternative
+        if lt and architecture_of(device).libraries.get(lt) != "no":
+            return Refusal(why, instead=lt)
+        return Refusal(why, "leave that out on this device")
+
+    if case.op not in _BLAS_OPERATIONS:
+        return Refusal(f"{backend} has no {case.op}")
+    if case.precision.a.is_fp8:
+        return only_in_lt(f"{backend} has no FP8")
+    if case.epilogue != "none":
+        return only_in_lt(f"{backend} has no epilogues ({case.epilogue})")
+    if case.scaling != "none":
+        return _SCALING_NEEDS_FP8
+    if case.precision.out_type == "int8":
+        return only_in_lt(f"{backend} writes int8 products only as int32, not int8")
+    return None
+
+
+def _lt_rule(backend: str, case: Traits, device: DeviceInfo) -> Refusal | None:
+    """Return what hipBLASLt and cuBLASLt both lack."""
+    row = architecture_of(device)
+    if case.op != "gemm":
+        return Refusal(f"{backend} has no {case.op}", instead=LIMITS[backend].alternative)
+    if case.scaling != "none" and not case.precision.a.takes_scales:
+        return _SCALING_NEEDS_FP8
+    if case.precision.a.is_fp8 and row.fp8_tn_only and case.trans != "TN":
+        return Refusal(
+            f"FP8 on {row.name} runs only as TN, not {case.trans}",
+            "use trans: TN (NT with layout: row)",
+        )
+    return None
+
+
+def _rocblas_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
+    return _blas_rule("rocblas", case, device)
+
+
+def _hipblaslt_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
+    return _lt_rule("hipblaslt", case, device)
+
+
+def _cublas_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
+    if refusal := _blas_rule("cublas", case, device):
+        return refusal
+    if case.op != "gemm" and case.is_batched:
+        return Refusal(f"cublas has no batched {case.op}", "use batch 1")
+    if case.needs_separate_output:
+        return Refusal(
+            "cublas overwrites C, so with a beta it needs ldd = ldc and stride_d = stride_c",
+            "make them equal",
+            instead="cublaslt",
+        )
+    return None
+
+
+def _cublaslt_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
+    if case.precision.name == "bf8":
+        return Refusal("cublaslt cannot multiply bf8 by bf8 (E5M2)", "use fp8, fp8_bf8 or bf8_fp8")
+    return _lt_rule("cublaslt", case, device)
+
+
+def _numpy_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
+    return None if case.op in _BLAS_OPERATIONS else Refusal(f"numpy has no {case.op}")
+
+
+def _skinny_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
+    needs = {
+        "op gemm": case.op == "gemm",
+        "fp32 or fp64": case.precision in (Precision.of("fp32"), Precision.of("fp64")),
+        "trans NN or TN": case.trans in ("NN", "TN"),
+        f"m and k of at most {SKINNY_LARGEST_SIDE}": case.is_narrow,
+        "batch 1": not case.is_batched,
+        "no epilogue or scaling": case.epilogue == case.scaling == "none",
+    }
+    if unmet := [need for need, met in needs.items() if not met]:
+        return Refusal(f"skinny needs {', and '.join(unmet)}", "use backends: auto")
+    return None
+
+
+_SOLUTION_INDEX = AlgorithmForm(
+    lambda token: isinstance(token, int) and -(2**31) <= token < 2**31,
+    "a solution index, a signed 32-bit number",
+)
+_NINE_NUMBERS = AlgorithmForm(
+    lambda token: re.fullmatch(r"-?\d+(:-?\d+){8}", str(token)) is not None,
+    "nine numbers joined by colons, as a result or a tuning table gives them",
+)
+_COLUMNS = AlgorithmForm(
+    lambda token: isinstance(token, int) and 1 <= token <= SKINNY_MOST_COLUMNS,
+    f"the columns that a block works on, from 1 to {SKINNY_MOST_COLUMNS}",
+)
+
+LIMITS = Table(
+    "limits for the backend",
+    {
+        "hipblaslt": Limits(_hipblaslt_rule, _SOLUTION_INDEX, alternative="rocblas"),
+        "rocblas": Limits(_rocblas_rule, _SOLUTION_INDEX, alternative="hipblaslt"),
+        "cublaslt": Limits(_cublaslt_rule, _NINE_NUMBERS, alternative="cublas"),
+        "cublas": Limits(_cublas_rule, alternative="cublaslt"),
+        "numpy": Limits(_numpy_rule),
+        "skinny": Limits(_skinny_rule, _COLUMNS),
+    },
+)
