@@ -12,6 +12,7 @@ import click
 from runner.cli.terminal import warn
 from runner.errors import InputError
 from runner.model.job import Job
+from runner.words import quoted
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _DEVICE_WORDS = ("auto", "cpu", "gpu", "amd", "nvidia")
@@ -24,7 +25,7 @@ devices_option = click.option(
 
 
 def job_options(command: _Command) -> _Command:
-    """JOB, and the flags that change it. Pass them on to :func:`job_from_options`."""
+    """Add JOB and the flags that change it. Pass those on to :func:`job_from_options`."""
     for decorate in (
         click.option(
             "--tuning",
@@ -48,6 +49,7 @@ def job_options(command: _Command) -> _Command:
 def job_from_options(
     source: str, devices: str | None, backends: Sequence[str], tuning: Sequence[str]
 ) -> Job:
+    """Return the job in a file, changed as the flags say."""
     from runner.jobs.load import load_job
 
     job = load_job(source, warn)
@@ -66,14 +68,14 @@ def parse_devices(text: str) -> str | tuple[int, ...]:
         return word
     if not re.fullmatch(r"[0-9]{1,4}(\s*,\s*[0-9]{1,4})*", word):
         raise InputError(
-            f"--devices: {text[:40]!r} is not understood. "
+            f"--devices: {quoted(text)} is not understood. "
             f"Give one of {', '.join(_DEVICE_WORDS)}, or indices such as 0,1."
         )
     return tuple(dict.fromkeys(map(int, word.split(","))))
 
 
 def seconds_in(_context: object, _option: object, text: str | None) -> float | None:
-    """The callback of a flag that takes a duration."""
+    """Return a duration in seconds. It is the callback of each flag that takes one."""
     from runner.jobs.spelling import parse_duration
 
     try:
@@ -103,7 +105,7 @@ def _parse_shard(_context: object, _option: object, text: str | None) -> tuple[i
         return None
     match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise click.BadParameter(f"{text[:40]!r} is not I/N with I from 1 to N, such as 2/8")
+        raise click.BadParameter(f"{quoted(text)} is not I/N with I from 1 to N, such as 2/8")
     return int(match[1]), int(match[2])
 
 

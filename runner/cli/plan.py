@@ -1,8 +1,7 @@
 """``gemm-runner plan``: what a job would run, and why the rest cannot."""
 
-from dataclasses import asdict, replace
-from functools import cache
-from operator import attrgetter, itemgetter
+from dataclasses import replace
+from operator import itemgetter
 
 import click
 
@@ -15,7 +14,6 @@ from runner.model.device import DeviceInfo
 from runner.model.job import Job
 from runner.model.naming import precision_text, shape_text
 from runner.model.plan import DevicePlan, Plan, PlannedCase
-from runner.model.precision import Precision
 from runner.model.rows import Row, plan_row
 from runner.words import size_text
 
@@ -31,9 +29,6 @@ COLUMNS = tuple(
         *("workspace", "memory", "status", "remarks"),
     )
 )
-_SHAPE_KEYS = ("op", "m", "n", "k", "batch", "trans", "uplo", "epilogue", "scaling")
-_shape = attrgetter(*_SHAPE_KEYS)
-_size_text = cache(size_text)
 
 
 @click.command("plan")
@@ -73,7 +68,9 @@ def command(
     with collector_paused():
         plan = make_plan(job, found, tables, shard)
         rows = _rows(plan, output_format)
-        spare = (*["device"] * (len(found) == 1), "workspace", "label", "memory")
+        spare = ["workspace", "label", "memory"]
+        if len(found) == 1:
+            spare.insert(0, "device")
         print_table(rows, COLUMNS, output_format, spare)
     for warning in plan.warnings:
         warn(warning)
@@ -81,6 +78,7 @@ def command(
 
 
 def _devices(job: Job, archs: tuple[str, ...]) -> list[DeviceInfo]:
+    """Return a device for each ``--arch``, or without any the job's devices on this machine."""
     if not archs:
         from runner.execution.device_finder import find_devices
 
@@ -100,32 +98,35 @@ def _rows(plan: Plan, output_format: str) -> list[Row]:
 
 
 def _shown_row(planned: PlannedCase, plan: DevicePlan) -> Row:
-    """Only what the columns read. The ids of a full row would double the time of a long plan."""
-    case, problem, choice = planned.case, planned.case.problem, planned.choice
-    how = [] if choice.source == "default" else [choice.source]
-    if choice.algorithm is not None:
-        how.append(f"algorithm {choice.algorithm}")
-    if choice.n_batch is not None:
-        how.append(f"n_batch {choice.n_batch}")
+    """Return only the table's cells. A full row's ids would slow a long plan by a sixth."""
+    case, problem = planned.case, planned.case.problem.flattened()
     return {
         "device": f"{plan.device.index} {plan.device.arch}",
         "label": case.label,
-        "shape": shape_text(dict(zip(_SHAPE_KEYS, _shape(problem), strict=True))),
-        "precision": _precision_text(problem.precision),
-        "backend": choice.backend,
-        "workspace": _size_text(case.workspace_bytes),
+        "shape": shape_text(problem),
+        "precision": precision_text(problem),
+        "backend": planned.choice.backend,
+        "workspace": size_text(case.workspace_bytes),
         "memory": size_text(planned.memory_bytes),
         "status": "planned" if planned.reason is None else "unsupported",
-        "remarks": planned.reason or "; ".join([", ".join(how)] * bool(how) + [*planned.notes]),
+        "remarks": planned.reason or "; ".join(filter(None, [_tuning(planned), *planned.notes])),
     }
 
 
-@cache
-def _precision_text(precision: Precision) -> str:
-    return precision_text(asdict(precision) | {"precision": precision.name})
+def _tuning(planned: PlannedCase) -> str:
+    """Return where the case's choice came from and what it is, or empty text for the default."""
+    choice, words = planned.choice, []
+    if choice.source != "default":
+        words.append(choice.source)
+    if choice.algorithm is not None:
+        words.append(f"algorithm {choice.algorithm}")
+    if choice.n_batch is not None:
+        words.append(f"n_batch {choice.n_batch}")
+    return ", ".join(words)
 
 
 def _summarise(name: str, rows: list[Row], strict: bool) -> ExitCode:
+    """Print the counts of planned and unsupported cases, and return the exit code."""
     unsupported = sum(row["status"] == "unsupported" for row in rows)
     say(f"{name}: {len(rows) - unsupported} planned, {unsupported} unsupported")
     # No rows at all is a shard that nothing fell to.

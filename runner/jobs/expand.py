@@ -59,10 +59,11 @@ class Scope(NamedTuple):
     def case_count(self) -> int:
         """Return how many cases it expands to, at most."""
         # A faulty range is empty, and must not hide the size of the others.
-        return sum(
-            math.prod(len(value) or 1 for value in self.for_op(op).values() if type(value) is Sweep)
-            for op in self.ops()
-        )
+        count = 0
+        for op in self.ops():
+            sweeps = [value for value in self.for_op(op).values() if type(value) is Sweep]
+            count += math.prod([len(sweep) or 1 for sweep in sweeps])
+        return count
 
 
 def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
@@ -89,6 +90,9 @@ def _sweep_order() -> dict[str, int]:
 def _combinations(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield the settings once for each combination of their sweeps' values."""
     swept = [key for key, value in values.items() if type(value) is Sweep]
+    if not swept:
+        yield values
+        return
     swept.sort(key=_sweep_order().__getitem__)
     for chosen in itertools.product(*(values[key] for key in swept)):
         yield values | dict(zip(swept, chosen, strict=True))

@@ -14,14 +14,14 @@ class Layout(NamedTuple):
 
     @property
     def span(self) -> int:
-        """Elements from the first to the last, padding included."""
+        """The elements from the first to the last, padding included."""
         if not self.rows or not self.cols:
             return 0
         return (self.batch - 1) * self.stride + (self.cols - 1) * self.ld + self.rows
 
     @property
     def distinct(self) -> int:
-        """Elements that a call has to touch."""
+        """The elements that a call has to touch."""
         return min(self.span, self.rows * self.cols * (self.batch if self.stride else 1))
 
     @property

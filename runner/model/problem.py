@@ -1,6 +1,7 @@
 """A problem: what is computed, apart from where and how. It is always column-major."""
 
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 from runner.model.layout import Layout
@@ -49,6 +50,10 @@ class Problem:
     @property
     def operation(self) -> Operation:
         return OPERATIONS[self.op]
+
+    def trans_of(self, role: str) -> str:
+        """Return ``N``, ``T`` or ``C`` for an operand. Only A and B are ever transposed."""
+        return self.trans[_PLACE_IN_TRANS[role]] if role in self.operation.inputs else "N"
 
     def stored_sizes(self, role: str) -> str:
         """Return the sizes that give a matrix's rows and columns in memory, such as ``km``."""
@@ -107,14 +112,7 @@ class Problem:
 
     def flattened(self) -> dict[str, Any]:
         """Return its settings under the keys of a log, the precision as its name and its types."""
-        row: dict[str, Any] = {}
-        for each in PROBLEM_SETTINGS:
-            if each.name == "precision":
-                row["precision"] = self.precision.name
-                row |= {key: getattr(self.precision, key) for key in TYPE_KEYS}
-            else:
-                row[each.name] = getattr(self, each.name)
-        return row
+        return dict(zip(_FLAT_PATHS, _flat_values(self), strict=True))
 
     def __str__(self) -> str:
         return problem_name(self.flattened())
@@ -130,6 +128,22 @@ TYPE_KEYS = tuple(each.name for each in settings_of(Precision))
 STORAGE_KEYS = tuple(each.name for each in PROBLEM_SETTINGS if each.group == "storage")
 _SCALAR_DEFAULTS = {each.name: each.default for each in PROBLEM_SETTINGS if each.group == "scalar"}
 _WITH_CHOICES = [each for each in PROBLEM_SETTINGS if each.choices]
+
+
+def _flat_paths() -> dict[str, str]:
+    """Return, for each key of a flattened problem, the attribute that holds its value."""
+    paths = {}
+    for each in PROBLEM_SETTINGS:
+        if each.name == "precision":
+            paths["precision"] = "precision.name"
+            paths |= {key: f"precision.{key}" for key in TYPE_KEYS}
+        else:
+            paths[each.name] = each.name
+    return paths
+
+
+_FLAT_PATHS = _flat_paths()
+_flat_values = attrgetter(*_FLAT_PATHS.values())
 
 
 def make_problem(
@@ -222,8 +236,8 @@ def _resolve_storage(
     """Return every leading dimension and stride. D's follow C's unless they are given."""
     resolved: dict[str, int] = {}
     for role, name in given_as.items():
-        ld, stride = given.get(f"ld{name}"), given.get(f"stride_{name}")
         stride_key = f"stride_{name}"
+        ld, stride = given.get(f"ld{name}"), given.get(stride_key)
         if role == "d" and not operation.separate_output:
             ld, stride, stride_key = resolved["ldc"], resolved["stride_c"], "stride_c"
         elif role == "d" and ld in (None, resolved["ldc"]):
