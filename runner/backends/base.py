@@ -2,9 +2,9 @@
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,16 @@ from runner.devices.base import Launch
 from runner.devices.elements import dtype_of
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
+from runner.model.operands import Operand, operands_of
 from runner.model.precision import TYPES
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True, slots=True)
 class Algorithm:
+    """One of a library's ways to run a case."""
+
     #: None where the library does not say what it chose.
     token: Token | None = None
     workspace_bytes: int | None = None
@@ -26,12 +31,12 @@ class Algorithm:
 
 @dataclass(frozen=True, slots=True)
 class Addresses:
-    """Device addresses. 0 stands for an operand that the problem does not have."""
+    """Where a call's operands and workspace are, by role. 0 stands for one that it lacks."""
 
-    a: int
-    b: int
-    c: int
-    d: int
+    a: int = 0
+    b: int = 0
+    c: int = 0
+    d: int = 0
     bias: int = 0
     a_scale: int = 0
     b_scale: int = 0
@@ -47,45 +52,56 @@ class Call(ABC):
 
     def __init__(self, case: Case) -> None:
         self.case, self.problem = case, case.problem
+        #: The type in which the library reads C.
         self.c_type = case.problem.precision.out_type
+
+    @property
+    def operands(self) -> Mapping[str, Operand]:
+        """The problem's operands, with C in the type that this library reads."""
+        operands = dict(operands_of(self.problem))
+        if "c" in operands:
+            operands["c"] = operands["c"]._replace(type=self.c_type)
+        return operands
 
     @abstractmethod
     def default(self) -> Algorithm:
-        """The library's own choice within the case's workspace."""
+        """Return the library's own choice within the case's workspace."""
 
     def find(self, token: Token) -> Algorithm:
-        """That algorithm, once the library has accepted it for this problem and workspace."""
+        """Return that algorithm, if the library accepts it for this problem and workspace."""
         raise UnsupportedError(f"{self.case.backend} offers no choice of algorithm here")
 
     def candidates(self) -> list[Algorithm]:
-        """What a search should try beside the default, the library's favourites first."""
+        """Return what a search should try beside the default, the library's favourites first."""
         return []
 
     def neighbours(self, algorithm: Algorithm) -> list[Algorithm]:
-        """Algorithms that differ from this one in a single setting."""
+        """Return the algorithms that differ from this one in a single setting."""
         return []
 
     def kernel(self, algorithm: Algorithm) -> str | None:
+        """Return the kernel's name, where the library says."""
         return None
 
     def tile(self, algorithm: Algorithm) -> tuple[int, int] | None:
-        """The rows and columns of D that one block computes, where the library says."""
+        """Return the rows and columns of D that one block computes, where the library says."""
         return None
 
     def flags(self, algorithm: Algorithm) -> list[str]:
-        """Where the library cannot be held to what the case asks."""
+        """Return a flag for each way in which the library cannot be held to what the case asks."""
         return []
 
     @abstractmethod
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
-        """One launch for each copy, its arguments converted. Copies differ in A to D alone."""
+        """Return a launch for each copy, its arguments converted. Only rotating operands differ."""
 
     def close(self) -> None:  # noqa: B027
         """Release descriptors. No launch may be used afterwards."""
 
     def fitting(self, algorithm: Algorithm) -> Algorithm:
+        """Return the algorithm, or raise UnsupportedError if it needs too much workspace."""
         limit = self.case.workspace_bytes
         if (algorithm.workspace_bytes or 0) > limit:
             raise UnsupportedError(
@@ -93,32 +109,42 @@ class Call(ABC):
             )
         return algorithm
 
+    def look_up(self, table: Mapping[str, _Value], noun: str, name: str) -> _Value:
+        """Return the backend's own entry for a name. Raises UnsupportedError if it has none."""
+        if name not in table:
+            raise UnsupportedError(f"{self.case.backend} has no {noun} {name}")
+        return table[name]
+
     @property
     def forbids_narrow_reduction(self) -> bool:
         """Whether partial sums in the output type would be narrower than the case allows."""
         types = self.problem.precision
-        narrower = TYPES[types.out_type].nbytes(1) < TYPES[types.scalar_type].nbytes(1)
+        narrower = types.out.bits < TYPES[types.scalar_type].bits
         return narrower and not self.case.narrow_reduction
 
 
 class Backend(Protocol):
-    """Opened on one device, whose stream it shares."""
+    """A library, opened on one device whose stream it shares."""
 
     @property
     def version(self) -> str: ...
 
     def prepare(self, case: Case, addresses: Addresses) -> Call:
-        """Libraries choose by pointers and alignment too. The memory need not be filled yet."""
+        """Return the call for a case. The memory need not be filled yet.
+
+        It is given the addresses because libraries choose kernels by alignment too.
+        """
 
 
 def scalar(value: complex, type_name: str) -> Any:
-    """Alpha or beta in host memory, as the library reads it."""
+    """Return alpha or beta in host memory, as the library reads it."""
     number = value if TYPES[type_name].part else value.real
     data = np.array(number).astype(dtype_of(type_name)).tobytes()
     return ctypes.create_string_buffer(data, 16)
 
 
 def solution_index(token: Token) -> int:
+    """Return the token as one of AMD's solution indices, or raise UnsupportedError."""
     if not isinstance(token, int) or not -(2**31) <= token < 2**31:
         raise UnsupportedError("a solution index is a signed 32-bit number")
     return token

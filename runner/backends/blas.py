@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 from runner.backends.base import Addresses, Algorithm, Call, scalar
 from runner.devices.base import Launch
 from runner.devices.native import Library
+from runner.errors import UnsupportedError
 from runner.model.case import Case
 
 #: Each argument with its letter for ``Library``. ``n`` is a size: 32 bits, or 64 in a _64 call.
@@ -14,6 +15,8 @@ Arguments = list[tuple[str, Any]]
 
 
 class HandleState(NamedTuple):
+    """The settings of a case that these libraries keep on the handle."""
+
     workspace: int
     workspace_bytes: int
     atomics: bool
@@ -21,6 +24,8 @@ class HandleState(NamedTuple):
 
 
 class Blas(ABC):
+    """rocBLAS or cuBLAS, with the one handle that all cases share."""
+
     operations: ClassVar[Mapping[str, int]]
     triangles: ClassVar[Mapping[str | None, int]]
     library: Library
@@ -34,19 +39,23 @@ class Blas(ABC):
     def configure(self, state: HandleState) -> None: ...
 
     def use(self, state: HandleState) -> None:
-        """Cases take turns on one handle, so each puts its own settings there before it runs."""
+        """Put a case's settings on the handle, unless they are there already."""
         if state != self._state:
             self.configure(state)
             self._state = state
 
     def spell(self, name: str, arguments: Arguments) -> tuple[Any, ...]:
-        """Name, signature and values for ``Library``: the 64-bit form where sizes need it."""
+        """Return the name, signature and values for ``Library``, in the 64-bit form if needed."""
         wide = any(letter == "n" and value >= 2**31 for letter, value in arguments)
         signature = "".join(letter for letter, _ in arguments).replace("n", "q" if wide else "i")
-        return name + "_64" * wide, "p" + signature, self.handle, *(value for _, value in arguments)
+        if wide:
+            name += "_64"
+        return name, "p" + signature, self.handle, *(value for _, value in arguments)
 
 
 class BlasCall(Call):
+    """A gemm, syrk or geam through the BLAS interface."""
+
     def __init__(self, backend: Blas, case: Case, addresses: Addresses, math_mode: int) -> None:
         super().__init__(case)
         self.backend, self.addresses = backend, addresses
@@ -59,7 +68,7 @@ class BlasCall(Call):
     def gemm_arguments(
         self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any
     ) -> Arguments:
-        """What follows the transposes and m, n and k."""
+        """Return the arguments that follow the transposes and m, n and k."""
 
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
@@ -77,22 +86,26 @@ class BlasCall(Call):
     def request(
         self, algorithm: Algorithm, at: Addresses, alpha: complex, beta: complex
     ) -> tuple[str, Arguments]:
-        """The function's name, and its arguments after the handle."""
+        """Return the function's name, and its arguments after the handle."""
         problem = self.problem
         first, second = (scalar(value, problem.precision.scalar_type) for value in (alpha, beta))
         trans: Arguments = [("i", self.backend.operations[letter]) for letter in problem.trans]
         m, n, k = ("n", problem.m), ("n", problem.n), ("n", problem.k)
-        if problem.op == "gemm":
-            rest = self.gemm_arguments(algorithm, at, first, second)
-            return self.function(), [*trans, m, n, k, *rest]
-        if problem.op == "syrk":
-            head, b = [("i", self.backend.triangles[problem.uplo]), *trans, n, k], []
-        else:
-            head, b = [*trans, m, n], self.matrix("b", at.b)
+        match problem.op:
+            case "gemm":
+                rest = self.gemm_arguments(algorithm, at, first, second)
+                return self.function(), [*trans, m, n, k, *rest]
+            case "syrk":
+                head, b = [("i", self.backend.triangles[problem.uplo]), *trans, n, k], []
+            case "geam":
+                head, b = [*trans, m, n], self.matrix("b", at.b)
+            case _:
+                raise UnsupportedError(f"{self.case.backend} has no {problem.op}")
         a, d = self.matrix("a", at.a), self.matrix("d", at.d)
         return self.function(), [*head, ("p", first), *a, ("p", second), *b, *d, *self.batch()]
 
     def matrix(self, operand: str, address: int, type_number: int | None = None) -> Arguments:
+        """Return one matrix's arguments: pointer, any type, leading dimension and any stride."""
         stored = self.problem.layout(operand)
         kind = [] if type_number is None else [("i", type_number)]
         stride = [("q", stored.stride)] if stored.batch > 1 else []
@@ -103,4 +116,5 @@ class BlasCall(Call):
 
     @property
     def type_letter(self) -> str:
+        """The letter for the type in the names of syrk and geam."""
         return {"fp32": "s", "fp64": "d"}[self.problem.precision.a_type]

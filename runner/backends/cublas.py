@@ -1,4 +1,4 @@
-"""cuBLAS."""
+"""The cuBLAS backend."""
 
 from functools import cached_property
 from typing import Any, ClassVar
@@ -15,6 +15,8 @@ GEMM_DEFAULT = -1
 
 
 class Cublas(Blas):
+    """cuBLAS on one device."""
+
     operations = cuda_numbers.OPERATIONS
     triangles: ClassVar = {"lower": 0, "upper": 1}
 
@@ -58,9 +60,8 @@ class _CublasCall(BlasCall):
     def function(self) -> str:
         if self.problem.op == "gemm":
             return "cublasGemmStridedBatchedEx" if self.problem.batch > 1 else "cublasGemmEx"
-        return (
-            f"cublas{self.type_letter.upper()}{'geam' if self.problem.op == 'geam' else 'syrk_v2'}"
-        )
+        stem = self.look_up({"syrk": "syrk_v2", "geam": "geam"}, "operation", self.problem.op)
+        return f"cublas{self.type_letter.upper()}{stem}"
 
     def gemm_arguments(
         self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any

@@ -16,8 +16,7 @@ from runner.devices.gpu import Gpu
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
 from runner.model.footprint import ALIGNMENT
-from runner.model.precision import TYPES
-from runner.model.problem import Problem, make_problem
+from runner.model.problem import PROBLEM_SETTINGS, Problem, make_problem
 
 DIALECT = Dialect(
     prefix="cublasLt",
@@ -50,12 +49,13 @@ _REDUCE_IN_COMPUTE_TYPE = 2
 _SPLITS = (1, 2, 3, 4, 5, 6, 8, 11, 12, 16, 22, 24, 32, 33, 44, 48, 64, 66, 96, 128, 132)
 _CLUSTER_SHAPES = range(2, 24)
 _MOST_CUSTOM_OPTIONS = 32
-_KEPT_NEARBY = ("precision", "m", "n", "k", "batch", "trans", "beta", "epilogue", "scaling")
 
 Settings = dict[str, int]
 
 
 class CublasLt(Lt):
+    """cuBLASLt on one device."""
+
     def __init__(self, device: Gpu) -> None:
         super().__init__(device, DIALECT, "cublasLt")
 
@@ -72,7 +72,7 @@ class CublasLt(Lt):
 class _CublasLtCall(LtCall):
     def __init__(self, backend: Lt, case: Case, addresses: Addresses) -> None:
         super().__init__(backend, case, addresses)
-        if TYPES[self.c_type].is_fp8:
+        if self.problem.precision.out.takes_scales:
             self.c_type = "fp16"
         elif self.c_type == "int8":
             self.scale_type = "fp32"
@@ -103,7 +103,7 @@ class _CublasLtCall(LtCall):
         return found
 
     def kernel(self, algorithm: Algorithm) -> str:
-        """cuBLASLt names no kernels, so this spells out the token."""
+        """Return the token spelt out, since cuBLASLt names no kernels."""
         words = ("algo", "tile", "splitk", "reduction", "swizzle", "option", "stages", "inner")
         values = str(algorithm.token).split(":")
         return "_".join(map("".join, zip((*words, "cluster"), values, strict=True)))
@@ -115,7 +115,7 @@ class _CublasLtCall(LtCall):
         return listed.get(token) or self._checked(_settings(token))
 
     def candidates(self) -> list[Algorithm]:
-        """The heuristic's own, then those that it offers for sizes nearby.
+        """Return the heuristic's own algorithms, then those that it offers for sizes nearby.
 
         A tile works only with certain stages and clusters, so changing one setting misses them.
         """
@@ -139,7 +139,7 @@ class _CublasLtCall(LtCall):
             "TILE_ID": self._capability(algorithm, "TILE_IDS"),
         }
         changes = [
-            {"SPLITK_NUM": split, "REDUCTION_SCHEME": _REDUCE_IN_COMPUTE_TYPE * (split > 1)}
+            {"SPLITK_NUM": split, "REDUCTION_SCHEME": _REDUCE_IN_COMPUTE_TYPE if split > 1 else 0}
             for split in _SPLITS
         ]
         changes += [{name: value} for name, values in choices.items() for value in values]
@@ -150,13 +150,14 @@ class _CublasLtCall(LtCall):
         return found
 
     def _listed(self) -> list[Algorithm]:
-        """Each workspace limit brings other kernels into the heuristic's short list."""
+        """Return the heuristic's answers under several workspace limits. Each adds some."""
         limit = self.case.workspace_bytes
         limits = sorted({min(limit, size) for size in (0, 2**20, 2**22, 2**25, limit)})
         found = {each.token: each for size in limits[::-1] for each in self.heuristics(32, size)}
         return list(found.values())
 
     def _checked(self, settings: Settings) -> Algorithm:
+        """Return the algorithm with these settings, if the library accepts it for the problem."""
         if (
             self.forbids_narrow_reduction
             and settings["REDUCTION_SCHEME"] & ~_REDUCE_IN_COMPUTE_TYPE
@@ -187,6 +188,8 @@ class _CublasLtCall(LtCall):
         return self.fitting(self.algorithm(bytes(algo), result.workspace_bytes))
 
     def _capability(self, algorithm: Algorithm, name: str) -> list[int]:
+        """Return the numbers that the library gives for one of an algorithm's capabilities."""
+
         def ask(values: Any, nbytes: int) -> None:
             self.library.call(
                 "cublasLtMatmulAlgoCapGetAttribute",
@@ -203,8 +206,9 @@ class _CublasLtCall(LtCall):
 
 
 def _nearby(problem: Problem) -> Iterator[Problem]:
-    """Packed problems with one size halved or doubled, or further."""
-    same = {key: getattr(problem, key) for key in _KEPT_NEARBY}
+    """Yield packed problems with one size halved or doubled, or further."""
+    kept = (each.name for each in PROBLEM_SETTINGS if each.group != "storage")
+    same = {name: getattr(problem, name) for name in kept}
     for factor, key in itertools.product((2, 0.5, 1.5, 0.75, 4, 0.25), "nmk"):
         size = 16 * math.ceil(factor * same[key] / 16)
         yield make_problem(**same | {key: size})

@@ -52,6 +52,8 @@ _MACRO_TILE = re.compile(r"_MT([1-9]\d*)x([1-9]\d*)x")
 
 
 class HipblasLt(Lt):
+    """hipBLASLt on one device."""
+
     def __init__(self, device: Gpu) -> None:
         super().__init__(device, DIALECT, "hipblaslt")
 
@@ -112,6 +114,7 @@ class _HipblasLtCall(LtCall):
             raise
 
     def _looked_up(self, index: int) -> Algorithm:
+        """Return the solution of this index, if the C++ extensions say that it suits the case."""
         if not ext.can_look_up(self.library):
             raise UnsupportedError("hipBLASLt does not list it for this problem and workspace")
         handle = self.backend.handle
@@ -142,7 +145,9 @@ class _HipblasLtCall(LtCall):
 
     def flags(self, algorithm: Algorithm) -> list[str]:
         flags = [] if self.case.atomics else ["atomics_not_enforced"]
-        return flags + ["reduction_not_enforced"] * self.forbids_narrow_reduction
+        if self.forbids_narrow_reduction:
+            flags.append("reduction_not_enforced")
+        return flags
 
 
 BACKEND = HipblasLt

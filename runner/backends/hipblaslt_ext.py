@@ -39,13 +39,14 @@ def can_look_up(library: Library) -> bool:
 
 
 def index_of(library: Library, algo: Any) -> int:
+    """Return an algo struct's solution index, which is also its first four bytes."""
     if library.has(_INDEX_FROM_ALGO):
         return library.status(_INDEX_FROM_ALGO, "p", algo)
     return int.from_bytes(bytes(algo)[:4], "little", signed=True)
 
 
 def algo_at(library: Library, handle: int, index: int, result_type: Any) -> Any:
-    """The algo struct of a solution index."""
+    """Return the algo struct of a solution index."""
     wanted = ctypes.c_int32(index)
     start = ctypes.addressof(wanted)
     indices, results = _Vector(start, start + 4, start + 4), _Vector()
@@ -61,7 +62,11 @@ def algo_at(library: Library, handle: int, index: int, result_type: Any) -> Any:
 
 
 def workspace_needed(library: Library, *problem_and_algo: Any) -> int:
-    """Takes the handle, descriptor, alpha, layouts of A and B, beta, of C and D, and the algo."""
+    """Return the algorithm's workspace in bytes. Raises UnsupportedError if it does not suit.
+
+    It takes the handle, descriptor, alpha, the layouts of A and B, beta, those of C and D, and the
+    algo struct.
+    """
     needed = ctypes.c_size_t()
     if library.status(_IS_SUPPORTED, "p" * 10, *problem_and_algo, ctypes.byref(needed)):
         raise UnsupportedError("hipBLASLt says that it does not suit this problem")

@@ -3,7 +3,7 @@
 import contextlib
 import ctypes
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,8 @@ SCALE_OUTER_VEC_32F = 3
 
 @dataclass(frozen=True, slots=True)
 class Dialect:
+    """One library's prefix for its functions, and the numbers of its enums."""
+
     prefix: str
     statuses: Mapping[int, str]
     unsupported: tuple[int, ...]
@@ -38,6 +40,7 @@ class Dialect:
 
 
 def result_struct(algo_bytes: int) -> Any:
+    """Return the ctypes class of a heuristic's result, for an algo struct of this size."""
     fields = [
         ("algo", ctypes.c_uint64 * (algo_bytes // 8)),
         ("workspace_bytes", ctypes.c_size_t),
@@ -49,6 +52,8 @@ def result_struct(algo_bytes: int) -> Any:
 
 
 class Lt:
+    """hipBLASLt or cuBLASLt on one device."""
+
     def __init__(self, device: Gpu, dialect: Dialect, library_name: str) -> None:
         self.device, self.dialect = device, dialect
         self.library = Library(
@@ -64,6 +69,8 @@ class Lt:
 
 
 class LtCall(Call):
+    """A matmul, with the descriptors and layouts that it owns."""
+
     def __init__(self, backend: Lt, case: Case, addresses: Addresses) -> None:
         super().__init__(case)
         self.backend, self.dialect, self.library = backend, backend.dialect, backend.library
@@ -76,10 +83,10 @@ class LtCall(Call):
 
     @abstractmethod
     def row_scale_attributes(self, addresses: Addresses) -> dict[str, Any]:
-        """The descriptor attributes for one scale to each row of op(A) and column of op(B)."""
+        """Return the attributes that give each row of op(A) and column of op(B) a scale."""
 
     def preferences(self) -> dict[int, Any]:
-        """Preference attributes beside the workspace limit."""
+        """Return the preference attributes, apart from the workspace limit."""
         return {}
 
     def default(self) -> Algorithm:
@@ -88,13 +95,13 @@ class LtCall(Call):
             if found := self.heuristics(count, self.case.workspace_bytes):
                 return found[0]
         raise UnsupportedError(
-            f"{self.case.backend} has no kernel for {self._described()} "
+            f"{self.case.backend} has no kernel for {self._asked_for()} "
             f"within {self.case.workspace_bytes} bytes of workspace on this device; "
             "try another backend, other types or more workspace"
         )
 
     def heuristics(self, count: int, limit_bytes: int) -> list[Algorithm]:
-        """Up to ``count`` algorithms within the limit, the library's favourite first."""
+        """Return up to ``count`` algorithms within the limit, the library's favourite first."""
         preference = self._create("MatmulPreference", "")
         limits = {PREF_MAX_WORKSPACE_BYTES: ctypes.c_uint64(limit_bytes), **self.preferences()}
         for attribute, value in limits.items():
@@ -146,19 +153,20 @@ class LtCall(Call):
 
     @cached_property
     def layouts(self) -> tuple[int, ...]:
-        """Of A, B, C and D, as stored. A C that is not read is laid out like D."""
+        """The layouts of A, B, C and D. A C that is not read is laid out like D."""
         types = self.problem.precision
         names = ("a", "b", "c" if self.problem.reads_c else "d", "d")
         kinds = (types.a_type, types.b_type, self.c_type, types.out_type)
         return tuple(map(self._layout, names, kinds))
 
     def type_number(self, name: str) -> int:
-        if name not in self.dialect.types:
-            raise UnsupportedError(f"{self.case.backend} has no type {name}")
-        return self.dialect.types[name]
+        return self.look_up(self.dialect.types, "type", name)
 
     def _c_address(self, addresses: Addresses) -> int:
-        """hipBLASLt refuses a null C even when beta is 0, so D stands in where its type allows."""
+        """Return C's address, or D's for a C that is not read, where their types agree.
+
+        hipBLASLt refuses a null C even when beta is 0.
+        """
         same_type = self.c_type == self.problem.precision.out_type
         return addresses.c or (addresses.d if same_type else 0)
 
@@ -177,21 +185,24 @@ class LtCall(Call):
         return layout
 
     def _describe(self, addresses: Addresses) -> int:
+        """Return a new matmul descriptor, which points at these addresses' bias and scales."""
         problem, dialect = self.problem, self.dialect
         attributes: dict[str, Any] = {
             "TRANSA": ctypes.c_int32(dialect.operations[problem.trans[0]]),
             "TRANSB": ctypes.c_int32(dialect.operations[problem.trans[1]]),
-            "EPILOGUE": ctypes.c_uint32(EPILOGUES[problem.epilogue]),
+            "EPILOGUE": ctypes.c_uint32(self.look_up(EPILOGUES, "epilogue", problem.epilogue)),
         }
         # A pointer attribute is set through the address of a variable that holds it.
         if problem.has_bias:
             bias_type = self.type_number(problem.precision.bias_type)
             attributes["BIAS_POINTER"] = ctypes.c_uint64(addresses.bias)
             attributes["BIAS_DATA_TYPE"] = ctypes.c_int32(bias_type)
-        if problem.scaling == "tensor":
-            attributes |= scale_pointers(addresses)
-        elif problem.scaling == "row":
-            attributes |= self.row_scale_attributes(addresses)
+        scale_attributes: dict[str, Callable[[Addresses], dict[str, Any]]] = {
+            "none": lambda addresses: {},
+            "tensor": scale_pointers,
+            "row": self.row_scale_attributes,
+        }
+        attributes |= self.look_up(scale_attributes, "scaling", problem.scaling)(addresses)
         if addresses.d_scale:
             attributes["D_SCALE_POINTER"] = ctypes.c_uint64(addresses.d_scale)
         compute_type = dialect.compute_types[problem.precision.compute_type]
@@ -203,6 +214,7 @@ class LtCall(Call):
         return descriptor
 
     def _create(self, kind: str, signature: str, *arguments: int) -> int:
+        """Return a new object of the library's, which ``close`` will destroy."""
         name = self.dialect.prefix + kind
         made = self.library.create(f"{name}Create", signature, *arguments)
         self._owned.callback(self.library.call, f"{name}Destroy", "p", made)
@@ -215,13 +227,15 @@ class LtCall(Call):
             *(target, attribute, ctypes.byref(value), ctypes.sizeof(value)),
         )
 
-    def _described(self) -> str:
+    def _asked_for(self) -> str:
+        """Return what the case asks of a kernel, for a message."""
         problem, types = self.problem, self.problem.precision
-        text = f"{types.a_type} x {types.b_type} to {types.out_type}, {problem.trans}"
-        text += f", epilogue {problem.epilogue}" * (problem.epilogue != "none")
-        return (
-            text + f", {problem.scaling} scales" * (problem.scaling != "none") + " at these sizes"
-        )
+        words = [f"{types.a_type} x {types.b_type} to {types.out_type}", problem.trans]
+        if problem.epilogue != "none":
+            words.append(f"epilogue {problem.epilogue}")
+        if problem.scaling != "none":
+            words.append(f"{problem.scaling} scales")
+        return f"{', '.join(words)} at these sizes"
 
 
 def scale_pointers(addresses: Addresses, suffix: str = "") -> dict[str, Any]:

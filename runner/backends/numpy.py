@@ -15,8 +15,10 @@ _NATIVE = ("fp64", "fp32", "complex64", "complex128")
 
 
 class Numpy:
+    """The BLAS library that NumPy was built with."""
+
     def __init__(self, device: Device) -> None:
-        """The CPU device has already set the number of threads."""
+        """Nothing is opened. The CPU device has already set the number of threads."""
 
     @property
     def version(self) -> str:
@@ -31,7 +33,18 @@ class Numpy:
 
 
 class _NumpyCall(Call):
-    """A column-major matrix is its transpose in NumPy's order, so this computes D^T = B^T A^T."""
+    """A case in NumPy. Its arithmetic is its own, since the checks must be independent of it.
+
+    A column-major matrix is its transpose in NumPy's order, so this computes D^T = B^T A^T.
+    """
+
+    def __init__(self, case: Case) -> None:
+        super().__init__(case)
+        problem = case.problem
+        counts = {"none": None, "tensor": (1, 1), "row": (problem.m, problem.n)}
+        #: How many scales A and B have.
+        self._scale_counts = self.look_up(counts, "scaling", problem.scaling)
+        self._activate = self.look_up(_ACTIVATIONS, "epilogue", problem.epilogue)
 
     def default(self) -> Algorithm:
         return Algorithm(workspace_bytes=0)
@@ -51,20 +64,27 @@ class _NumpyCall(Call):
         return self.problem.precision.a_type in _NATIVE
 
     def _launch(self, at: Addresses, alpha: complex, beta: complex) -> Launch:
-        problem, types = self.problem, self.problem.precision
-        a = self._view("a", at.a, types.a_type, problem.trans[0])
-        d = self._view("d", at.d, types.out_type)
-        if problem.op == "syrk":
-            b = a.swapaxes(-1, -2)
-        else:
-            b = self._view("b", at.b, types.b_type, problem.trans[1])
-        if problem.op == "geam":
-            return partial(_add, a, b, d, alpha, beta)
-        direct = self._native and problem.op == "gemm"
+        builders = {"gemm": self._gemm, "syrk": self._syrk, "geam": self._geam}
+        return self.look_up(builders, "operation", self.problem.op)(at, alpha, beta)
+
+    def _gemm(self, at: Addresses, alpha: complex, beta: complex) -> Launch:
+        return self._product(self._view(at, "a"), self._view(at, "b"), at, alpha, beta)
+
+    def _syrk(self, at: Addresses, alpha: complex, beta: complex) -> Launch:
+        a = self._view(at, "a")
+        return self._product(a, a.swapaxes(-1, -2), at, alpha, beta)
+
+    def _geam(self, at: Addresses, alpha: complex, beta: complex) -> Launch:
+        a, b, d = (self._view(at, role) for role in "abd")
+        return partial(_add, a, b, d, alpha, beta)
+
+    def _product(self, a: Array, b: Array, at: Addresses, alpha: complex, beta: complex) -> Launch:
+        problem, types, d = self.problem, self.problem.precision, self._view(at, "d")
+        direct = self._native and problem.uplo is None
         plain = problem.epilogue == problem.scaling == "none" and "C" not in problem.trans
         if direct and plain and alpha == 1 and not beta:
             return partial(np.matmul, b, a, out=d)
-        c = self._view("c", at.c, self.c_type) if at.c else None
+        c = self._view(at, "c") if at.c else None
 
         def launch() -> None:
             left, right = self._wide(b, problem.trans[-1]), self._wide(a, problem.trans[0])
@@ -80,29 +100,26 @@ class _NumpyCall(Call):
     def _finish(
         self, total: Array, at: Addresses, alpha: complex, beta: complex, c: Array | None
     ) -> Array:
-        """Everything after the product, in place."""
+        """Apply everything that follows the product to ``total``, in place, and return it."""
         problem = self.problem
         if alpha != 1:
             total *= alpha
-        if problem.scaling != "none":
-            rows, cols = (problem.m, problem.n) if problem.scaling == "row" else (1, 1)
+        if self._scale_counts:
+            rows, cols = self._scale_counts
             total *= _vector(at.a_scale, rows, "fp32")
             total *= _vector(at.b_scale, cols, "fp32")[:, None]
         if c is not None:
             total += self._wide(c) if beta == 1 else beta * self._wide(c)
         if problem.has_bias:
             total += self._wide(_vector(at.bias, problem.m, problem.precision.bias_type))
-        if problem.activation == "relu":
-            np.maximum(total, 0, out=total)
-        elif problem.activation == "gelu":
-            total *= 0.5 + 0.5 * np.tanh(
-                0.7978845608028654 * total * (1 + 0.044715 * total * total)
-            )
+        if self._activate:
+            self._activate(total)
         if at.d_scale:
             total *= _vector(at.d_scale, 1, "fp32")
         return total
 
     def _wide(self, values: Array, trans: str = "N") -> Array:
+        """Return the values in the type that they are computed in."""
         if self._native:
             return values.conj() if trans == "C" else values
         # float64 holds sums of int8 products exactly; NumPy's integer matmul is 60 times slower.
@@ -110,20 +127,23 @@ class _NumpyCall(Call):
 
     @cached_property
     def _written(self) -> Array | bool:
-        if self.problem.op != "syrk":
+        """The mask of the output's elements that the call writes."""
+        if self.problem.uplo is None:
             return True
         lower = np.tri(self.problem.n, dtype=bool)
         return lower.T if self.problem.uplo == "lower" else lower
 
-    def _view(self, operand: str, address: int, type_name: str, trans: str = "N") -> Array:
-        stored, dtype = self.problem.layout(operand), dtype_of(type_name)
+    def _view(self, at: Addresses, role: str) -> Array:
+        """Return the transpose of op(A), op(B), C or D, as a view of its memory."""
+        operand, address = self.operands[role], getattr(at, role)
+        stored, dtype = operand.layout, dtype_of(operand.type)
         view: Array = np.ndarray(
             (stored.batch, stored.cols, stored.rows),
             dtype,
             host_bytes(address, stored.span * dtype.itemsize),
             strides=[step * dtype.itemsize for step in (stored.stride, stored.ld, 1)],
         )
-        return view if trans == "N" else view.swapaxes(-1, -2)
+        return view if self.problem.trans_of(role) == "N" else view.swapaxes(-1, -2)
 
 
 def _vector(address: int, count: int, type_name: str) -> Array:
@@ -136,5 +156,23 @@ def _add(a: Array, b: Array, out: Array, alpha: complex, beta: complex) -> None:
     if beta:
         out += b if beta == 1 else beta * b
 
+
+def _relu(total: Array) -> None:
+    np.maximum(total, 0, out=total)
+
+
+def _gelu(total: Array) -> None:
+    total *= 0.5 + 0.5 * np.tanh(0.7978845608028654 * total * (1 + 0.044715 * total * total))
+
+
+#: The epilogues that this backend has, each with what it applies after any bias.
+_ACTIVATIONS = {
+    "none": None,
+    "bias": None,
+    "relu": _relu,
+    "bias_relu": _relu,
+    "gelu": _gelu,
+    "bias_gelu": _gelu,
+}
 
 BACKEND = Numpy

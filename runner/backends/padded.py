@@ -12,13 +12,14 @@ from runner.model.layout import Layout
 from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
-_ELEMENTS = {1: "char", 2: "short", 4: "int", 8: "long"}
+#: The C type that the copying kernel moves, by the bits of an element.
+_ELEMENTS = {8: "char", 16: "short", 32: "int", 64: "long"}
 _THREADS = 256
 _ELEMENTS_PER_WARP = 256
 
 
 class PaddedCall(Call):
-    """``scratch`` has the addresses of the padded A, B, C and D."""
+    """A GEMM between copies of its operands. ``scratch`` has the padded ones' addresses."""
 
     def __init__(
         self,
@@ -32,7 +33,11 @@ class PaddedCall(Call):
         super().__init__(case)
         self._device, self._padded = device, padded
         # An operand that is aligned already needs no copy. C goes wherever D goes.
-        moved = [name for name in "abd" if self.problem.layout(name) != padded.layout(name)]
+        moved = [
+            role
+            for role, operand in self.operands.items()
+            if operand.rotates and operand.layout != padded.layout(role)
+        ]
         if self.problem.reads_c:
             moved = sorted({*moved, "c", "d"})
         self._scratch = {name: scratch[name] for name in moved}
@@ -55,11 +60,12 @@ class PaddedCall(Call):
         return replace(at, **self._scratch)
 
     def _with_copies(self, product: Launch, at: Addresses) -> Launch:
+        """Return the product, with the inputs copied in before it and the output copied back."""
         before, after = [], []
         for name, address in self._scratch.items():
             given = getattr(at, name), self.problem.layout(name)
             padded = address, self._padded.layout(name)
-            if name == "d":
+            if self.operands[name].written:
                 after.append(self._copy(name, *given, *padded))
             elif name == "c" and self._inner.in_place:
                 before.append(self._copy(name, self._scratch["d"], padded[1], *given))
@@ -68,9 +74,8 @@ class PaddedCall(Call):
         return in_turn([*before, product, *after])
 
     def _copy(self, name: str, to: int, target: Layout, start: int, source: Layout) -> Launch:
-        types = self.problem.precision
-        kind = {"a": types.a_type, "b": types.b_type, "c": self.c_type, "d": types.out_type}[name]
-        element = _ELEMENTS[TYPES[kind].nbytes(1)]
+        """Return the launch that copies an operand into another layout, padding with zeros."""
+        element = _ELEMENTS[TYPES[self.operands[name].type].bits]
         warps = -(-target.rows // _ELEMENTS_PER_WARP) * target.cols * target.batch
         return self._device.compiler.kernel("repack", "repack", _THREADS, T=element).bind(
             -(-warps * 32 // _THREADS),

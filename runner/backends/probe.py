@@ -19,7 +19,7 @@ def load_kernels(device: Device, name: str, backend: Backend) -> None:
     with contextlib.suppress(UnsupportedError), contextlib.ExitStack() as owned:
         a = device.allocate(3 * _OPERAND_BYTES)
         owned.callback(device.release, a)
-        addresses = Addresses(a, b=a + _OPERAND_BYTES, c=0, d=a + 2 * _OPERAND_BYTES)
+        addresses = Addresses(a, b=a + _OPERAND_BYTES, d=a + 2 * _OPERAND_BYTES)
         call = backend.prepare(Case(_PROBLEM, name, workspace_bytes=0), addresses)
         owned.callback(call.close)
         call.default()

@@ -1,4 +1,4 @@
-"""rocBLAS."""
+"""The rocBLAS backend."""
 
 import contextlib
 import ctypes
@@ -32,6 +32,8 @@ _XF32_MATH = 1
 
 
 class Rocblas(Blas):
+    """rocBLAS on one device."""
+
     operations: ClassVar = {"N": 111, "T": 112, "C": 113}
     triangles: ClassVar = {"upper": 121, "lower": 122}
 
@@ -83,7 +85,9 @@ class _RocblasCall(BlasCall):
             return self.fitting(Algorithm(None, self._workspace_needed(Algorithm())))
         needed, limit = self._workspace_needed(Algorithm(0)), self.case.workspace_bytes
         # The query assumes any amount. Held to less, rocBLAS picks a kernel that it does not name.
-        return Algorithm(0, needed if (needed or 0) <= limit else None if limit else 0)
+        if (needed or 0) > limit:
+            needed = None if limit else 0
+        return Algorithm(0, needed)
 
     def find(self, token: Token) -> Algorithm:
         if self.problem.op != "gemm":
@@ -122,7 +126,7 @@ class _RocblasCall(BlasCall):
         return [flag for flag, holds in applies.items() if holds]
 
     def function(self) -> str:
-        batched = "_strided_batched" * (self.problem.batch > 1)
+        batched = "_strided_batched" if self.problem.batch > 1 else ""
         if self.problem.op == "gemm":
             return f"rocblas_gemm{batched}_ex"
         return f"rocblas_{self.type_letter}{self.problem.op}{batched}"
@@ -151,7 +155,7 @@ class _RocblasCall(BlasCall):
         return self.request(algorithm, self.addresses, *self.problem.scalars)
 
     def _workspace_needed(self, algorithm: Algorithm) -> int | None:
-        """None where rocBLAS would answer 0 without looking."""
+        """Return the workspace in bytes, or None where rocBLAS would answer 0 without looking."""
         types = self.problem.precision
         answered = types.a_type in ("fp16", "bf16") and types.compute_type == "fp32"
         if self.problem.op == "gemm" and not answered:
@@ -171,6 +175,7 @@ class _RocblasCall(BlasCall):
 
     @cached_property
     def _solutions(self) -> list[int]:
+        """The indices that the library lists for this problem."""
         name, arguments = self._request(Algorithm(0))
         # The list call takes the algo and the flags, but no index.
         arguments[-3:] = [("i", _ALGO_SOLUTION_INDEX), ("u", 0)]

@@ -12,7 +12,6 @@ from runner.devices.gpu import Gpu
 from runner.devices.rtc import compiler_library, kernel_source
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
-from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
 _MOST_THREADS = 256
@@ -30,8 +29,8 @@ _SEARCHED = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 
 
 def geometry(problem: Problem, nb: int) -> dict[str, Any]:
-    """The kernel's macros. Raises UnsupportedError for a tile that does not fit a block."""
-    m, k, size = problem.m, problem.k, TYPES[problem.precision.a_type].nbytes(1)
+    """Return the kernel's macros. Raises UnsupportedError for a tile that does not fit a block."""
+    m, k, size = problem.m, problem.k, problem.precision.a.nbytes(1)
     groups = -(-m // _MOST_ROWS)
     vector = 16 // size  # Rows in whole vectors let one load of A feed several sums.
     rows = m if groups == 1 and m < vector else -(-m // (groups * vector)) * vector
@@ -48,7 +47,7 @@ def geometry(problem: Problem, nb: int) -> dict[str, Any]:
     if shared > _SHARED_BYTES or (rows * cols + nb * k / threads) * size > _REGISTER_BYTES:
         raise UnsupportedError(f"a tile of {nb} columns is too large for a block")
     return {
-        "T": "float" if size == 4 else "double",
+        "T": {"fp32": "float", "fp64": "double"}[problem.precision.a_type],
         **{"M": m, "K": k, "TRANS_A": int(problem.trans[0] != "N")},
         **{"LDA": problem.lda, "LDB": problem.ldb, "LDC": problem.ldc, "LDD": problem.ldd},
         **{"READS_C": int(problem.reads_c), "STAGE_A": int(stage_a)},
@@ -57,12 +56,14 @@ def geometry(problem: Problem, nb: int) -> dict[str, Any]:
 
 
 def may_spill(macros: dict[str, Any]) -> bool:
-    """Whether a thread has so many loads of B and C in flight that AMD's registers may run out."""
+    """Return whether so many loads of B and C are in flight that AMD's registers may run out."""
     rows_loaded = macros["K"] + macros["M"] if macros["READS_C"] else macros["K"]
     return bool(macros["NB"] * rows_loaded > _MOST_LOADS_WITH_C * macros["THREADS"])
 
 
 class Skinny:
+    """The kernel of skinny.cu, compiled for each shape as it is needed."""
+
     def __init__(self, device: Gpu) -> None:
         self._device = device
         device.runtime.library(compiler_library(device.info.kind))
@@ -81,9 +82,9 @@ class _SkinnyCall(Call):
         self._device = device
 
     def default(self) -> Algorithm:
-        """The widest tile that leaves room for several blocks on a unit, and work for each unit."""
+        """Return the widest tile that fits several blocks on a unit, and gives each unit work."""
         problem = self.problem
-        column_bytes = max(problem.m, problem.k) * TYPES[problem.precision.a_type].nbytes(1)
+        column_bytes = max(problem.m, problem.k) * problem.precision.a.nbytes(1)
         widest = min(_TILE_BYTES / column_bytes, max(64, problem.n / self._device.info.units / 2))
         fitting = self.candidates()
         if not fitting:

@@ -2,27 +2,33 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from runner.backends.base import Addresses, Algorithm, Backend, Call
 from runner.devices.base import Launch, in_turn
+from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
 from runner.model.precision import TYPES
+from runner.model.problem import Problem
 
 
 class SplitCall(Call):
-    """Its algorithms are those of the batched part. The remainder takes the library's default."""
+    """A GEMM whose columns are split. It runs on any backend.
+
+    Its algorithms are those of the batched part. The remainder takes the library's default.
+    """
 
     def __init__(self, backend: Backend, case: Case, addresses: Addresses, n_batch: int) -> None:
         super().__init__(case)
         whole = case.problem
+        if not whole.can_split:
+            raise UnsupportedError(f"n_batch cannot split {whole}")
         count, left = divmod(whole.n, n_batch)
-        #: Elements from one column of op(B), C and D to the next.
-        self._steps = whole.ldb if whole.trans[1] == "N" else 1, whole.ldc, whole.ldd
         self._done = count * n_batch
-        b, c, d = (step * n_batch for step in self._steps)
-        batched = replace(
-            whole, n=n_batch, batch=count, stride_a=0, stride_b=b, stride_c=c, stride_d=d
-        )
+        strides: dict[str, Any] = {
+            f"stride_{role}": _column_step(whole, role) * n_batch for role in "abcd"
+        }
+        batched = replace(whole, n=n_batch, batch=count, **strides)
         self._main = backend.prepare(replace(case, problem=batched), addresses)
         self.in_place, self.c_type = self._main.in_place, self._main.c_type
         self._rest = None
@@ -61,12 +67,18 @@ class SplitCall(Call):
             self._rest.close()
 
     def _advanced(self, at: Addresses) -> Addresses:
-        """The operands from the remainder's first column on."""
-        types = self.problem.precision
-        b, c, d = (
-            self._done * step * TYPES[name].nbytes(1)
-            for step, name in zip(
-                self._steps, (types.b_type, self.c_type, types.out_type), strict=True
-            )
-        )
-        return replace(at, b=at.b + b, c=at.c and at.c + c, d=at.d + d)
+        """Return the addresses of the remainder's first column."""
+        moved = {}
+        for role, operand in self.operands.items():
+            if operand.rotates:
+                skipped = self._done * _column_step(self.problem, role)
+                moved[role] = getattr(at, role) + TYPES[operand.type].nbytes(skipped)
+        return replace(at, **moved)
+
+
+def _column_step(problem: Problem, role: str) -> int:
+    """Return the elements from one of a matrix's n columns to the next. It is 0 for A."""
+    sizes = problem.stored_sizes(role)
+    if sizes[1] == "n":
+        return problem.layout(role).ld
+    return 1 if sizes[0] == "n" else 0

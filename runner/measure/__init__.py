@@ -1,0 +1,1 @@
+"""In the worker: fills operands, checks results, times calls and searches for kernels."""

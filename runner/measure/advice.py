@@ -20,12 +20,15 @@ from runner.model.tuning import Advice
 
 
 def measure_padding(context: WorkerContext, case: Case, padded: Problem) -> Advice:
-    """Each of the three ways runs the library's default, and is checked like any case."""
+    """Return the times of the case as it is, padded, and padded with its copies.
+
+    Each of the three runs the library's default, and is checked like any case.
+    """
     device, aligned = context.device, replace(case, problem=padded)
     if not isinstance(device, Gpu):
         raise UnsupportedError("padding is measured on GPUs only")
     own, other = Rotation.full(case, context), Rotation.full(aligned, context)
-    scratch = {name: size for name, size in copy_bytes(padded).items() if size}
+    scratch = copy_bytes(padded)
     needs = needs_of([(case, own), (aligned, other)])
     context.arena.reserve(
         needs | {f"padded_{name}": scratch[name] for name in scratch}, case.memory

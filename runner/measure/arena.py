@@ -24,12 +24,18 @@ class _Region:
 
 
 class Arena:
+    """The regions, which only grow, and what each of them holds."""
+
     def __init__(self, device: Device, seed: int) -> None:
         self._device, self._seed = device, seed
         self._regions: dict[str, _Region] = {}
 
     def reserve(self, needs: Mapping[str, int], memory: str) -> None:
-        """Addresses hold until the next call. After OutOfMemoryError the arena is empty."""
+        """Make each role's region large enough. Its address holds until the next call.
+
+        Raises OutOfMemoryError, after which the arena is empty.
+        """
+        # The first try rounds sizes up. The second starts empty, and takes only what is needed.
         for roomy in (memory == "device", False):
             try:
                 for role, nbytes in needs.items():

@@ -13,10 +13,10 @@ import numpy as np
 from runner.backends.base import Algorithm
 from runner.devices.base import Array
 from runner.measure.fills import Pattern
-from runner.measure.matrix import Parts
 from runner.measure.prepared_case import PreparedCase
+from runner.measure.readout import Block, Vector, gather, output_times
+from runner.measure.reference import REFERENCES
 from runner.measure.wrong_result import WrongResultError, wrong_element
-from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
 _MOST_ENTRIES = 128
@@ -34,18 +34,19 @@ _LIFTED: dict[str, Pattern] = {
     **{"a_scale": (2,), "b_scale": (0.5,)},
 }
 
-#: Real and imaginary halves, by batch, by entry. Real problems have no imaginary half.
-Vector = Array
-
 
 def can_be_exact(problem: Problem) -> bool:
-    """Rows of A that partly share memory cannot each be given their own entries."""
+    """Return whether the exact check is possible.
+
+    It is not for a product whose batches of A partly overlap, since rows that share memory cannot
+    each be given their own entries.
+    """
     stored = problem.layout("a")
-    return problem.op == "geam" or not (stored.overlaps and stored.stride)
+    return not (problem.operation.is_product and stored.overlaps and stored.stride)
 
 
 def stand_in_scalars(problem: Problem) -> tuple[int, int]:
-    """Kernels specialise on 0 and 1, so those stay. Anything else becomes a small integer."""
+    """Return small integers for alpha and beta. 0 and 1 stay, since kernels specialise on them."""
     others = (2, 2 if problem.activation else -1)
     alpha, beta = (
         int(value.real) if value in (0, 1) else other
@@ -55,43 +56,41 @@ def stand_in_scalars(problem: Problem) -> tuple[int, int]:
 
 
 def launch_exact(prepared: PreparedCase, algorithm: Algorithm) -> None:
-    problem = prepared.problem
-    alpha, beta = stand_in_scalars(problem)
-    patterns = dict(_patterns(prepared))
-    # syrk multiplies A by itself, which a sparse A would leave almost all zero.
-    if problem.op == "gemm" or problem.k > 2**22:
-        prepared.clear("a")
-        first, second = map(float, patterns.pop("a"))
-        for seed, (matrix, _) in enumerate(
-            prepared.parts("a"), start=prepared.context.settings.seed % 2**63
-        ):
-            distinct = matrix if matrix.batch_stride else matrix.member(0)
-            prepared.context.inspector.scatter(distinct, _entries(problem), seed, (first, second))
-    prepared.load(patterns)
+    """Fill the first copy with small integers, and run the kernel on it."""
+    problem, patterns = prepared.problem, _patterns(prepared)
+    if problem.k > REFERENCES[problem.op].most_dense_k:
+        _load_sparse_a(prepared, patterns["a"])
+        prepared.load(patterns, keep=["a"])
+    else:
+        prepared.load(patterns)
     prepared.reset_output()
-    prepared.checking_launch(algorithm, alpha, beta)()
+    prepared.checking_launch(algorithm, *stand_in_scalars(problem))()
+
+
+def _load_sparse_a(prepared: PreparedCase, values: Pattern) -> None:
+    """Give each row of op(A) a few entries, drawn from two values, and zero the rest."""
+    context, count = prepared.context, _entries(prepared.problem)
+    first, second = map(float, values)
+    prepared.clear("a")
+    for seed, (matrix, _) in enumerate(prepared.parts("a"), start=context.settings.seed % 2**63):
+        distinct = matrix if matrix.batch_stride else matrix.member(0)
+        context.inspector.scatter(distinct, count, seed, (first, second))
 
 
 def verify_exact(prepared: PreparedCase) -> None:
     """Check what :func:`launch_exact` left in D. Raises WrongResultError."""
     x = _weights(prepared.problem.n, prepared.context.settings.seed)
-    differs = (_found(prepared, x) != _expected(prepared, x)).any(axis=0)
+    differs = _differs(prepared, x)
     if not differs.any():
         return
     batch, row = map(int, np.argwhere(differs)[0])
-    col = _bisect(
-        x, lambda part: (_found(prepared, part) != _expected(prepared, part))[:, batch, row].any()
-    )
+    col = _bisect(x, lambda part: bool(_differs(prepared, part)[batch, row]))
     unit = np.zeros_like(x)
     unit[..., col] = 1
     expected = complex(*_expected(prepared, unit)[:, batch, row])
     if prepared.problem.uplo and (row < col) == (prepared.problem.uplo == "lower"):
         row, col = col, row
-    picks = np.array([row]), np.array([col])
-    got = sum(
-        factor * prepared.context.inspector.gather(matrix.member(batch), *picks)[0, 0]
-        for matrix, factor in prepared.parts("d")
-    )
+    got = gather(prepared, "d", Block(batch, np.array([row]), np.array([col])))[0, 0]
     raise WrongResultError(
         f"{wrong_element((batch, row, col), got, expected)} (exact checksum; "
         f"{differs.sum()} of {differs.size} rows differ)"
@@ -99,77 +98,49 @@ def verify_exact(prepared: PreparedCase) -> None:
 
 
 def _patterns(prepared: PreparedCase) -> dict[str, Pattern]:
-    """The values that each operand is drawn from, so that this device's sums are exact."""
+    """Return the values that each operand is drawn from, so that this device's sums are exact."""
     if prepared.problem.activation:
         return _LIFTED
-    is_16_bit = prepared.problem.precision.a_type in ("fp16", "bf16")
+    is_16_bit = prepared.problem.precision.a.bits == 16
     if is_16_bit and not prepared.context.settings.exact_signed_sums:
         return _NO_NEGATIVE_PRODUCTS
     return _SIGNED
 
 
 def _entries(problem: Problem) -> int:
-    """As many for each row of op(A) as keep every sum exact. The compute type is never narrower."""
-    out = TYPES[problem.precision.out_type]
+    """Return how many entries a row of op(A) may have, so that every sum stays exact.
+
+    Only the output type counts, since the compute type is never narrower.
+    """
+    out = problem.precision.out
     exact = out.largest // (_LIFT if problem.activation else 1)
     if out.digits:
         exact = min(exact, 2**out.digits)
     alpha, beta = stand_in_scalars(problem)
-    room = (int(exact) - abs(beta) - problem.has_bias) // max(alpha, 1)
+    largest_bias = 1 if problem.has_bias else 0
+    room = (int(exact) - abs(beta) - largest_bias) // max(alpha, 1)
     return min(_MOST_ENTRIES, problem.k, room)
 
 
 @lru_cache(maxsize=4)
 def _weights(n: int, seed: int) -> Vector:
+    """Return the random x that the checksum multiplies by."""
     return np.random.default_rng([seed % 2**64, n]).integers(1, 2**20 + 1, (1, 1, n))
-
-
-def _times(prepared: PreparedCase, parts: Parts, x: Vector) -> Vector:
-    result = np.zeros((len(parts), prepared.problem.batch, parts[0][0].rows), np.int64)
-    for matrix, unit in parts:
-        for half, vector in enumerate(x):
-            factor = complex(unit * 1j**half)
-            product = prepared.context.inspector.multiply(matrix, vector)
-            result[1 if factor.imag else 0] += round(factor.real + factor.imag) * product
-    return result
-
-
-def _output_times(prepared: PreparedCase, role: str, x: Vector) -> Vector:
-    """C x or D x. syrk's one triangle stands for the whole symmetric matrix."""
-    parts, uplo = prepared.parts(role), prepared.problem.uplo
-    if uplo:
-        matrix = parts[0][0]
-        mirrored = matrix.triangle(uplo, diagonal=False).transposed()
-        return _times(prepared, [(matrix.triangle(uplo), 1)], x) + _times(
-            prepared, [(mirrored, 1)], x
-        )
-    return _times(prepared, parts, x)
-
-
-def _found(prepared: PreparedCase, x: Vector) -> Vector:
-    return _output_times(prepared, "d", x)
 
 
 def _expected(prepared: PreparedCase, x: Vector) -> Vector:
     problem = prepared.problem
-    alpha, beta = stand_in_scalars(problem)
-    if problem.op == "geam":
-        added: Vector = alpha * _times(prepared, prepared.parts("a"), x)
-        added += beta * _times(prepared, prepared.parts("b"), x)
-        return added
-    # The scales are ±2 and ±1/2, so only their signs are left in the product.
-    a_signs = np.sign(prepared.vector("a_scale", problem.m)).astype(np.int64)
-    b_signs = np.sign(prepared.vector("b_scale", problem.n)).astype(np.int64)
-    inner = _times(prepared, prepared.parts("b"), x * b_signs)
-    total: Vector = alpha * a_signs * _times(prepared, prepared.parts("a"), inner)
-    if beta:
-        total += beta * _output_times(prepared, "c", x)
-    total[0] += prepared.vector("bias", problem.m).astype(np.int64) * x.sum()
-    return total
+    return REFERENCES[problem.op].exact(prepared, x, *stand_in_scalars(problem))
+
+
+def _differs(prepared: PreparedCase, x: Vector) -> Array:
+    """Return, by batch and row, whether D x is not what it should be."""
+    differs: Array = (output_times(prepared, "d", x) != _expected(prepared, x)).any(axis=0)
+    return differs
 
 
 def _bisect(x: Vector, differs: Callable[[Vector], bool]) -> int:
-    """The first column that makes the row differ."""
+    """Return the first column that makes the row differ."""
     low, high = 0, x.shape[-1]
     while high - low > 1:
         middle = (low + high) // 2

@@ -50,6 +50,8 @@ def _packed(matrix: Matrix) -> _Matrix:
 
 
 class DeviceInspector:
+    """An ``Inspector`` that runs the kernels of check.cu."""
+
     def __init__(self, device: Gpu) -> None:
         self._device = device
         names = ("scatter", "scan", "multiply", "gather", "products", "evict")
@@ -57,7 +59,7 @@ class DeviceInspector:
         self._scratch_address = self._scratch_bytes = 0
 
     def evictor(self, zeros: int, nbytes: int, passes: int) -> Launch:
-        """One launch that reads a buffer of zeros, ``passes`` times over."""
+        """Return one launch that reads a buffer of zeros, ``passes`` times over."""
         arguments = c_uint64(zeros), c_int64(nbytes // 16), c_int64(passes)
         return self._kernels["evict"].bind(nbytes, *arguments)
 
@@ -102,7 +104,7 @@ class DeviceInspector:
         return values.reshape(-1, PICKS, PICKS)[:, : len(rows), : len(cols)]
 
     def _stage(self, given: Array | None, out_bytes: int) -> tuple[c_uint64, c_uint64]:
-        """The addresses of a copy of ``given``, and of zeroed memory for the output."""
+        """Return the addresses of a copy of ``given``, and of zeroed memory for the output."""
         needed = out_bytes + (0 if given is None else given.nbytes)
         if needed > self._scratch_bytes:
             if self._scratch_bytes:
@@ -128,7 +130,10 @@ def _run_blocks(matrix: Matrix) -> int:
 
 
 def proven_inspector(device: Gpu) -> DeviceInspector:
-    """Raises CannotRunError unless the kernels give the host's answers, for every type."""
+    """Return the device's inspector, once it has given the host's answers for every type.
+
+    Raises CannotRunError if it has not.
+    """
     kernels, host = DeviceInspector(device), HostInspector(device)
     random = np.random.default_rng(0)
     address = device.allocate(2**16)
@@ -136,7 +141,7 @@ def proven_inspector(device: Gpu) -> DeviceInspector:
         for name in _TYPES:
             matrix = Matrix(address, name, 35, 37, 2, 1, 36, 36 * 38, offset=3)
             size = matrix.offset + matrix.span
-            noise = random.integers(0, 256, size * TYPES[name].nbytes(1), np.uint8)
+            noise = random.integers(0, 256, TYPES[name].nbytes(size), np.uint8)
             numbers = rounded(random.integers(-8, 9, size) / 2, name)
             ours, theirs = (
                 _answers(device, each, matrix, noise, numbers) for each in (kernels, host)
@@ -152,7 +157,7 @@ def proven_inspector(device: Gpu) -> DeviceInspector:
 def _answers(
     device: Gpu, inspector: Inspector, matrix: Matrix, noise: Array, numbers: Array
 ) -> dict[str, Any]:
-    """Each operation once, on random bits or on halves, whose sums are exact."""
+    """Return each operation's answer, on random bits or on halves, whose sums are exact."""
     picks, turned = np.arange(35), matrix.transposed()
     device.write(matrix.address, noise)
     answers: dict[str, Any] = {

@@ -7,6 +7,7 @@ import numpy as np
 
 from runner.devices.base import Array
 from runner.devices.elements import rounded
+from runner.errors import UnknownNameError
 from runner.model.precision import TYPES
 
 #: A distribution's name, or the values to choose from.
@@ -17,13 +18,14 @@ _PERIODS = {"a": 262_139, "b": 262_133, "c": 262_127}
 _VECTOR_PERIOD = 65_521
 #: int8 spreads the unit of ``normal`` and ``uniform`` data over this many steps.
 _INT8_STEPS = {"normal": 32, "uniform": 127}
-#: The exponents in the ``powers`` pattern, each 16 bytes long: cuBLASLt wants scales aligned.
+#: The exponents in the ``powers`` pattern, and the bytes of each: cuBLASLt wants scales aligned.
 POWERS = range(-48, 16)
+POWER_BYTES = 16
 
 
 @lru_cache(maxsize=64)
 def period(role: str, pattern: Pattern, type_name: str, seed: int) -> Array:
-    """One period, the same on every device and in every job with this seed."""
+    """Return one period of the data. It is the same on every device, and for every case."""
     random = np.random.default_rng([seed % 2**64, zlib.crc32(role.encode())])
     count = _PERIODS.get(role, _VECTOR_PERIOD) * (2 if TYPES[type_name].part else 1)
     real_type = TYPES[type_name].part or type_name
@@ -55,5 +57,5 @@ def _draw(random: np.random.Generator, name: str, count: int) -> Array:
         case "probe":  # Every bit in use, and large enough for GELU to be the identity.
             return random.uniform(8, 16, count)
         case "powers":
-            return np.repeat(np.exp2(np.array(POWERS)), 4)
-    raise ValueError(name)
+            return np.repeat(np.exp2(np.array(POWERS)), POWER_BYTES // 4)
+    raise UnknownNameError(f"there is no fill called {name!r}")

@@ -14,6 +14,8 @@ _Piece = tuple[slice, slice, slice]
 
 
 class HostInspector:
+    """An ``Inspector`` that reads device memory back to the host."""
+
     def __init__(self, device: Device) -> None:
         self._device = device
 
@@ -75,7 +77,7 @@ class HostInspector:
         return sums, squares
 
     def _fetch(self, matrix: Matrix) -> tuple[Array, Array]:
-        """The matrix's bytes, and a view of them by batch, row and column."""
+        """Return the matrix's bytes, and a view of them by batch, row and column."""
         dtype = dtype_of(matrix.type)
         size = dtype.itemsize
         memory = self._device.read(matrix.address + matrix.offset * size, matrix.span * size)
@@ -86,6 +88,7 @@ class HostInspector:
 
 
 def _mix(values: Array, places: Array | int) -> Array:
+    """Return a 64-bit hash of each value and its place, as check.cu computes it."""
     hashed: Array = values + np.atleast_1d(places).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     hashed ^= hashed >> 32
     hashed *= np.uint64(0xD6E8FEB86659FD93)
@@ -99,7 +102,7 @@ def _widened(values: Array) -> Array:
 
 
 def _pieces(matrix: Matrix) -> Iterator[_Piece]:
-    """Slices that cover the matrix, each as long as it can be in the order of memory."""
+    """Yield slices that cover the matrix, each as long as it can be in the order of memory."""
     if matrix.col_stride < matrix.row_stride:
         yield from ((batches, rows, cols) for batches, cols, rows in _pieces(matrix.transposed()))
         return
@@ -120,6 +123,7 @@ def _indices(piece: _Piece) -> tuple[Array, ...]:
 
 
 def _inside(matrix: Matrix, piece: _Piece) -> Array | bool:
+    """Return which entries of the piece are in the matrix's triangle, or True for all."""
     if matrix.low <= -matrix.cols and matrix.high >= matrix.rows:
         return True
     _, row, col = _indices(piece)

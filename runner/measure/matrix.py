@@ -33,6 +33,7 @@ class Matrix:
 
     @property
     def span(self) -> int:
+        """Elements from the first to the last, padding included."""
         last = (self.rows - 1) * self.row_stride + (self.cols - 1) * self.col_stride
         return last + (self.batch - 1) * self.batch_stride + 1
 
@@ -48,9 +49,11 @@ class Matrix:
         )
 
     def member(self, index: int) -> "Matrix":
+        """Return one matrix of the batch."""
         return replace(self, batch=1, offset=self.offset + index * self.batch_stride)
 
     def triangle(self, uplo: str | None, diagonal: bool = True) -> "Matrix":
+        """Return its lower or upper triangle, or for None all of it."""
         edge = 0 if diagonal else 1
         if uplo is None:
             return self
@@ -62,7 +65,7 @@ Parts = list[tuple[Matrix, complex]]
 
 
 def parts_of(address: int, type_name: str, stored: Layout, trans: str = "N") -> Parts:
-    """op(X), for the operand stored at ``address``."""
+    """Return op(X), for the operand stored at ``address``."""
     units = [1, -1j if trans == "C" else 1j] if TYPES[type_name].part else [1]
     width, parts = len(units), []
     for offset, unit in enumerate(units):
@@ -77,6 +80,8 @@ def parts_of(address: int, type_name: str, stored: Layout, trans: str = "N") -> 
 
 
 class Scan(NamedTuple):
+    """What one pass over every entry of a matrix finds."""
+
     nans: int
     infinities: int
     #: The sum, modulo 2^64, of a hash of each entry's bits and place. So digests subtract.
@@ -84,18 +89,19 @@ class Scan(NamedTuple):
 
 
 class Inspector(Protocol):
-    """Independent of the library under test. It runs on the host or on the device."""
+    """The arithmetic of the checks, on the host or the device. It uses no library under test."""
 
     def scatter(self, matrix: Matrix, count: int, seed: int, values: tuple[float, float]) -> None:
         """In zeroed memory, cut each row into ``count`` stretches and put a value into each."""
 
-    def scan(self, matrix: Matrix) -> Scan: ...
+    def scan(self, matrix: Matrix) -> Scan:
+        """Count the NaNs and infinities, and hash every entry."""
 
     def multiply(self, matrix: Matrix, x: Array) -> Array:
-        """M x in int64, wrapping. x has one row, or one for each batch; so has the result."""
+        """Return M x in int64, wrapping. x has one row, or one for each batch."""
 
     def gather(self, matrix: Matrix, rows: Array, cols: Array) -> Array:
-        """The picked entries of the first batch, in float64."""
+        """Return the picked entries of the first batch, in float64."""
 
     def products(self, a: Matrix, b: Matrix, rows: Array, cols: Array) -> tuple[Array, Array]:
-        """The picked entries of A B and of (A∘A)(B∘B) for the first batch, in float64."""
+        """Return the picked entries of the first batch's A B and (A∘A)(B∘B), in float64."""

@@ -1,7 +1,7 @@
-"""One case laid out in the arena and prepared on one backend."""
+"""One case, laid out in the arena and prepared on one backend."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,10 +13,11 @@ from runner.devices.elements import dtype_of, poison_byte
 from runner.errors import OutOfMemoryError
 from runner.measure.arena import repeat
 from runner.measure.context import WorkerContext
-from runner.measure.fills import POWERS, Pattern
+from runner.measure.fills import POWER_BYTES, POWERS, Pattern
 from runner.measure.matrix import Matrix, Parts, parts_of
 from runner.model.case import Case
 from runner.model.footprint import MAX_REPEATS, copy_bytes, rotating_copies
+from runner.model.operands import operands_of
 from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
@@ -26,57 +27,55 @@ _SPARE_OUTPUT_BYTES = 256 * 2**20
 
 @dataclass(frozen=True, slots=True)
 class Rotation:
+    """How many copies there are of each rotating input, and of each output."""
+
     copies: int
     outputs: int
 
     @classmethod
     def full(cls, case: Case, context: WorkerContext) -> "Rotation":
+        """Return the rotation that the case gets where memory is no limit."""
         copies = rotating_copies(case, context.settings.cache_bytes)
+        if not (case.problem.reads_c and context.lead_in):
+            return cls(copies, copies)
         spare = min(MAX_REPEATS, _SPARE_OUTPUT_BYTES // copy_bytes(case.problem)["d"])
-        return cls(
-            copies, max(copies, spare) if case.problem.reads_c and context.lead_in else copies
-        )
+        return cls(copies, max(copies, spare))
 
     def halved(self) -> "Rotation":
         return Rotation(-(-self.copies // 2), -(-self.outputs // 2))
 
 
 def needs_of(cases: Iterable[tuple[Case, Rotation]]) -> dict[str, int]:
-    """Bytes for each role, when these cases take turns in the same memory."""
+    """Return the bytes needed for each role, when these cases take turns in the same memory."""
     needs: dict[str, int] = {}
     for case, rotation in cases:
-        sizes = copy_bytes(case.problem)
-        own = {role: size * rotation.copies for role, size in sizes.items()}
-        own |= {"d": sizes["d"] * rotation.outputs, "workspace": case.workspace_bytes}
-        own |= {
-            role: count * TYPES[name].nbytes(1)
-            for role, (name, count) in _vectors(case.problem).items()
-        }
+        own = _one_copy_bytes(case.problem) | {"workspace": case.workspace_bytes}
+        for role, operand in operands_of(case.problem).items():
+            if operand.rotates:
+                own[role] *= rotation.outputs if operand.written else rotation.copies
         needs |= {role: max(size, needs.get(role, 0)) for role, size in own.items()}
     return needs
 
 
-def _vectors(problem: Problem) -> dict[str, tuple[str, int]]:
-    """The type and length of each operand that does not rotate."""
-    vectors = {}
-    if problem.has_bias:
-        vectors["bias"] = problem.precision.bias_type, problem.m
-    if problem.scaling != "none":
-        vectors["a_scale"] = "fp32", problem.m if problem.scaling == "row" else 1
-        vectors["b_scale"] = "fp32", problem.n if problem.scaling == "row" else 1
-    if problem.precision.out.is_fp8:
-        vectors["d_scale"] = "fp32", 4 * len(POWERS)
-    return vectors
+def _one_copy_bytes(problem: Problem) -> dict[str, int]:
+    """Return the room for one copy of each operand. D's scale is one of a table of powers of 2."""
+    sizes = {role: operand.nbytes for role, operand in operands_of(problem).items()}
+    if "d_scale" in sizes:
+        sizes["d_scale"] = POWER_BYTES * len(POWERS)
+    return sizes | copy_bytes(problem)
 
 
 def typical_peak(problem: Problem) -> float:
-    """A size that results from random data are very unlikely to reach, before D's scale."""
+    """Return a size that results from random data are very unlikely to reach, before D's scale."""
     alpha, beta = map(abs, problem.scalars)
     scales = 1 if problem.scaling == "none" else 2.25
-    return alpha * scales * (8 * math.sqrt(problem.k) + 32) + 6 * beta + 6 * problem.has_bias
+    bias = 6 if problem.has_bias else 0
+    return alpha * scales * (8 * math.sqrt(problem.k) + 32) + 6 * beta + bias
 
 
 class PreparedCase:
+    """A case's operands in device memory, and the backend's call that uses them."""
+
     def __init__(
         self,
         context: WorkerContext,
@@ -85,114 +84,120 @@ class PreparedCase:
         prepare: Callable[[Addresses], Call],
     ) -> None:
         self.context, self.case, self.problem, self.rotation = context, case, case.problem, rotation
-        self._sizes, self._vectors = copy_bytes(case.problem), _vectors(case.problem)
-        roles = [role for role, size in self._sizes.items() if size] + list(self._vectors)
-        roles += ["workspace"] * (case.workspace_bytes > 0)
-        self._addresses = {role: context.arena.address(role) for role in roles}
+        self.operands = operands_of(case.problem)
+        self._sizes = _one_copy_bytes(case.problem)
+        self._starts = {role: context.arena.address(role) for role in self.operands}
+        if case.workspace_bytes:
+            self._starts["workspace"] = context.arena.address("workspace")
         #: D's scale is two to this power. It keeps the job's own results within FP8's range.
         self.d_exponent = 0
-        if "d_scale" in self._vectors:
-            room = TYPES[self.problem.precision.out_type].largest / max(
-                typical_peak(self.problem), 1
-            )
+        if "d_scale" in self.operands:
+            room = self.problem.precision.out.largest / max(typical_peak(self.problem), 1)
             self.d_exponent = min(max(math.floor(math.log2(room)), POWERS[0]), POWERS[-1])
-        self.call = prepare(self._addresses_of(0, 0, self.d_exponent))
+        self.call = prepare(self._addresses(0, 0, self.d_exponent))
+        self.operands = self.call.operands  # Only now is C's type known.
+        self.outputs = [role for role, operand in self.operands.items() if operand.written]
 
     @property
     def feeds_on_output(self) -> bool:
+        """Whether a call reads what the last call to the same output wrote."""
         return self.call.in_place and self.problem.reads_c
 
     def launches(self, algorithm: Algorithm, count: int) -> list[Launch]:
-        """The job's own call, ``count`` times, going round the copies."""
+        """Return the job's own call ``count`` times, going round the copies."""
         copies = self.rotation.copies
         outputs = self.rotation.outputs if self.feeds_on_output else copies
         addresses = [
-            self._addresses_of(turn % copies, turn, self.d_exponent)
+            self._addresses(turn % copies, turn, self.d_exponent)
             for turn in range(min(count, outputs))
         ]
         bound = self.call.bind(algorithm, addresses, *self.problem.scalars)
         return [bound[turn % len(bound)] for turn in range(count)]
 
     def checking_launch(self, algorithm: Algorithm, alpha: float, beta: float) -> Launch:
-        """The same kernel on the first copy, with other scalars and D unscaled."""
-        return self.call.bind(algorithm, [self._addresses_of(0, 0, 0)], alpha, beta)[0]
+        """Return the same kernel on the first copy, with other scalars and D unscaled."""
+        return self.call.bind(algorithm, [self._addresses(0, 0, 0)], alpha, beta)[0]
 
-    def load(self, patterns: dict[str, Pattern], copies: int = 1) -> None:
-        """Fill those of the named inputs that the problem has."""
-        for role, pattern in (patterns | {"d_scale": "powers"}).items():
-            if role in self._vectors:
-                name, count = self._vectors[role]
-                self.context.arena.fill(role, pattern, name, count * TYPES[name].nbytes(1))
-            elif self._sizes.get(role):
-                self.context.arena.fill(role, pattern, self._type(role), copies * self._sizes[role])
+    def load(
+        self, patterns: Mapping[str, Pattern], copies: int = 1, keep: Collection[str] = ()
+    ) -> None:
+        """Fill every input but those to ``keep``. One that has no pattern raises KeyError."""
+        for role, operand in self.operands.items():
+            if operand.written or role in keep:
+                continue
+            pattern = "powers" if role == "d_scale" else patterns[role]
+            nbytes = self._sizes[role] * (copies if operand.rotates else 1)
+            self.context.arena.fill(role, pattern, operand.type, nbytes)
 
     def load_job_data(self) -> None:
+        """Fill every copy with the data that the job asks for."""
         patterns: dict[str, Pattern] = dict.fromkeys(("a", "b", "c", "bias"), self.case.fill)
         self.load(patterns | {"a_scale": "scales", "b_scale": "scales"}, self.rotation.copies)
 
     def clear(self, role: str) -> None:
+        """Zero an operand's first copy."""
         self.context.arena.clear(role, self._sizes[role])
 
     def reset_output(self) -> None:
-        """Poison the first output, so that whatever is left unwritten shows."""
-        poison = poison_byte(self.problem.precision.out_type)
-        self.context.device.set(self._addresses["d"], poison, self._sizes["d"])
+        """Poison the first copy of each output, so that whatever is left unwritten shows."""
+        for role in self.outputs:
+            poison = poison_byte(self.operands[role].type)
+            self.context.device.set(self._starts[role], poison, self._sizes[role])
         self.restore(1)
 
     def restore(self, outputs: int) -> None:
-        """Put C back where the library overwrites it."""
+        """Put C back into so many outputs, where the library overwrites it."""
         if self.feeds_on_output:
-            device, d, size = self.context.device, self._addresses["d"], self._sizes["d"]
-            device.copy(d, self._addresses["c"], self.problem.layout("c").span * self._width("c"))
+            device, d, size = self.context.device, self._starts["d"], self._sizes["d"]
+            device.copy(d, self._starts["c"], self.operands["c"].nbytes)
             repeat(device, d, size, outputs * size)
 
     def parts(self, role: str) -> Parts:
-        """op(A), op(B), C or D of the first copy. syrk's B is its A, transposed."""
-        problem = self.problem
-        if role == "b" and problem.op == "syrk":
-            return [(matrix.transposed(), unit) for matrix, unit in self.parts("a")]
-        trans = problem.trans["ab".index(role)] if role in "ab" else "N"
-        return parts_of(self._addresses[role], self._type(role), problem.layout(role), trans)
+        """Return op(A), op(B), C or D of the first copy."""
+        operand, trans = self.operands[role], self.problem.trans_of(role)
+        return parts_of(self._starts[role], operand.type, operand.layout, trans)
 
-    def vector(self, role: str, length: int) -> Array:
-        """A bias or a scale in float64, spread to ``length``. One that is absent is neutral."""
-        if role not in self._vectors:
-            return np.full(length, 0.0 if role == "bias" else 1.0)
-        name, count = self._vectors[role]
-        data = self.context.device.read(self._addresses[role], count * TYPES[name].nbytes(1))
-        return np.broadcast_to(data.view(dtype_of(name)).astype(np.float64), length)
+    def written_parts(self, role: str) -> list[Matrix]:
+        """Return the elements of an output's first copy that a call must write."""
+        return [matrix.triangle(self.problem.uplo) for matrix, _ in self.parts(role)]
 
-    def surroundings(self) -> int:
-        """A digest of what a call must leave alone: D's padding, guard zone and other triangle."""
-        inspector, stored = self.context.inspector, self.problem.layout("d")
-        own = [matrix.triangle(self.problem.uplo) for matrix, _ in self.parts("d")]
+    def vector(self, role: str, length: int, absent: float) -> Array:
+        """Return a bias or a scale as ``length`` float64s, which are ``absent`` if it has none."""
+        if role not in self.operands:
+            return np.full(length, absent)
+        operand = self.operands[role]
+        data = self.context.device.read(self._starts[role], operand.nbytes)
+        return np.broadcast_to(data.view(dtype_of(operand.type)).astype(np.float64), length)
+
+    def surroundings(self, role: str) -> int:
+        """Return a digest of an output's padding, guard zone and other triangle.
+
+        A call must leave all of those alone.
+        """
+        inspector, stored = self.context.inspector, self.operands[role].layout
+        own = self.written_parts(role)
         address, name, start = own[0].address, own[0].type, 0
         if self.problem.uplo is None and stored.span == stored.distinct:
             start, own = stored.span * len(own), []  # Nothing but the guard zone.
-        end = self._sizes["d"] // TYPES[name].nbytes(1)
+        end = 8 * self._sizes[role] // TYPES[name].bits
         whole = Matrix(address, name, 1, end - start, row_stride=end, col_stride=1, offset=start)
         return (inspector.scan(whole).digest - sum(inspector.scan(m).digest for m in own)) % 2**64
 
-    def _type(self, role: str) -> str:
-        types = self.problem.precision
-        return {"a": types.a_type, "b": types.b_type, "c": self.call.c_type, "d": types.out_type}[
-            role
-        ]
-
-    def _width(self, role: str) -> int:
-        return TYPES[self._type(role)].nbytes(1)
-
-    def _addresses_of(self, copy: int, output: int, d_exponent: int) -> Addresses:
-        at = {"b": 0, "c": 0} | self._addresses
-        for role, size in self._sizes.items():
-            at[role] += size * (output if role == "d" else copy)
+    def _addresses(self, copy: int, output: int, d_exponent: int) -> Addresses:
+        at = dict(self._starts)
+        for role, operand in self.operands.items():
+            if operand.rotates:
+                at[role] += self._sizes[role] * (output if operand.written else copy)
         if "d_scale" in at:
-            at["d_scale"] += 16 * POWERS.index(d_exponent)
+            at["d_scale"] += POWER_BYTES * POWERS.index(d_exponent)
         return Addresses(**at)
 
 
 def reserve(context: WorkerContext, cases: Sequence[Case]) -> list[Rotation]:
-    """Make room for cases that take turns. A single case gives up copies before it gives up."""
+    """Reserve memory for a block of cases, and return each one's rotation.
+
+    If a single case does not fit, its copies are halved until it does. Raises OutOfMemoryError.
+    """
     rotations = [Rotation.full(case, context) for case in cases]
     while True:
         needs = needs_of(zip(cases, rotations, strict=True))
@@ -216,10 +221,12 @@ def prepare_case(
     backend_name: str,
     n_batch: int | None = None,
 ) -> PreparedCase:
-    """The case on that backend. The caller closes the rig's call."""
+    """Return the case prepared on that backend. The caller closes its ``call``."""
     backend, case = context.backend(backend_name), replace(case, backend=backend_name)
-    if n_batch:
-        return PreparedCase(
-            context, case, rotation, lambda at: SplitCall(backend, case, at, n_batch)
-        )
-    return PreparedCase(context, case, rotation, lambda at: backend.prepare(case, at))
+
+    def prepare(addresses: Addresses) -> Call:
+        if n_batch:
+            return SplitCall(backend, case, addresses, n_batch)
+        return backend.prepare(case, addresses)
+
+    return PreparedCase(context, case, rotation, prepare)

@@ -14,7 +14,7 @@ _SHORT_CALL_US = 200
 
 
 def single_call_us(prepared: PreparedCase, algorithm: Algorithm) -> float:
-    """A rough time, from a plain launch. The job's data must be loaded."""
+    """Return a call's rough time, from a plain launch. The job's data must be loaded."""
 
     def once() -> float:
         prepared.restore(1)
@@ -63,8 +63,9 @@ class Sampler:
         self.prepared.context.time_us(None, every, self._load)
 
     def sample_us(self) -> float:
+        """Return a call's time in one replay, on a rested device with the cache as asked."""
         prepared, start = self.prepared, self._next().start
-        restore, is_hot = partial(prepared.restore, self.repeats), prepared.case.cache == "hot"
+        restore, is_hot = partial(prepared.restore, self.repeats), prepared.case.is_hot
         lead_in: list[Launch] = [restore]
         if prepared.context.lead_in:
             graphs = 2 if is_hot else 1
@@ -74,7 +75,7 @@ class Sampler:
         return prepared.context.time_us(in_turn(lead_in), start, self._load) / self.repeats
 
     def unrested_us(self, replays: int) -> float:
-        """For sustained mode: several replays back to back, with no rest and no lead-in."""
+        """Return a call's time over several replays with no rest or lead-in, for sustained mode."""
         count = 1 if self.prepared.feeds_on_output else replays
         self.prepared.restore(self.repeats)
         work = in_turn([self._next().start for _ in range(count)])

@@ -1,6 +1,7 @@
 """The checks that a job's ``verify`` setting stands for, in the order that they run."""
 
 from runner.backends.base import Algorithm
+from runner.errors import UnknownNameError
 from runner.measure.checksum import can_be_exact, launch_exact, verify_exact
 from runner.measure.prepared_case import PreparedCase
 from runner.measure.sampled import needs_probe, probe_precision, verify_sampled
@@ -9,34 +10,43 @@ from runner.measure.wrong_result import WrongResultError
 
 
 def check_level(prepared: PreparedCase) -> str:
-    """``full``, ``sampled`` or ``none``: what the job asks, as far as the problem allows."""
-    wanted = prepared.context.settings.verify
-    return "sampled" if wanted == "full" and not can_be_exact(prepared.problem) else wanted
+    """Return ``full``, ``sampled`` or ``none``: what the job asks, as far as the problem allows."""
+    match wanted := prepared.context.settings.verify:
+        case "full":
+            return "full" if can_be_exact(prepared.problem) else "sampled"
+        case "sampled" | "none":
+            return wanted
+    raise UnknownNameError(f"there is no level of checking called {wanted!r}")
 
 
 def check_kernel(prepared: PreparedCase, algorithm: Algorithm) -> list[str]:
-    """The checks on made-up operands. Gives flags, or raises WrongResultError."""
+    """Run the checks on made-up operands, and return their flags. Raises WrongResultError."""
     level = check_level(prepared)
     if level == "full":
         launch_exact(prepared, algorithm)
         verify_exact(prepared)
-    return probe_precision(prepared, algorithm) if level != "none" and needs_probe(prepared) else []
+    if level != "none" and needs_probe(prepared):
+        return probe_precision(prepared, algorithm)
+    return []
 
 
 def check_replay(sampler: Sampler) -> tuple[float | None, str | None]:
     """Warm up, and check what the very replay that will be timed has computed.
 
-    Gives the error ratio and the output's digest, or raises WrongResultError.
+    Returns the error ratio and the output's digest, or raises WrongResultError.
     """
     prepared = sampler.prepared
     if check_level(prepared) == "none":
         sampler.warm_up()
         return None, None
     prepared.reset_output()
-    before = prepared.surroundings()
+    before = {role: prepared.surroundings(role) for role in prepared.outputs}
     sampler.warm_up()
     outcome = verify_sampled(prepared)
-    if prepared.surroundings() != before:
-        where = "the other triangle, its padding" if prepared.problem.uplo else "its padding"
-        raise WrongResultError(f"the call wrote outside D: into {where}, or past its end")
+    for role, digest in before.items():
+        if prepared.surroundings(role) != digest:
+            where = "the other triangle, its padding" if prepared.problem.uplo else "its padding"
+            raise WrongResultError(
+                f"the call wrote outside {role.upper()}: into {where}, or past its end"
+            )
     return outcome

@@ -1,4 +1,4 @@
-"""What a check says of a result."""
+"""The error that a failed check raises."""
 
 from runner.errors import RunnerError
 
@@ -8,12 +8,16 @@ UNBOUNDED_RATIO = 1e9
 
 
 class WrongResultError(RunnerError):
+    """A result is wrong. ``ratio`` is its error over its tolerance."""
+
     def __init__(self, reason: str, ratio: float = UNBOUNDED_RATIO) -> None:
         super().__init__(reason)
         self.ratio = ratio if ratio < UNBOUNDED_RATIO else UNBOUNDED_RATIO
 
 
 def wrong_element(place: tuple[int, int, int], got: complex, expected: complex) -> str:
+    """Return ``D[3, 5] is 1.5, expected 2``. ``place`` is the batch, row and column."""
+
     def text(value: complex) -> str:
         return f"{value if value.imag else value.real:.9g}"
 

@@ -1,0 +1,64 @@
+"""Reads sums and blocks out of operands in device memory, through the inspector."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from runner.devices.base import Array
+from runner.measure.matrix import Parts
+from runner.measure.prepared_case import PreparedCase
+
+#: Integers, by real and imaginary half, by batch, by entry. Real problems have one half.
+Vector = Array
+
+
+class Block(NamedTuple):
+    """Some rows and some columns of one matrix of a batch."""
+
+    batch: int
+    rows: Array
+    cols: Array
+
+
+def times(prepared: PreparedCase, parts: Parts, x: Vector) -> Vector:
+    """Return a matrix of small integers times x, exactly."""
+    result = np.zeros((len(parts), prepared.problem.batch, parts[0][0].rows), np.int64)
+    for matrix, unit in parts:
+        for half, vector in enumerate(x):
+            factor = complex(unit * 1j**half)
+            product = prepared.context.inspector.multiply(matrix, vector)
+            result[1 if factor.imag else 0] += round(factor.real + factor.imag) * product
+    return result
+
+
+def output_times(prepared: PreparedCase, role: str, x: Vector) -> Vector:
+    """Return C x or D x. One triangle stands for the whole symmetric matrix."""
+    parts, uplo = prepared.parts(role), prepared.problem.uplo
+    if uplo is None:
+        return times(prepared, parts, x)
+    matrix = parts[0][0]
+    stored, mirrored = matrix.triangle(uplo), matrix.triangle(uplo, diagonal=False).transposed()
+    return times(prepared, [(stored, 1)], x) + times(prepared, [(mirrored, 1)], x)
+
+
+def gather(prepared: PreparedCase, role: str, block: Block) -> Array:
+    """Return a block of op(A), op(B), C or D, in double precision."""
+    inspector = prepared.context.inspector
+    with np.errstate(invalid="ignore"):  # Infinity times the imaginary unit.
+        halves = [
+            unit * inspector.gather(matrix.member(block.batch), block.rows, block.cols)
+            for matrix, unit in prepared.parts(role)
+        ]
+        return np.asarray(sum(halves))
+
+
+def product(prepared: PreparedCase, left: Parts, right: Parts, block: Block) -> tuple[Array, Array]:
+    """Return a block of the product, and the size that a random sum of its terms would have."""
+    batch, rows, cols = block
+    total: Array = np.zeros((len(rows), len(cols)))
+    squares = total
+    for a, a_unit in left:
+        for b, b_unit in right:
+            sums = prepared.context.inspector.products(a.member(batch), b.member(batch), rows, cols)
+            total, squares = total + a_unit * b_unit * sums[0], squares + sums[1]
+    return total, np.sqrt(squares)
