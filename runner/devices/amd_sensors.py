@@ -11,17 +11,22 @@ from runner.model.result import Readings
 
 # ROCm 6.0 gives these where later releases say "N/A".
 _UNSET = (2**16 - 1, 2**32 - 1, 2**64 - 1)
+# Counters of the time for which each power or heat limit has held the card back.
 _RESIDENCIES = tuple(
     f"{limit}_residency_acc" for limit in ("ppt", "prochot", "socket_thm", "vr_thm", "hbm_thm")
 )
 # A process that has only looked at a device holds less than this.
 _IDLE_BYTES = 16 * 2**20
+#: Each GPU's total of the residency counters at its last reading, by bus address.
 _residency: dict[str | None, float] = {}
 
 
 @cache
 def _open(bus_id: str | None) -> tuple[Any, Any] | None:
-    """By bus address: amdsmi ignores the visibility variables, so its indices are not HIP's."""
+    """Return amdsmi and its handle for the GPU at this bus address, or None.
+
+    Its indices are of no use: amdsmi ignores the visibility variables, which HIP obeys.
+    """
 
     def find() -> tuple[Any, Any]:
         import amdsmi
@@ -36,6 +41,7 @@ def _open(bus_id: str | None) -> tuple[Any, Any] | None:
 
 
 def read(info: DeviceInfo) -> Readings:
+    """Return the GPU's readings. What cannot be read is None."""
     if not (opened := _open(info.bus_id)):
         return Readings()
     smi, gpu = opened
@@ -51,12 +57,13 @@ def read(info: DeviceInfo) -> Readings:
 
 
 def _first(metrics: dict[str, Any], *keys: str) -> float | None:
-    """Each generation of cards fills other fields."""
+    """Return the first of these metrics that is set. Each generation of cards fills other ones."""
     values = (metrics.get(key) for key in keys)
     return next((float(v) for v in values if isinstance(v, int | float) and v not in _UNSET), None)
 
 
 def _throttled(info: DeviceInfo, metrics: dict[str, Any]) -> bool | None:
+    """Return whether power or heat holds the clock down, or None if the card cannot tell."""
     if info.arch.startswith(("gfx11", "gfx12")):  # Some of these report a hot spot even at idle.
         return None
     # From MI300 on, a card counts the time that each limit has held it back. Drivers from before
@@ -67,12 +74,16 @@ def _throttled(info: DeviceInfo, metrics: dict[str, Any]) -> bool | None:
     counts = [count for key in _RESIDENCIES if (count := _first(metrics, key)) is not None]
     if not counts:
         return None
-    before, _residency[info.bus_id] = _residency.get(info.bus_id), sum(counts)
+    before = _residency.get(info.bus_id)
+    _residency[info.bus_id] = sum(counts)
     return None if before is None else sum(counts) > before
 
 
 def _others(processes: list[dict[str, Any]]) -> int | None:
-    """Some versions leave out the caller, and list every GPU's processes under each."""
+    """Return how many other processes use the GPU, or None if ours cannot be told from them.
+
+    Some versions of amdsmi leave out the caller, and list every GPU's processes under each.
+    """
     users = {each["pid"] for each in processes if each["memory_usage"]["vram_mem"] > _IDLE_BYTES}
     # In a container the list has the host's ids, among which we would not know our own.
     if users and os.getpid() not in users and not any(Path(f"/proc/{p}").exists() for p in users):

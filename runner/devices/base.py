@@ -8,9 +8,13 @@ from numpy.typing import NDArray
 
 from runner.model.device import DeviceInfo
 from runner.model.result import Readings
+from runner.model.table import Table
 
 Array = NDArray[Any]
 Launch = Callable[[], None]
+
+#: For each ``memory`` setting, whether the driver moves its pages between host and device.
+IS_MANAGED = Table("memory", {"device": False, "managed": True})
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,39 +28,46 @@ class Replay:
 
 
 class Device(Protocol):
-    """Work runs in the order in which it was asked for. Only ``read``, ``write``, ``wait`` and
-    ``time_us`` wait for it."""
+    """A CPU or a GPU that is open for work.
+
+    Work runs in the order in which it was asked for. Only ``read``, ``write``, ``wait`` and
+    ``time_us`` wait for it.
+    """
 
     info: DeviceInfo
 
-    def free_bytes(self) -> int: ...
+    def free_bytes(self) -> int:
+        """Return how much may still be allocated."""
 
     def allocate(self, nbytes: int, memory: str = "device") -> int:
-        """Raises OutOfMemoryError, before asking, for more than is free."""
+        """Return the address of new memory. Raises OutOfMemoryError for more than is free."""
 
     def release(self, address: int) -> None: ...
 
     def write(self, address: int, values: Array) -> None: ...
 
     def read(self, address: int, nbytes: int) -> Array:
-        """The bytes. They may be the device's own memory, so use them before the next call."""
+        """Return the bytes. They may be the device's own, so use them before the next call."""
 
     def copy(self, target: int, source: int, nbytes: int) -> None: ...
 
-    def set(self, address: int, byte: int, nbytes: int) -> None: ...
+    def set(self, address: int, byte: int, nbytes: int) -> None:
+        """Fill memory with one byte."""
 
     def wait(self) -> None: ...
 
-    def record(self, launches: Sequence[Launch]) -> Replay: ...
+    def record(self, launches: Sequence[Launch]) -> Replay:
+        """Return these launches in the form that starts with the least work for the host."""
 
-    def time_us(self, work: Launch) -> float: ...
+    def time_us(self, work: Launch) -> float:
+        """Run the work, and return how long the device took."""
 
     def sensors(self) -> Readings:
-        """Never fails: what cannot be read is None."""
+        """Return the readings. This never fails: what cannot be read is None."""
 
 
 def in_turn(launches: Sequence[Launch]) -> Launch:
-    """One launch that makes them all."""
+    """Return one launch that makes all of these, in order."""
 
     def launch_all() -> None:
         for launch in launches:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from runner.devices.base import Array, Launch, Replay, in_turn
-from runner.errors import OutOfMemoryError
+from runner.devices.base import IS_MANAGED, Array, Launch, Replay, in_turn
+from runner.errors import OutOfMemoryError, UnsupportedError
 from runner.model.device import DeviceInfo
 from runner.model.result import Readings
 
@@ -23,11 +23,13 @@ _CACHE_LIMIT_BYTES = 32 * 2**20
 
 
 def host_bytes(address: int, nbytes: int) -> Array:
-    """Host memory as an array, without a copy."""
+    """Return host memory as an array, without a copy."""
     return np.frombuffer(memoryview((ctypes.c_ubyte * nbytes).from_address(address)), np.uint8)
 
 
 class Cpu:
+    """The host's processor as a :class:`Device`. Opening it sets the number of BLAS threads."""
+
     def __init__(self) -> None:
         import threadpoolctl
 
@@ -42,12 +44,15 @@ class Cpu:
         return max(0, int(min(0.8 * available_bytes(), 0.8 * self._room_bytes - held)))
 
     def allocate(self, nbytes: int, memory: str = "device") -> int:
+        if IS_MANAGED[memory]:
+            raise UnsupportedError("the CPU has no managed memory; use memory: device")
         try:
             if nbytes > self.free_bytes():
                 raise MemoryError
             buffer = np.empty(nbytes + mmap.PAGESIZE, np.uint8)
         except MemoryError:
             raise OutOfMemoryError(f"no room for {nbytes} bytes") from None
+        # The first address in the buffer at which a page starts.
         address: int = buffer.ctypes.data + -buffer.ctypes.data % mmap.PAGESIZE
         self._buffers[address] = buffer
         return address
@@ -69,7 +74,7 @@ class Cpu:
         ctypes.memset(address, byte, nbytes)
 
     def wait(self) -> None:
-        """Calls on the CPU have ended when they return."""
+        """Do nothing, since a call on the CPU has ended when it returns."""
 
     def record(self, launches: Sequence[Launch]) -> Replay:
         return Replay(in_turn(launches), "host")
@@ -98,7 +103,7 @@ def describe_cpu() -> DeviceInfo:
 
 
 def available_bytes() -> int:
-    """What this process can take: the machine's free memory, or less under a scheduler."""
+    """Return what this process can take: the machine's free memory, or less under a scheduler."""
     found = re.search(r"MemAvailable:\s*(\d+)", _text("/proc/meminfo"))
     room = [1024 * int(found[1]) if found else os.sysconf("SC_AVPHYS_PAGES") * mmap.PAGESIZE]
     for group in _control_groups():
@@ -110,7 +115,7 @@ def available_bytes() -> int:
 
 
 def _threads() -> int:
-    """The user's own setting, else the cores that this process may use."""
+    """Return the user's own thread count, or else the number of cores that this process may use."""
     for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"):
         if re.fullmatch(r"[1-9]\d{0,3}", os.environ.get(name, "")):
             return int(os.environ[name])
@@ -122,12 +127,14 @@ def _threads() -> int:
 
 
 def _control_groups() -> list[Path]:
+    """Return the folders of this process's cgroup and of those above it."""
     own = re.search(r"^0::/(.*)", _text("/proc/self/cgroup"), re.MULTILINE)
     path = Path(own[1] if own else "")
     return [Path("/sys/fs/cgroup") / part for part in (path, *path.parents)]
 
 
 def _text(path: str | Path) -> str:
+    """Return a system file's text, or nothing if it cannot be read."""
     with contextlib.suppress(OSError):
         return Path(path).read_text(errors="replace")
     return ""

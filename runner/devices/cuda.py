@@ -17,9 +17,11 @@ _DRIVER = "libcuda.so.1"
 
 
 class Cuda(Runtime):
+    """NVIDIA's runtime."""
+
     kind = "nvidia"
     prefix = "cuda"
-    # A graph is submitted as a whole.
+    # CUDA submits a graph as a whole, so its nodes cost the host nothing.
     graph_launch_us = 50.0
     graph_node_us = 0.0
 

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -11,24 +11,55 @@ from runner.devices.base import Device
 from runner.devices.runtime import Runtime
 from runner.errors import CannotRunError, NativeError, UnsupportedError
 from runner.model.device import DeviceInfo, DeviceSearch
+from runner.model.table import Table
 
-#: For each vendor: its runtime's module and class, its driver's device file, its PCI vendor id.
-_VENDORS = {
-    "amd": ("hip", "Hip", "/dev/kfd", "0x1002"),
-    "nvidia": ("cuda", "Cuda", "/dev/nvidiactl", "0x10de"),
-}
-_VISIBILITY = {
-    "amd": ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"),
-    "nvidia": ("CUDA_VISIBLE_DEVICES",),
-}
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Vendor:
+    """How to reach one vendor's GPUs, and how to tell why none is found."""
+
+    #: The module and the class of its :class:`Runtime`.
+    module: str
+    runtime: str
+    #: The file through which its driver is reached.
+    device_file: Path
+    pci_id: str
+    #: The variables that hide GPUs, in the order in which they apply.
+    visibility: tuple[str, ...]
+    #: Whether its runtime tells its version where it finds no GPU.
+    has_version_without_gpu: bool
+
+
+_VENDORS = Table(
+    "kind of GPU",
+    {
+        "amd": _Vendor(
+            module="runner.devices.hip",
+            runtime="Hip",
+            device_file=Path("/dev/kfd"),
+            pci_id="0x1002",
+            visibility=("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"),
+            has_version_without_gpu=True,
+        ),
+        "nvidia": _Vendor(
+            module="runner.devices.cuda",
+            runtime="Cuda",
+            device_file=Path("/dev/nvidiactl"),
+            pci_id="0x10de",
+            visibility=("CUDA_VISIBLE_DEVICES",),
+            has_version_without_gpu=False,
+        ),
+    },
+)
 # PCI classes of cards without a display: 3D controller, other display controller, accelerator.
 _COMPUTE_CLASSES = ("0x0302", "0x0380", "0x1200")
 
 
 @cache
 def runtime_of(kind: str) -> Runtime:
-    module, name, *_ = _VENDORS[kind]
-    runtime: Runtime = getattr(importlib.import_module(f"runner.devices.{module}"), name)()
+    """Return the runtime for ``amd`` or ``nvidia``. Raises CannotRunError if it is missing."""
+    vendor = _VENDORS[kind]
+    runtime: Runtime = getattr(importlib.import_module(vendor.module), vendor.runtime)()
     return runtime
 
 
@@ -43,6 +74,7 @@ def open_device(info: DeviceInfo) -> Device:
 
 
 def discover(kind: str) -> DeviceSearch:
+    """Return the devices of this kind, or why there are none."""
     if kind == "cpu":
         from runner.devices.cpu import describe_cpu
 
@@ -53,7 +85,8 @@ def discover(kind: str) -> DeviceSearch:
         return DeviceSearch(kind, problem=str(error), broken=_has_hardware(kind))
     try:
         devices = [runtime.describe(index) for index in range(runtime.device_count())]
-        versions = runtime.versions() if devices or kind == "amd" else {}
+        has_version = devices or _VENDORS[kind].has_version_without_gpu
+        versions = runtime.versions() if has_version else {}
     except (NativeError, UnsupportedError) as error:
         return DeviceSearch(kind, problem=f"{error}. Check the driver and the card.", broken=True)
     if devices:
@@ -66,8 +99,8 @@ def discover(kind: str) -> DeviceSearch:
 
 
 def _why_fewer(kind: str, found: int) -> str | None:
-    """A warning if a visibility variable lists more GPUs than were found."""
-    for name in _VISIBILITY[kind]:
+    """Return a warning if a visibility variable lists more GPUs than were found."""
+    for name in _VENDORS[kind].visibility:
         listed = len({entry.strip() for entry in os.environ.get(name, "").split(",")} - {""})
         if listed > found:
             count = f"{name} lists {listed} GPUs, but the runtime finds only {found}."
@@ -76,18 +109,22 @@ def _why_fewer(kind: str, found: int) -> str | None:
 
 
 def _visibility_advice(kind: str) -> str | None:
-    settings = [f"{name}={os.environ[name]}" for name in _VISIBILITY[kind] if name in os.environ]
+    """Return advice on the visibility variables that are set, or None if none is."""
+    names = _VENDORS[kind].visibility
+    settings = [f"{name}={os.environ[name]}" for name in names if name in os.environ]
     if len(settings) > 1:
         return (
             f"These variables stack: {', '.join(settings)}. The later ones count among the "
             "devices that ROCR_VISIBLE_DEVICES leaves, from 0. Keep only one."
         )
-    return f"{settings[0]} may hide a GPU: correct or unset that variable." if settings else None
+    if settings:
+        return f"{settings[0]} may hide a GPU: correct or unset that variable."
+    return None
 
 
 def _why_hidden(kind: str) -> str | None:
-    """None where the machine seems simply to have no such GPU."""
-    node = Path(_VENDORS[kind][2])
+    """Return why the runtime finds no GPU, or None if the machine seems simply to have none."""
+    node = _VENDORS[kind].device_file
     if node.exists() and not os.access(node, os.R_OK | os.W_OK):
         return f"You may not open {node}: join its group (often render or video), and log in again."
     if advice := _visibility_advice(kind):
@@ -100,11 +137,14 @@ def _why_hidden(kind: str) -> str | None:
 
 
 def _has_hardware(kind: str) -> bool:
-    """True also for a card whose driver failed to load: that node must not run on its CPU."""
-    _, _, node, vendor = _VENDORS[kind]
+    """Return whether the machine has such a card, even one whose driver failed to load.
+
+    A node with a broken driver must report that, and not run the job on its CPU.
+    """
+    vendor = _VENDORS[kind]
     for card in Path("/sys/bus/pci/devices").glob("*"):
         with contextlib.suppress(OSError):
-            ours = (card / "vendor").read_text().strip() == vendor
+            ours = (card / "vendor").read_text().strip() == vendor.pci_id
             if ours and (card / "class").read_text().startswith(_COMPUTE_CLASSES):
                 return True
-    return Path(node).exists()
+    return vendor.device_file.exists()

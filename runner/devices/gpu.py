@@ -6,7 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from runner.devices.base import Array, Launch, Replay, in_turn
+from runner.devices.base import IS_MANAGED, Array, Launch, Replay, in_turn
 from runner.devices.rtc import Compiler
 from runner.devices.runtime import Runtime
 from runner.errors import NativeError, OutOfMemoryError, UnsupportedError
@@ -19,6 +19,8 @@ _HEADROOM_BYTES = 256 * 2**20
 
 
 class Gpu:
+    """One GPU as a :class:`Device`. All its work goes through one stream."""
+
     def __init__(self, runtime: Runtime, index: int) -> None:
         self.runtime = runtime
         self._call = runtime.call
@@ -37,7 +39,7 @@ class Gpu:
 
     @cached_property
     def compiler(self) -> Compiler:
-        """Raises CannotRunError where the machine has none."""
+        """The compiler of our own kernels. Raises CannotRunError where the machine has none."""
         return Compiler(self.runtime, self.info, self.stream)
 
     def free_bytes(self) -> int:
@@ -48,7 +50,7 @@ class Gpu:
         # Managed memory would be granted past this point, and can then hang the device.
         if nbytes > self.free_bytes():
             raise OutOfMemoryError(f"no room for {nbytes} bytes")
-        if memory == "device":
+        if not IS_MANAGED[memory]:
             return int(self._call("Malloc", nbytes))
         address = int(self._call("MallocManaged", nbytes, _ATTACH_GLOBAL))
         if not self.runtime.is_managed(address):
@@ -83,7 +85,7 @@ class Gpu:
         self._call("StreamSynchronize", self._stream)
 
     def record(self, launches: Sequence[Launch]) -> Replay:
-        """A graph, or plain launches where capture fails.
+        """Return the launches as a graph, or as plain launches where capture fails.
 
         Launch the same call once beforehand: a library cannot load or allocate during capture.
         """

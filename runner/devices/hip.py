@@ -18,6 +18,8 @@ _EVENT_DISABLE_SYSTEM_FENCE = 0x20000000
 
 
 class Hip(Runtime):
+    """AMD's runtime."""
+
     kind = "amd"
     prefix = "hip"
     # hipGraphLaunch submits node after node on the host. AMD's tracker reports 15 us for a graph of
@@ -66,7 +68,7 @@ class Hip(Runtime):
         )
 
     def timing_event(self) -> Any:
-        """A plain event would write back and invalidate the caches, inside the timed stretch."""
+        """Return an event without a system fence, which would flush the caches while timing."""
         try:
             return self.call("EventCreateWithFlags", _EVENT_DISABLE_SYSTEM_FENCE)
         except NativeError:  # A runtime that does not know the flag.
@@ -108,7 +110,10 @@ class Hip(Runtime):
         return self.installation().parent
 
     def _struct(self, function: str, struct: str, argument: int) -> Any:
-        """hip-python 10 returns the struct. Earlier versions fill one that is passed first."""
+        """Return the struct that a HIP function gives.
+
+        hip-python 10 returns it. Earlier versions fill one that is passed first.
+        """
         try:
             return self.call(function, argument)
         except TypeError:
@@ -122,7 +127,10 @@ class Hip(Runtime):
         return text.value
 
     def _uuid(self, index: int) -> str | None:
-        """ROCm's 16 bytes are hex digits as text, or "XX" on cards that have no unique id."""
+        """Return the card's unique id, or None if it has none.
+
+        ROCm's 16 bytes are hex digits as text, or start with "XX" on a card without an id.
+        """
         raw = ctypes.create_string_buffer(16)
         self._direct("hipDeviceGetUuid", raw, index)
         if raw.raw.startswith(b"XX") or not raw.raw.strip(b"\0" + b"0"):
@@ -130,7 +138,10 @@ class Hip(Runtime):
         return f"GPU-{raw.raw.decode() if raw.raw.isalnum() else raw.raw.hex()}"
 
     def _direct(self, name: str, *arguments: Any) -> None:
-        """For calls that fill raw bytes, which each hip-python version wraps in its own way."""
+        """Call a HIP function that fills raw bytes, through ctypes.
+
+        Each version of hip-python wraps such functions in its own way.
+        """
         if status := getattr(self.library("amdhip64"), name)(*arguments):
             raise NativeError(
                 f"{name} returned {self.status_text(self.binding.hipError_t(status))}"
@@ -144,7 +155,7 @@ def _other_rocm_advice(runtime_folder: Path) -> str:
 
 
 def _wheel_folder(runtime_folder: Path) -> Path:
-    """ROCm's wheels keep the BLAS libraries in another package than the runtime."""
+    """Return the folder of the BLAS libraries, which ROCm's wheels keep apart from the runtime."""
 
     def find() -> Path:
         import rocm_sdk
@@ -157,6 +168,7 @@ def _wheel_folder(runtime_folder: Path) -> Path:
 
 
 def _explain_missing_runtime(error: RuntimeError) -> str:
+    """Return why libamdhip64.so did not load, and how to mend that."""
     root = os.environ.get("ROCM_PATH") or os.environ.get("ROCM_HOME") or "/opt/rocm"
     folders = [f"{root}/lib", f"{root}/lib64", *os.environ.get("LD_LIBRARY_PATH", "").split(":")]
     for folder in map(Path, filter(None, folders)):

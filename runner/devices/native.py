@@ -18,7 +18,12 @@ _RANGES = {"i": (-(2**31), 2**31), "u": (0, 2**32), "q": (-(2**63), 2**63), "z":
 
 
 class Library:
-    """A library whose functions return 0, or a status that ``statuses`` names."""
+    """A C library whose functions return 0, or a status that ``statuses`` names.
+
+    A ``signature`` has a letter of ``_ARGUMENTS`` for each argument. A status in ``unsupported`` or
+    ``out_of_memory`` raises that error, and any other NativeError. ``hints`` adds advice to a
+    status's message.
+    """
 
     def __init__(
         self,
@@ -39,10 +44,11 @@ class Library:
         return hasattr(self.handle, name)
 
     def status(self, name: str, signature: str, *arguments: Any) -> int:
-        """Call it, for a caller that expects statuses other than 0."""
+        """Call a function and return its status, for a caller that expects others than 0."""
         return int(self._function(name, signature, arguments)(*arguments))
 
     def call(self, name: str, signature: str, *arguments: Any) -> None:
+        """Call a function, and raise unless it returns 0."""
         self.check(name, self.status(name, signature, *arguments))
 
     def create(self, name: str, signature: str, *arguments: Any) -> int:
@@ -52,7 +58,7 @@ class Library:
         return handle.value or 0
 
     def bind(self, name: str, signature: str, *arguments: Any) -> Callable[[], None]:
-        """The call, to be made later. It keeps its arguments alive."""
+        """Return the call as a function, to be made later. It keeps the arguments alive."""
         function = self._function(name, signature, arguments)
 
         def launch() -> None:
@@ -62,6 +68,7 @@ class Library:
         return launch
 
     def check(self, name: str, status: int) -> None:
+        """Raise the error for a status that is not 0."""
         if status:
             meaning = self._statuses.get(status, "an unknown status")
             text = f"{name} returned {meaning} ({status}){self._hints.get(status, '')}"

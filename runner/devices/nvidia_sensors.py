@@ -20,6 +20,8 @@ _REASON_CALLS = (
 
 @cache
 def _open(uuid: str | None) -> tuple[Any, Any] | None:
+    """Return pynvml and its handle for this GPU, or None."""
+
     def find() -> tuple[Any, Any]:
         import pynvml
 
@@ -30,6 +32,7 @@ def _open(uuid: str | None) -> tuple[Any, Any] | None:
 
 
 def read(info: DeviceInfo) -> Readings:
+    """Return the GPU's readings. What cannot be read is None."""
     if not (opened := _open(info.uuid)):
         return Readings()
     nvml, gpu = opened
@@ -47,7 +50,7 @@ def read(info: DeviceInfo) -> Readings:
 
 
 def _ask(nvml: Any, names: tuple[str, ...], *arguments: Any) -> Any:
-    """The answer of the first of these functions that the bindings and the driver both have."""
+    """Return the answer of the first of these functions that both bindings and driver have."""
     for name in names:
         answer = attempt(partial(methodcaller(name, *arguments), nvml))
         if answer is not None:

@@ -7,7 +7,10 @@ _Value = TypeVar("_Value")
 
 
 def attempt(ask: Callable[[], _Value]) -> _Value | None:
-    """None on any failure: amdsmi raises even KeyError on import, when its library is absent."""
+    """Return what ``ask`` returns, or None if it raises anything.
+
+    No narrower class will do: amdsmi raises even KeyError on import, when its library is absent.
+    """
     try:
         return ask()
     except Exception:

@@ -15,10 +15,13 @@ from runner.devices.runtime import Runtime
 from runner.errors import CannotRunError, NativeError, UnsupportedError
 from runner.files import cache_folder, publish
 from runner.model.device import DeviceInfo
+from runner.model.table import Table
 
 
 @dataclass(frozen=True, slots=True)
 class _Dialect:
+    """One vendor's names for the libraries and functions that compile and launch a kernel."""
+
     compiler: str
     code: str
     target_option: str
@@ -28,26 +31,29 @@ class _Dialect:
     occupancy: str
 
 
-_DIALECTS = {
-    "amd": _Dialect(
-        compiler="hiprtc",
-        code="Code",
-        target_option="--offload-arch=",
-        driver="amdhip64",
-        prefix="hip",
-        launch="hipModuleLaunchKernel",
-        occupancy="hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
-    ),
-    "nvidia": _Dialect(
-        compiler="nvrtc",
-        code="CUBIN",
-        target_option="--gpu-architecture=",
-        driver="cuda",
-        prefix="cu",
-        launch="cuLaunchKernel",
-        occupancy="cuOccupancyMaxActiveBlocksPerMultiprocessor",
-    ),
-}
+_DIALECTS = Table(
+    "kind of GPU",
+    {
+        "amd": _Dialect(
+            compiler="hiprtc",
+            code="Code",
+            target_option="--offload-arch=",
+            driver="amdhip64",
+            prefix="hip",
+            launch="hipModuleLaunchKernel",
+            occupancy="hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
+        ),
+        "nvidia": _Dialect(
+            compiler="nvrtc",
+            code="CUBIN",
+            target_option="--gpu-architecture=",
+            driver="cuda",
+            prefix="cu",
+            launch="cuLaunchKernel",
+            occupancy="cuOccupancyMaxActiveBlocksPerMultiprocessor",
+        ),
+    },
+)
 # Both vendors number these alike.
 _COMPILER_STATUSES = {1: "out of memory", 5: "invalid option", 6: "compilation failed"}
 _DRIVER_STATUSES = {
@@ -66,13 +72,14 @@ _FALLBACK_BLOCKS = 10
 
 @cache
 def kernel_source(name: str) -> str:
+    """Return the text of ``kernels/NAME.cu``."""
     return (Path(__file__).parent / "kernels" / f"{name}.cu").read_text()
 
 
 def compile_kernels(
     library: ctypes.CDLL, kind: str, arch: str, source: str, defines: Mapping[str, Any]
 ) -> bytes:
-    """The code object. This needs no GPU."""
+    """Return the code object that the source compiles to. This needs no GPU."""
     dialect, compiler = _DIALECTS[kind], Library(library, _COMPILER_STATUSES)
     rtc = dialect.compiler
 
@@ -101,6 +108,8 @@ def compile_kernels(
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
+    """A compiled kernel that is loaded on a GPU."""
+
     _compiler: "Compiler"
     _function: int
     threads: int
@@ -108,7 +117,7 @@ class Kernel:
     resident_blocks: int
 
     def bind(self, blocks: int, *arguments: Any) -> Launch:
-        """``arguments`` are ctypes values, of the kernel's own parameter types."""
+        """Return a launch. ``arguments`` are ctypes values of the kernel's own parameter types."""
         pointers = (ctypes.c_void_p * len(arguments))(*map(ctypes.addressof, arguments))
         pointers.values = arguments  # type: ignore[attr-defined]  # Keeps them alive.
         grid = (max(1, min(blocks, self.resident_blocks)), 1, 1, self.threads, 1, 1)
@@ -121,6 +130,8 @@ class Kernel:
 
 
 class Compiler:
+    """Compiles and loads kernels for one GPU. Compiled code is cached on disk."""
+
     def __init__(self, runtime: Runtime, info: DeviceInfo, stream: int) -> None:
         self.dialect = _DIALECTS[runtime.kind]
         self.stream = stream
@@ -130,7 +141,10 @@ class Compiler:
         self._modules: dict[str, tuple[int, bytes]] = {}
 
     def kernel(self, file: str, name: str, threads: int, **defines: Any) -> Kernel:
-        """Raises CannotRunError where it must be compiled and there is no compiler."""
+        """Return a kernel of ``kernels/FILE.cu``, compiled with these macros.
+
+        Raises CannotRunError if it is not in the cache and there is no compiler.
+        """
         function = self.driver.create(
             f"{self.dialect.prefix}ModuleGetFunction",
             "pp",
@@ -145,6 +159,7 @@ class Compiler:
         )
 
     def _module(self, source: str, defines: Mapping[str, Any]) -> int:
+        """Return the handle of the loaded module, which is compiled only if it is not cached."""
         info = self._info
         identity = (source, defines, info.name, info.arch, info.arch_features, self._versions)
         key = hashlib.sha256(repr(identity).encode()).hexdigest()[:32]
@@ -162,7 +177,7 @@ class Compiler:
 
 
 def _cached(path: Path) -> bytes | None:
-    """Each file starts with its code's hash, so a damaged one is compiled again."""
+    """Return cached code, or None if it is absent or does not match the hash before it."""
     try:
         data = path.read_bytes()
     except OSError:
@@ -171,4 +186,5 @@ def _cached(path: Path) -> bytes | None:
 
 
 def compiler_library(kind: str) -> str:
+    """Return the name of the library that compiles for this kind of GPU."""
     return _DIALECTS[kind].compiler

@@ -14,7 +14,7 @@ _NO_DEVICE = 100
 
 
 class Runtime(ABC):
-    """Creating one raises CannotRunError where the binding or the runtime is missing."""
+    """A vendor's runtime. Creating one raises CannotRunError if it or its binding is missing."""
 
     kind: ClassVar[str]
     prefix: ClassVar[str]
@@ -37,7 +37,7 @@ class Runtime(ABC):
         raise kind(f"{self.prefix}{name} returned {self.status_text(status)}")
 
     def clear_error(self) -> None:
-        """Keep an error that was handled from being reported again by a library."""
+        """Clear the runtime's last error, so that a library does not report a handled one again."""
         getattr(self.binding, self.prefix + "GetLastError")()
 
     def status_text(self, status: Any) -> str:
@@ -45,7 +45,7 @@ class Runtime(ABC):
         return f"{status.name} ({int(status)}: {meaning})"
 
     def constant(self, enum: str, member: str) -> Any:
-        """The bindings refuse plain numbers for enums."""
+        """Return a member of an enum, named without the prefix. The bindings refuse numbers."""
         return getattr(getattr(self.binding, self.prefix + enum), self.prefix + member)
 
     def device_count(self) -> int:
@@ -54,11 +54,11 @@ class Runtime(ABC):
         return int(self.call("GetDeviceCount"))
 
     def timing_event(self) -> Any:
-        """A new event, which will serve only to measure time."""
+        """Return a new event, which will serve only to measure time."""
         return self.call("EventCreate")
 
     def memory_info(self) -> tuple[int, int]:
-        """Free and total bytes."""
+        """Return the free and the total bytes."""
         status, free, total = getattr(self.binding, self.prefix + "MemGetInfo")()
         if status != 0:
             raise NativeError(f"{self.prefix}MemGetInfo returned {self.status_text(status)}")
@@ -66,30 +66,32 @@ class Runtime(ABC):
 
     @abstractmethod
     def versions(self) -> dict[str, str]:
-        """Of the ``runtime`` and, where known, the ``driver``."""
+        """Return the versions of the ``runtime`` and, where it is known, the ``driver``."""
 
     @abstractmethod
     def describe(self, index: int) -> DeviceInfo: ...
 
     @abstractmethod
-    def prefetch(self, address: int, nbytes: int, index: int, stream: Any) -> None: ...
+    def prefetch(self, address: int, nbytes: int, index: int, stream: Any) -> None:
+        """Start moving managed memory to the GPU with this index."""
 
     @abstractmethod
-    def is_managed(self, address: int) -> bool: ...
+    def is_managed(self, address: int) -> bool:
+        """Return whether this memory really is managed, and can move to the GPU."""
 
     @abstractmethod
     def library(self, name: str) -> ctypes.CDLL:
-        """A library of the same installation. Raises CannotRunError, saying how to mend it."""
+        """Load a library of the same installation. Raises CannotRunError, with the fix."""
 
     @abstractmethod
     def installation(self) -> Path:
-        """A library file that shows which installation is in use."""
+        """Return a library's path that shows which installation is in use."""
 
     @abstractmethod
     def sensors(self, info: DeviceInfo) -> Readings: ...
 
 
 def as_text(value: Any) -> str:
-    """The bindings give text as str, bytes or an object of their own, by version."""
+    """Return a binding's text, which by version is str, bytes or an object of its own."""
     text = value.decode(errors="replace") if isinstance(value, bytes | bytearray) else str(value)
     return text.partition("\0")[0].strip()

@@ -1,7 +1,7 @@
 import pytest
 
 from runner.devices import cpu
-from runner.errors import OutOfMemoryError
+from runner.errors import OutOfMemoryError, UnknownNameError, UnsupportedError
 
 
 def test_buffers_count_against_the_limit_before_they_are_written(monkeypatch):
@@ -12,3 +12,10 @@ def test_buffers_count_against_the_limit_before_they_are_written(monkeypatch):
         device.allocate(5 * 10**6)
     device.release(first)
     assert device.allocate(5 * 10**6)
+
+
+def test_no_other_memory_is_given_as_plain_memory():
+    with pytest.raises(UnsupportedError, match="no managed memory"):
+        cpu.Cpu().allocate(8, "managed")
+    with pytest.raises(UnknownNameError, match="'pinned'; it has device, managed"):
+        cpu.Cpu().allocate(8, "pinned")

@@ -4,6 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from runner.devices.discovery import discover
+from runner.errors import UnknownNameError
+
 import standin
 from runs import shapes
 from support import gemm_runner
@@ -123,3 +126,8 @@ def test_rocm_installed_as_wheels_is_one_installation(run, split_rocm, tmp_path)
 def test_the_cpu_logs_the_threads_that_it_uses(run):
     job = {"devices": "cpu", "env": {"OPENBLAS_NUM_THREADS": 3}, "shapes": shapes(32)}
     assert run(job).records[0]["devices"][0]["units"] == 3
+
+
+def test_an_unknown_kind_is_an_error_and_not_a_machine_without_one():
+    with pytest.raises(UnknownNameError, match="'intel'; it has amd, nvidia"):
+        discover("intel")
