@@ -1,9 +1,9 @@
-"""A job file, or a bundled job's name, to a Job."""
+"""Loads a job from a file, or by a bundled job's name."""
 
 import contextlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,8 @@ MAX_CASES = 1_000_000
 
 @dataclass(frozen=True, slots=True)
 class JobFile:
+    """A loaded job, with what the file said."""
+
     job: Job
     #: The file's checked content, in the schema's spelling and with its sweeps not expanded.
     settings: Settings
@@ -34,11 +36,12 @@ class JobFile:
     notes: tuple[str, ...]
 
 
-@collector_paused()  # Until the file's nodes are freed, so that it never walks them.
+@collector_paused()  # Paused until the file's nodes are freed, so that it never walks them.
 def load_job(source: str | Path, on_note: Callable[[str], None] = lambda note: None) -> Job:
-    """From a path or a bundled job's name. Raises InputError with every mistake and its place.
+    """Return the job at a path, or the bundled job of this name.
 
-    ``on_note`` is told what a shape table holds that was not read.
+    Raises InputError with every mistake and its place. ``on_note`` is told what a shape table holds
+    that was not read.
     """
     loaded = read_job_file(source)
     for note in loaded.notes:
@@ -47,6 +50,7 @@ def load_job(source: str | Path, on_note: Callable[[str], None] = lambda note: N
 
 
 def read_job_file(source: str | Path) -> JobFile:
+    """Return the job as :func:`load_job` does, with the file's own settings and the notes."""
     path = find_job(source)
     mistakes = Mistakes()
     with collector_paused():
@@ -59,7 +63,7 @@ def read_job_file(source: str | Path) -> JobFile:
 
 
 def find_job(source: str | Path) -> Path:
-    """A file comes before a bundled job of the same name, and that before a folder."""
+    """Return a job's path. A file wins over a bundled job of that name, and that over a folder."""
     path, jobs = Path(source), bundled_jobs()
     # Unlike Path's, these answer False for a name that is too long or not allowed.
     exists, is_folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112
@@ -78,16 +82,26 @@ def find_job(source: str | Path) -> Path:
 
 
 def beside(job_path: Path, written: str) -> Path:
-    """A path as the job wrote it: relative to the job file, with ``~`` for the home folder."""
+    """Return the path that a job means: relative to its file, with ``~`` for the home folder."""
     return job_path.absolute().parent / os.path.expanduser(written)  # noqa: PTH111
 
 
 def listed(value: Any) -> list[Any]:
-    """One value needs no list."""
+    """Return a list as it is, and a single value in a list of its own."""
     return value if isinstance(value, list) else [value]
 
 
+def _valid_entries(value: Any) -> list[Any]:
+    return [entry for entry in listed(value) if entry is not INVALID]
+
+
+def _field_names(kind: Any) -> dict[str, str]:
+    """Return a dataclass's field names by job key. A duration's field adds ``_s`` to its key."""
+    return {each.name.removesuffix("_s"): each.name for each in fields(kind)}
+
+
 def _checked(path: Path, mistakes: Mistakes) -> Settings:
+    """Return the file's top-level settings. Raises InputError if they are of no use at all."""
     root = parse(read_text(path, MAX_JOB_BYTES), path, mistakes)
     if not (isinstance(root, Collection) and root.is_mapping):
         found = "is empty" if root is None else "is not a mapping of keys to values"
@@ -124,20 +138,23 @@ class _Shapes:
         return tuple(case for shape in shapes for case in cases_of(shape, self._mistakes))
 
     def _block(self, block: Settings, outer: Scope) -> Iterator[Scope]:
-        """The shapes of the job or of a group, in the file's order."""
+        """Yield the shapes of the job or of a group, in the file's order."""
         if not block.sound:
             return
         scope = outer.under(block, self._mistakes)
-        if outer.levels and "name" in block and "label" not in block:
+        is_group = bool(outer.levels)
+        if is_group and "name" in block and "label" not in block:
             scope.values["label"] = block["name"]
         for key in block:
-            for entry in listed(block[key]) if key in ("groups", "shapes") else ():
-                if key == "groups" and entry is not INVALID:
-                    yield from self._block(entry, scope)
-                elif entry is not INVALID:
+            if key == "groups":
+                for group in _valid_entries(block[key]):
+                    yield from self._block(group, scope)
+            elif key == "shapes":
+                for entry in _valid_entries(block[key]):
                     yield from self._entry(entry, block, scope)
 
     def _entry(self, entry: Settings | str, block: Settings, scope: Scope) -> Iterator[Scope]:
+        """Yield one entry's shape, or a shape for each row of the table that it names."""
         if isinstance(entry, str):
             text, entry = entry, Settings(block.place_of("shapes"))
             entry["shape"] = text
@@ -151,6 +168,7 @@ class _Shapes:
             yield shape.under(row, self._mistakes)
 
     def _rows(self, entry: Settings) -> list[Settings]:
+        """Return the rows of the entry's table. Each table is read, and its faults told, once."""
         path, place = beside(self._path, entry["file"]), entry.place_of("file")
         if path in self._tables:
             return self._tables[path]
@@ -171,11 +189,12 @@ class _Shapes:
 
 
 def _timing(top: Settings, mistakes: Mistakes) -> Timing:
+    """Return the ``timing:`` block. If one bound on samples is given, the other makes way."""
     given = top.get("timing", INVALID)
     if given is INVALID or not given.sound:
         return Timing()
-    names = {"sample_time": "sample_time_s", "duration": "duration_s"}
-    timing = Timing(**{names.get(key, key): value for key, value in given.items()})
+    names = _field_names(Timing)
+    timing = Timing(**{names[key]: value for key, value in given.items()})
     if timing.samples <= timing.max_samples:
         return timing
     if "max_samples" not in given:
@@ -189,23 +208,27 @@ def _timing(top: Settings, mistakes: Mistakes) -> Timing:
 
 
 def _job(top: Settings, path: Path, cases: tuple[Case, ...], timing: Timing) -> Job:
-    given = {key: top[key] for key in ("distribute", "seed", "verify") if key in top}
-    if "timeout" in top:
-        given["timeout_s"] = top["timeout"]
+    """Return the job. A key that is not converted here goes into its field as it is."""
+    as_written = {name: top[key] for key, name in _field_names(Job).items() if key in top}
     devices = top.get("devices", "auto")
-    slurm: dict[str, Any] = {
-        key: tuple(listed(value)) if key in ("nodes", "setup", "options") else value
-        for key, value in top.get("slurm", {}).items()
+    converted: dict[str, Any] = {
+        "name": top.get("name") or Path(path.name.removesuffix(".gz")).stem,
+        "cases": cases,
+        "devices": devices if isinstance(devices, str) else tuple(listed(devices)),
+        "timing": timing,
+        "tuning": tuple(beside(path, name) for name in listed(top.get("tuning", []))),
+        "env": dict(top.get("env", {})),
+        "tags": dict(top.get("tags", {})),
+        "slurm": _slurm(top.get("slurm", {})),
+        "path": path,
     }
-    return Job(
-        name=top.get("name") or Path(path.name.removesuffix(".gz")).stem,
-        cases=cases,
-        devices=devices if isinstance(devices, str) else tuple(listed(devices)),
-        timing=timing,
-        tuning=tuple(beside(path, name) for name in listed(top.get("tuning", []))),
-        env=dict(top.get("env", {})),
-        tags=dict(top.get("tags", {})),
-        slurm=Slurm(**slurm),
-        path=path,
-        **given,
-    )
+    return Job(**(as_written | converted))
+
+
+def _slurm(given: dict[str, Any]) -> Slurm:
+    """Return the ``slurm:`` block. A field that holds a tuple may be written as one value."""
+    values = dict(given)
+    for each in fields(Slurm):
+        if isinstance(each.default, tuple) and each.name in given:
+            values[each.name] = tuple(listed(given[each.name]))
+    return Slurm(**values)

@@ -9,24 +9,28 @@ MAX_MISTAKES = 50
 
 
 class Place(NamedTuple):
-    """Lines and columns count from 1. A table's row has no column."""
+    """A position in a file. Lines and columns count from 1, and a table's row has no column."""
 
     path: Path
     line: int
     column: int = 0
 
     def __str__(self) -> str:
-        return f"{self.path}:{self.line}" + (f":{self.column}" if self.column else "")
+        if self.column:
+            return f"{self.path}:{self.line}:{self.column}"
+        return f"{self.path}:{self.line}"
 
 
 class Mistakes:
+    """The mistakes found so far. They are reported in order of place, each once."""
+
     def __init__(self) -> None:
         self._found: dict[tuple[Place, str], None] = {}
-        #: Repeats count here, so that a caller can tell whether a step went wrong.
+        #: How many were added, with repeats. A caller compares it before and after a step.
         self.count = 0
 
     def add(self, place: Place, message: str) -> None:
-        """Note one, and go on unless there are too many to read."""
+        """Note a mistake. Raises InputError once there are too many to read."""
         self._found[place, message] = None
         self.count += 1
         # Aliases can repeat one mistake a million times.
@@ -34,7 +38,7 @@ class Mistakes:
             raise InputError(f"{self._report()}\n(stopped here; there may be more)")
 
     def stop(self, place: Place, message: str) -> NoReturn:
-        """Report one after which reading cannot go on, with those found before it."""
+        """Raise InputError with this mistake, which ends the reading, and all earlier ones."""
         self.add(place, message)
         raise InputError(self._report())
 

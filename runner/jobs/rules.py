@@ -44,16 +44,19 @@ class Rule:
 
 @functools.cache
 def job_rule() -> Rule:
+    """Return the rule for a whole job file."""
     schema = json.loads(bundled("schemas/job.schema.json").read_text(encoding="utf-8"))
     return _Compiler(schema["definitions"]).rule(schema)
 
 
 def shape_rules() -> dict[str, Rule]:
-    """The keys of a shape."""
+    """Return the rule for each key of a shape."""
     return (job_rule().keys or {})["shapes"].keys or {}
 
 
 class _Compiler:
+    """Makes rules of a schema's parts. Each named definition is compiled once."""
+
     def __init__(self, definitions: Schema) -> None:
         self._definitions = definitions
         self._named: dict[str, Rule] = {}
@@ -92,6 +95,7 @@ class _Compiler:
         return Rule(read=read, kind=kind)
 
     def _check(self, schema: Schema) -> Callable[[Any], None]:
+        """Return a function that raises ValueError for a value that this schema refuses."""
         validator = Draft7Validator(schema | {"definitions": self._definitions})
 
         def check(value: Any) -> None:
@@ -102,6 +106,7 @@ class _Compiler:
 
 
 def _either(forms: list[Rule]) -> Rule:
+    """Return the rule that takes any of these forms."""
     rule = Rule()
     for form in forms:
         if form.read:
@@ -114,6 +119,7 @@ def _either(forms: list[Rule]) -> Rule:
 
 
 def _in_words(error: ValidationError) -> str:
+    """Return jsonschema's error as a message that says what to write instead."""
     found: Any = error.instance
     wanted: Any = error.validator_value
     schema: Any = error.schema

@@ -18,20 +18,26 @@ _SYNONYMS = {
     "gelu_bias": "bias_gelu",
 }
 #: Kinds whose text is the user's own, and is never respelt.
-TEXT_KINDS = ("text", "line", "tag")
+_TEXT_KINDS = ("text", "line", "tag")
 
 
 def reader_for(name: str, json_type: Any) -> tuple[str, Callable[[str], Any]]:
-    """The kind of a scalar that the schema defines under this name, and its reader."""
-    kind = name if name in _READERS else json_type if isinstance(json_type, str) else "word"
+    """Return the kind of the scalar that the schema defines under this name, and its reader."""
+    if name in _READERS:
+        kind = name
+    elif isinstance(json_type, str):
+        kind = json_type
+    else:  # An enum has no type.
+        kind = "word"
     convert = _READERS[kind]
-    if kind in TEXT_KINDS:
+    if kind in _TEXT_KINDS:
         return kind, convert
-    # Curly quotes come from word processors, and are no quotes to YAML.
+    # Curly quotes come from word processors, and YAML keeps them as part of the text.
     return kind, lambda text: convert(text.strip().strip("\u201c\u201d\u201e\u2018\u2019"))
 
 
 def _word(text: str) -> str:
+    """Return a name from an enum in the schema's spelling."""
     if re.search(r"\w, *\w", text):
         raise ValueError(f"{quoted(text)} holds several values; put them in [brackets]")
     word = spelling.plain_name(text)
@@ -43,6 +49,7 @@ def _type(text: str) -> str:
 
 
 def _transposes(text: str) -> str:
+    """Return ``TN`` for ``tn``, ``T/N`` and the like."""
     return re.sub(r"(?<=^.)[ /_-](?=.$)", "", text).upper()
 
 
@@ -51,6 +58,7 @@ def _shape(text: str) -> str:
 
 
 def _count_or_text(text: str) -> int | str:
+    """Return a whole number, or text with colons such as ``mi300x:8`` as it is."""
     return text if ":" in text else spelling.parse_integer(text)
 
 
@@ -60,6 +68,7 @@ def _devices(text: str) -> int | str:
 
 
 def _check_level(text: str) -> str:
+    """Return the level of ``verify``, for which true means ``full`` and false ``none``."""
     try:
         return "full" if spelling.parse_boolean(text) else "none"
     except ValueError:
@@ -67,7 +76,7 @@ def _check_level(text: str) -> str:
 
 
 def _tag(text: str) -> str | int | float | bool:
-    """A number or a boolean only where that loses nothing: ``6.10`` and ``007`` stay text."""
+    """Return a number or a boolean if that loses nothing. ``6.10`` and ``007`` stay text."""
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]{1,15})?", text):

@@ -1,4 +1,4 @@
-"""YAML text to nodes that know their place.
+"""Parses YAML into nodes that know their line and column.
 
 Scalars stay text, because only the key can say whether ``12:00:00``, ``010`` or ``no`` is meant
 as a number, a boolean or a name. The nodes are built from the parser's events, with no
@@ -37,10 +37,13 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 
 @dataclass(slots=True)
 class Scalar:
+    """A key or a value, as text."""
+
     #: Both count from 0, as the parser does.
     line: int
     column: int
     text: str
+    #: False if it is in quotes, or is a block of text.
     plain: bool = True
 
     @property
@@ -50,6 +53,8 @@ class Scalar:
 
 @dataclass(slots=True)
 class Collection:
+    """A list or a mapping."""
+
     line: int
     column: int
     is_mapping: bool
@@ -65,7 +70,7 @@ def place_of(path: Path, node: Node) -> Place:
 
 
 def parse(text: str, path: Path, mistakes: Mistakes) -> Node | None:
-    """The file's one document, or None if it is empty."""
+    """Return the file's one document, or None if it is empty. Bad YAML raises InputError."""
     if not text.isascii():
         text = _INVISIBLE.sub("", _ODD_SPACES.sub(" ", text))
     if odd := _UNPRINTABLE.search(text):
@@ -75,7 +80,7 @@ def parse(text: str, path: Path, mistakes: Mistakes) -> Node | None:
     # Tabs on a line with nothing else to indent would stop the parser.
     if "\t" in text:
         text = re.sub(r"(?m)^[ \t]+(?=#|$)", lambda blank: " " * len(blank[0]), text)
-    # The fence round a job that was pasted from a page or a chat.
+    # A job that was pasted from a page or a chat may still have its Markdown fence.
     if "```" in text:
         text = re.sub(r"(?m)^```\w* *$", "", text)
     try:
@@ -87,6 +92,8 @@ def parse(text: str, path: Path, mistakes: Mistakes) -> Node | None:
 
 
 class _Builder:
+    """Builds nodes from the parser's events, within the limits on depth, size and aliases."""
+
     def __init__(self, path: Path, mistakes: Mistakes) -> None:
         self._path, self._mistakes = path, mistakes
         #: Each finished anchor's node, and how many nodes it stands for.
@@ -131,6 +138,7 @@ class _Builder:
         return self._only(documents)
 
     def _start(self, event: Any, count: int) -> Collection:
+        """Open a list or a mapping, after ``count`` earlier nodes."""
         mark = event.start_mark
         if len(self._open) == MAX_DEPTH:
             self._stop(mark, _TOO_DEEP)
@@ -141,6 +149,7 @@ class _Builder:
         return collection
 
     def _anchored(self, event: Any, count: int) -> tuple[Node, int]:
+        """Return the node that an alias stands for, and how many nodes that holds."""
         name = quoted(f"*{event.anchor}")
         if any(anchor == event.anchor for _, anchor, _ in self._open):
             self._stop(event.start_mark, f"the alias {name} stands inside its own anchor")
@@ -158,6 +167,7 @@ class _Builder:
         return node, size
 
     def _only(self, documents: list[Node]) -> Node | None:
+        """Return the one document that is not empty, if there is any."""
         filled = [node for node in documents if not (isinstance(node, Scalar) and node.is_null)]
         if len(filled) > 1:
             self._stop(filled[1], "a second document starts here; use groups, or another file")
@@ -172,6 +182,7 @@ class _Builder:
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, path: Path) -> tuple[Place, str]:
+    """Return the place of the parser's error, and a message with the likely fix."""
     mark = error.problem_mark or error.context_mark
     number, column = (mark.line, mark.column) if mark else (0, 0)
     line = "".join(text.split("\n", number + 1)[number : number + 1])

@@ -1,4 +1,4 @@
-"""Values as people and vendors write them.
+"""Reads values as people and vendors write them.
 
 Every ``parse_`` function raises ValueError with a message that names the text and the fix.
 """
@@ -61,12 +61,12 @@ _WITH_UNIT = re.compile(r"(.*?[0-9.])\s*([a-zµμ]*)")
 
 
 def plain_name(text: str) -> str:
-    """``Out Type`` and ``out-type`` as ``out_type``."""
+    """Return ``out_type`` for ``Out Type`` or ``out-type``."""
     return "_".join(text.lower().replace("-", " ").replace("+", " ").split()) or text.strip()
 
 
 def type_name(text: str) -> str | None:
-    """Our name for a type or a precision (``half``, ``f16_r``, ``torch.float16``), if it is one."""
+    """Return our name for a type or precision such as ``half`` or ``torch.float16``, or None."""
     bare = _TYPE_PREFIX.sub("", text.strip().lower())
     return _TYPE_NAMES.get(re.sub(r"[-_ ]", "", bare))
 
@@ -88,7 +88,7 @@ def parse_boolean(text: str) -> bool:
 
 
 def parse_integer(text: str) -> int:
-    """``4096``, ``4_096``, ``4 096``, ``4096.0`` or ``1e6``."""
+    """Return the value of ``4096``, ``4_096``, ``4 096``, ``4096.0`` or ``1e6``."""
     if text.isascii() and text.isdigit() and text[0] != "0" and len(text) < _LONGEST_NUMERAL:
         return int(text)
     if match := re.fullmatch(r"([0-9]{1,9}) ?[kK]", text.strip()):
@@ -106,12 +106,12 @@ def parse_integer(text: str) -> int:
 
 
 def parse_number(text: str) -> float:
-    """A finite number: ``2``, ``-.5`` or ``1e-3``."""
+    """Return the value of a finite number such as ``2``, ``-.5`` or ``1e-3``."""
     return float(_decimal(text))
 
 
 def parse_size(text: str) -> int:
-    """Bytes. ``128MB`` is 128 x 10^6, ``128 MiB`` is 128 x 2^20, and a bare number is bytes."""
+    """Return a size in bytes. ``128MB`` is 128 x 10^6, and ``128 MiB`` is 128 x 2^20."""
     number, unit = _number_and_unit(text)
     if unit in ("k", "m", "g", "t"):
         prefix = unit.upper()
@@ -128,7 +128,7 @@ def parse_size(text: str) -> int:
 
 
 def parse_duration(text: str) -> float:
-    """Seconds, from ``500us``, ``1ms``, ``60s``, ``2min``, ``1h`` or a bare number of seconds."""
+    """Return the seconds in ``500us``, ``1ms``, ``60s``, ``2min``, ``1h`` or a bare number."""
     number, unit = _number_and_unit(text)
     if unit not in _DURATION_UNITS or ":" in number:
         raise ValueError(
@@ -141,7 +141,7 @@ def parse_duration(text: str) -> float:
 
 
 def parse_shape(text: str) -> tuple[int, ...]:
-    """Two or three sizes, from ``4096x2048x1024``, ``4096 × 2048 × 1024`` or the like."""
+    """Return the two or three sizes in ``4096x2048x1024``, ``4096 × 2048 × 1024`` or the like."""
     parts = re.split("[xX×✕*]", text, maxsplit=3)
     if len(parts) not in (2, 3) or not all(part.strip()[:1].isdigit() for part in parts):
         raise ValueError(
@@ -152,12 +152,14 @@ def parse_shape(text: str) -> tuple[int, ...]:
 
 
 def _number_and_unit(text: str) -> tuple[str, str | None]:
+    """Return the numeral and its unit, which is empty if absent and None if unreadable."""
     text = text.strip().lower()
     match = _WITH_UNIT.fullmatch(text) if len(text) <= _LONGEST_NUMERAL else None
     return (match[1], match[2]) if match else (text, None)
 
 
 def _decimal(text: str) -> Decimal:
+    """Return a numeral's exact value. Spaces, apostrophes and underscores may group its digits."""
     numeral = text.strip().replace("−", "-").replace("–", "-")
     if len(numeral) > _LONGEST_NUMERAL:
         raise ValueError(f"{quoted(text)} is too long for a number")

@@ -11,6 +11,8 @@ from runner.jobs.validate import Settings
 
 @dataclass(frozen=True, slots=True)
 class Sweep:
+    """The values that one setting takes. Each part is a range or a list."""
+
     parts: tuple[Sequence[Any], ...]
 
     def __len__(self) -> int:
@@ -21,7 +23,10 @@ class Sweep:
 
 
 def sweep_of(key: str, value: list[Any] | Settings, mistakes: Mistakes) -> Sweep:
-    """From a checked list, range or mapping of types. A faulty range is reported and left out."""
+    """Return the sweep of a checked list, range or mapping of types.
+
+    A faulty range is reported and left out.
+    """
     parts: list[Sequence[Any]] = []
     for item in value if isinstance(value, list) else [value]:
         try:
@@ -32,6 +37,7 @@ def sweep_of(key: str, value: list[Any] | Settings, mistakes: Mistakes) -> Sweep
 
 
 def _range(settings: Settings) -> Sequence[int]:
+    """Return the values of ``{from, to, step}`` or ``{from, to, factor}``. Raises ValueError."""
     first, last = settings["from"], settings["to"]
     if ("step" in settings) == ("factor" in settings):
         raise ValueError("a range takes either step (to add) or factor (to multiply by)")

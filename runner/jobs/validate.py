@@ -1,4 +1,4 @@
-"""Nodes to checked data, under the schema's rules, with a located message for each mistake."""
+"""Checks YAML nodes against the schema's rules, and reports each mistake with its place."""
 
 import functools
 import itertools
@@ -51,11 +51,14 @@ class Settings(dict[str, Any]):
 
     def __init__(self, place: Place, source: Collection | None = None) -> None:
         self.place, self.source = place, source
-        #: False if a mistake was found in it, so that what follows from it is not reported too.
+        #: False if it holds a mistake. It is then not expanded, which would only add more.
         self.sound = True
 
     def place_of(self, key: str) -> Place:
-        for node in self.source.children[::2] if self.source else ():
+        """Return where this key is written, or else where the mapping starts."""
+        if self.source is None:
+            return self.place
+        for node in self.source.children[::2]:
             if isinstance(node, Scalar) and _key_name(node.text) == key:
                 return place_of(self.place.path, node)
         return self.place
@@ -68,6 +71,8 @@ def _key_name(text: str) -> str:
 
 
 class Checker:
+    """Turns one file's nodes into values. It adds each mistake to ``mistakes``, and goes on."""
+
     def __init__(self, path: Path, mistakes: Mistakes) -> None:
         self._path, self._mistakes = path, mistakes
 
@@ -91,7 +96,7 @@ class Checker:
             return INVALID
 
     def _unusual_scalar(self, node: Scalar, rule: Rule, key: str) -> Any:
-        """One that is empty, quoted, or out of place."""
+        """Return the value of a scalar that is empty, quoted, or where no scalar belongs."""
         if node.is_null:
             if rule.keys is not None and not rule.read and not rule.items:
                 return self._mapping(Collection(node.line, node.column, True, []), rule, key)
@@ -140,7 +145,11 @@ class Checker:
     def _entries(
         self, node: Collection, own_keys: bool, depth: int = 0
     ) -> dict[str, tuple[Scalar, Node]]:
-        """By key, with those merged in by ``<<`` under the mapping's own."""
+        """Return each key's node and value by name. Keys merged in by ``<<`` lose to the others.
+
+        ``own_keys`` says that the user chooses the names, as in ``env``, so they keep their
+        spelling.
+        """
         entries: dict[str, tuple[Scalar, Node]] = {}
         children = iter(node.children)
         for key, child in zip(children, children, strict=True):
@@ -159,8 +168,10 @@ class Checker:
                 entries[name] = key, child
         if "<<" in entries:
             key, merged = entries.pop("<<")
-            is_list = isinstance(merged, Collection) and not merged.is_mapping
-            for base in merged.children if is_list else [merged]:  # type: ignore[union-attr]
+            bases = [merged]
+            if isinstance(merged, Collection) and not merged.is_mapping:
+                bases = merged.children
+            for base in bases:
                 if not (isinstance(base, Collection) and base.is_mapping and depth < 64):
                     self._add(key, "<< takes mappings, at most 64 merges deep, as in <<: *name")
                     break
@@ -173,6 +184,7 @@ class Checker:
 
 
 def _wrong_form(found: str, rule: Rule) -> str:
+    """Return the message for a value, list or mapping where the rule takes another form."""
     if rule.kind == "shapeText":
         return f"found {found} where a shape should be; write 4096x2048x1024 or {{m: 4096, ...}}"
     forms = {
@@ -184,12 +196,13 @@ def _wrong_form(found: str, rule: Rule) -> str:
 
 
 def _colon_advice(text: str) -> str:
-    return (
-        "; write key: value, with a space after the colon" if re.match(r"\w+ ?[:=]", text) else ""
-    )
+    if re.match(r"\w+ ?[:=]", text):
+        return "; write key: value, with a space after the colon"
+    return ""
 
 
 def _unknown_key(text: str, value: Node, rule: Rule) -> str:
+    """Return the message for an unknown key, with advice for its likeliest cause."""
     name, keys, top = plain_name(text), rule.keys or {}, job_rule().keys or {}
     unknown = f"unknown key {quoted(text)}"
     if advice := _colon_advice(text):
