@@ -20,7 +20,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that the command and its workers start quickly."""
+    """Import a public name on first use, so that the command and its workers start quickly."""
     import importlib
 
     if name not in __all__:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 
 def bundled(name: str) -> Path:
-    """The path of a shipped file or folder, such as ``schemas/job.schema.json``."""
+    """Return the path of a shipped file or folder, such as ``schemas/job.schema.json``."""
     package = Path(__file__).resolve().parent
     installed = package / "_data"
     return (installed if installed.is_dir() else package.parent) / name
 
 
 def bundled_jobs() -> dict[str, Path]:
-    """The shipped jobs by name."""
+    """Return the path of each shipped job, by name."""
     return {path.stem: path for path in sorted(bundled("configs").glob("*.yaml"))}

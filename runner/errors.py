@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class ExitCode(IntEnum):
-    """Ordered by rank: where several apply, the largest wins."""
+    """The command's exit codes. Where several apply, the largest wins."""
 
     OK = 0
     FINDINGS = 1
@@ -13,7 +13,10 @@ class ExitCode(IntEnum):
 
 
 class RunnerError(Exception):
-    """Shown without a traceback. The message says where, what was found, and what to do."""
+    """An error that is shown without a traceback.
+
+    Its message says where, what was found, and what to do.
+    """
 
     exit_code = ExitCode.CANNOT_RUN
 

@@ -73,6 +73,7 @@ def _copy(name: str, output: Path) -> None:
 
 
 def _write_new(path: Path, content: bytes) -> None:
+    """Create a file. An existing one is refused, and a half-written one is removed."""
     created = False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -17,8 +17,8 @@ from runner.model.rows import Row
 
 FORMATS = ("table", "json", "csv", "markdown")
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-# Below this a cell says nothing, so the line may as well be too long.
-_NARROWEST_CELL = 12
+# A last cell of this length or less stays on its row, even if the row is then too long.
+_SHORT_CELL = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +27,14 @@ class Column:
 
     title: str
     text: Callable[[Row], str]
+    #: Aligned to the right, as numbers are.
     right: bool = False
     #: Left out when all its cells are empty.
     optional: bool = False
 
 
 def format_option(*more: str) -> Callable[[_Command], _Command]:
-    """The ``--format`` flag, passed on as ``output_format``."""
+    """Return the ``--format`` flag, with ``more`` choices. It is passed as ``output_format``."""
     return click.option(
         "--format",
         "output_format",
@@ -45,18 +46,22 @@ def format_option(*more: str) -> Callable[[_Command], _Command]:
 
 
 def print_rows(rows: Sequence[Row], columns: Sequence[Column], output_format: str) -> None:
+    """Print the rows in one of ``FORMATS``."""
     if output_format == "json":
         print_json(list(rows))
     elif output_format == "csv":
         emit(csv_text(rows))
     else:
-        cells = [[one_line(column.text(row)) for row in rows] for column in columns]
-        shown = [(c, x) for c, x in zip(columns, cells, strict=True) if any(x) or not c.optional]
-        emit(_markdown(shown) if output_format == "markdown" else _table(shown))
+        shown = []
+        for column in columns:
+            cells = [one_line(column.text(row)) for row in rows]
+            if any(cells) or not column.optional:
+                shown.append((column, cells))
+        emit({"table": _table, "markdown": _markdown}[output_format](shown))
 
 
 def print_json(data: Any) -> None:
-    """Strict JSON. A list has one row a line, which is quick to write and easy to grep."""
+    """Print strict JSON. A list has one row a line, which is quick to write and easy to grep."""
     encode = json.JSONEncoder(allow_nan=False).encode
     if isinstance(data, list):
         emit("[\n" + ",\n".join(map(encode, data)) + "\n]")
@@ -65,6 +70,7 @@ def print_json(data: Any) -> None:
 
 
 def csv_text(rows: Sequence[Row]) -> str:
+    """Return the rows as CSV, with a column for every key that any row has."""
     keys = list(dict.fromkeys(key for row in rows for key in row))
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -80,15 +86,19 @@ def _csv_cell(value: Any) -> Any:
         return json.dumps(value)
     if isinstance(value, str):
         # A leading apostrophe keeps a spreadsheet from running the cell as a formula.
-        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+        if value.lstrip().startswith(("=", "+", "-", "@")):
+            return "'" + printable(value)
+        return printable(value)
     return value
 
 
 def one_line(text: str) -> str:
+    """Return the text on one line, with control characters spelt out."""
     return text if text.isprintable() else printable(re.sub(r"[\t\n]", " ", text))
 
 
 def markdown_text(text: str) -> str:
+    """Return the text on one line, escaped so that Markdown shows it as it is."""
     return re.sub(r"([\\`*\[\]|<>&~$]|\b_|_\b)", r"\\\1", one_line(text))
 
 
@@ -102,7 +112,7 @@ def _markdown(columns: list[tuple[Column, list[str]]]) -> str:
 
 
 def _table(columns: list[tuple[Column, list[str]]]) -> str:
-    """Aligned text. On a terminal, a last cell that does not fit goes below its row."""
+    """Return aligned text. On a terminal, a last cell that does not fit goes below its row."""
     from rich.cells import cell_len
 
     padded = []
@@ -110,20 +120,23 @@ def _table(columns: list[tuple[Column, list[str]]]) -> str:
         texts = [column.title, *cells]
         lengths = [len(text) if text.isascii() else cell_len(text) for text in texts]
         width = max(lengths)
-        gaps = (" " * (width - length) for length in lengths)
-        padded.append([g + t if column.right else t + g for g, t in zip(gaps, texts, strict=True)])
+        gaps = [" " * (width - length) for length in lengths]
+        if column.right:
+            padded.append([gap + text for gap, text in zip(gaps, texts, strict=True)])
+        else:
+            padded.append([text + gap for gap, text in zip(gaps, texts, strict=True)])
     limit = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
     lines = []
     for *first, last in zip(*padded, strict=True):
         line = "  ".join([*first, last]).rstrip()
-        if len(line) > limit and len(last.strip()) > _NARROWEST_CELL:
+        if len(line) > limit and len(last.strip()) > _SHORT_CELL:
             line = f"{'  '.join(first).rstrip()}\n    {last.strip()}"
         lines.append(line)
     return "\n".join(lines)
 
 
 def number(value: float | None) -> str:
-    """Three or more significant digits, without an exponent where that is practical."""
+    """Return three or more significant digits, without an exponent where that is practical."""
     if value is None:
         return ""
     return f"{value:.0f}" if abs(value) >= 999.5 else f"{value:#.3g}".rstrip(".")

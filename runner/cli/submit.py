@@ -24,7 +24,7 @@ _STALE_S = 36 * 3600
 
 
 def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
-    """A flag for a key of the ``slurm:`` block, checked by the job schema's rule for that key."""
+    """Return a flag for a key of the ``slurm:`` block, checked by the job schema's rule for it."""
 
     def check(_: click.Context, flag: click.Parameter, value: str | tuple[str, ...] | None) -> Any:
         if value is None or value == ():
@@ -106,10 +106,13 @@ def command(
     _report_age(request)
     _suggest_schedule(request)
     code = ExitCode.OK if receipt.whole else ExitCode.CANNOT_RUN
-    return max(code, _follow(request, receipt)) if wait else code
+    if wait:
+        code = max(code, _follow(request, receipt))
+    return code
 
 
 def _with_flags(slurm: Slurm, flags: dict[str, Any]) -> Slurm:
+    """Return the block with the flags applied. ``setup`` and ``options`` add; others replace."""
     given = {key: value for key, value in flags.items() if value is not None}
     for key in given.keys() & {"setup", "options"}:
         given[key] = getattr(slurm, key) + given[key]
@@ -121,7 +124,10 @@ def _with_flags(slurm: Slurm, flags: dict[str, Any]) -> Slurm:
 
 
 def _checked_inputs(request: "Request", baseline: list[Path], dry_run: bool) -> list[Path]:
-    """Find now what would end every task in the night. Returns the baseline's paths."""
+    """Return the baseline's paths, after reading it and the tuning tables.
+
+    A bad file is thus refused now, and does not end every task in the night.
+    """
     from runner.planning.tuning_db import read_tuning_table
     from runner.slurm.earlier_submissions import earlier_baseline, usable_baseline
 
@@ -148,6 +154,7 @@ def _warn_of_devices(request: "Request") -> None:
 
 
 def _describe(request: "Request", receipt: "Receipt") -> None:
+    """Say what was queued, and warn of what was not."""
     from runner.words import abbreviated, counted
 
     by_reason = defaultdict(list)
@@ -157,16 +164,16 @@ def _describe(request: "Request", receipt: "Receipt") -> None:
         warn(f"not queued: {abbreviated(names, 64)}: {reason}")
     if receipt.after_not_queued:
         warn(f"the follow-up is not queued: {receipt.after_not_queued}")
-    ids = list(dict.fromkeys(job_id.partition("_")[0] for job_id in receipt.job_ids.values()))
     queued = f"queued {len(receipt.job_ids)} of {counted(len(request.tasks), 'task')}"
-    say(
-        f"{request.job.name}: {queued}"
-        + (f" as Slurm job {abbreviated(ids)}" if ids else "")
-        + (f", and the follow-up as {receipt.after_job_id}" if receipt.after_job_id else "")
-    )
+    if receipt.job_ids:
+        queued += f" as Slurm job {abbreviated(receipt.whole_job_ids)}"
+    if receipt.after_job_id:
+        queued += f", and the follow-up as {receipt.after_job_id}"
+    say(f"{request.job.name}: {queued}")
 
 
 def _report_age(request: "Request") -> None:
+    """Say how old this job's newest complete run is. Warn if a night was missed."""
     from runner.analysis.names import age_name
     from runner.slurm.earlier_submissions import NIGHTS_SEARCHED, earlier_folders, newest_complete
     from runner.words import counted
@@ -174,13 +181,15 @@ def _report_age(request: "Request") -> None:
     folders = earlier_folders(request)
     if ended := newest_complete(folders):
         age_s = time.time() - ended
-        (warn if age_s > _STALE_S else say)(f"the newest complete run is {age_name(age_s)} old")
+        tell = warn if age_s > _STALE_S else say
+        tell(f"the newest complete run is {age_name(age_s)} old")
     elif folders:
         searched = counted(min(len(folders), NIGHTS_SEARCHED), "submission")
         warn(f"there is no complete run in the last {searched} of this job")
 
 
 def _suggest_schedule(request: "Request") -> None:
+    """Print the crontab line that repeats this command line every night."""
     from runner.slurm.cron import cron_line
 
     context = click.get_current_context()
@@ -199,6 +208,7 @@ def _suggest_schedule(request: "Request") -> None:
 
 
 def _follow(request: "Request", receipt: "Receipt") -> ExitCode:
+    """Wait for the tasks, say how they ended, and return the exit code that their logs give."""
     from runner.slurm.outcome import judge
     from runner.slurm.wait import wait_for
 

@@ -4,6 +4,7 @@ import click
 
 from runner.cli.terminal import emit, printable, say
 from runner.errors import ExitCode, InputError
+from runner.words import counted
 
 
 @click.command("validate")
@@ -22,12 +23,12 @@ def command(sources: tuple[str, ...]) -> ExitCode:
             say(f"error: {error}")
             code = ExitCode.BAD_INPUT
         else:
-            emit(printable(f"{source}: ok, {count:,} case{'' if count == 1 else 's'}"))
+            emit(printable(f"{source}: ok, {counted(count, 'case')}"))
     return code
 
 
 def _check(source: str) -> int:
-    """The number of cases."""
+    """Check a job and its tuning tables, and return its number of cases."""
     from runner.jobs.load import read_job_file
 
     loaded = read_job_file(source)

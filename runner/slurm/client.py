@@ -13,7 +13,8 @@ from runner.slurm.hostlist import expand_nodes
 
 COMMAND_TIMEOUT_S = 60.0
 
-#: Sites use these for defaults. Any other SBATCH_ variable would override the script.
+#: The variables by which sites set defaults, with their options. Any other SBATCH_ variable is
+#: dropped, since it would override the script.
 _SITE_DEFAULTS = {
     f"SBATCH_{name.upper()}": f"--{name}"
     for name in ("account", "partition", "qos", "reservation", "wckey")
@@ -46,24 +47,33 @@ class Queued:
     #: The nodes that it asked for by name.
     nodes: tuple[str, ...]
     partitions: tuple[str, ...]
-    #: Seconds since 1970. A requeue sets it anew.
+    #: When it was submitted or last requeued, in seconds since 1970.
     submitted: float
     reason: str
     script: Path
 
     @property
     def ended(self) -> bool:
+        """Whether Slurm is done with it, for whatever reason."""
         return self.state in _ENDED
 
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """A node as sinfo lists it."""
+
     partitions: frozenset[str]
-    #: Why it takes no work until someone mends it, such as ``drained (bad fan)``. Else None.
+    #: Why it takes no work, such as ``drained (bad fan)``. None if it needs nobody's help.
     trouble: str | None
 
 
+def whole_job_id(job_id: str) -> str:
+    """Return the array's id for one of its tasks (``123`` for ``123_4``), or any other id as is."""
+    return job_id.partition("_")[0]
+
+
 def require_slurm() -> None:
+    """Raise CannotRunError unless Slurm's commands are on PATH."""
     for program in ("sbatch", "squeue"):
         if not shutil.which(program):
             raise CannotRunError(
@@ -88,7 +98,7 @@ def sbatch(arguments: Sequence[str], script_options: Collection[str]) -> str:
 
 
 def queue(job_names: Sequence[str]) -> list[Queued]:
-    """This user's jobs of these names, with those that ended in the last few minutes."""
+    """Return this user's jobs of these names, with those that ended in the last few minutes."""
     selection = [f"--user={os.getuid()}", f"--name={','.join(job_names)}", "--states=all"]
     layout = ["--all", "--array", "--noheader", "--format=%i|%T|%n|%P|%V|%r|%o"]
     answer = _call(["squeue", *selection, *layout], {"SLURM_TIME_FORMAT": "%s"})
@@ -107,7 +117,7 @@ def queue(job_names: Sequence[str]) -> list[Queued]:
 
 
 def nodes() -> dict[str, Node]:
-    """Each node by name. Empty where the site does not tell."""
+    """Return each node by name, or nothing where the site does not allow sinfo."""
     try:
         answer = _call(["sinfo", "--all", "--Node", "--noheader", "--format=%N|%R|%T|%E"])
     except CannotRunError:
@@ -124,17 +134,19 @@ def nodes() -> dict[str, Node]:
 
 
 def cancel_pending(job_ids: Sequence[str]) -> None:
-    """One that has started meanwhile is left alone."""
+    """Cancel those of these jobs that are still pending. One that has started is left alone."""
     if job_ids:
         _call(["scancel", "--quiet", "--state=PENDING", *job_ids])
 
 
 def _rows(answer: str, fields: int) -> list[list[str]]:
+    """Return the lines that have this many fields between bars. Others are a site's banners."""
     rows = (line.split("|", fields - 1) for line in answer.splitlines())
     return [row for row in rows if len(row) == fields]
 
 
 def _call(command: Sequence[str], variables: Mapping[str, str] | None = None) -> str:
+    """Run a command and return its output. Raises RefusedError or NoAnswerError."""
     try:
         done = subprocess.run(
             command,
@@ -157,6 +169,7 @@ def _call(command: Sequence[str], variables: Mapping[str, str] | None = None) ->
 
 
 def _environment() -> dict[str, str]:
+    """Return our environment without the variables that would change what a command does."""
     dropped = ["SBATCH_", "SQUEUE_", "SINFO_", "SCANCEL_"]
     if "SLURM_JOB_ID" in os.environ:
         dropped += ["SLURM_", "SLURMD_"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 #: Cron's own PATH.
 _FOUND_BY_CRON = ("/usr/bin", "/bin")
-#: What submit needs of an environment that cron will not give it.
+#: The variables that submit needs, and that cron does not set.
 _CARRIED = (
     *("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS"),
     *("SBATCH_ACCOUNT", "SBATCH_PARTITION", "SBATCH_QOS", "PYTHONPATH"),
@@ -17,9 +17,9 @@ _CARRIED = (
 
 
 def cron_line(arguments: Sequence[str], output: str) -> str | None:
-    """Runs ``submit`` with these arguments in this folder at 22:00, appending to ``output``.
+    """Return a line that runs ``submit`` with these arguments, in this folder, at 22:00.
 
-    None if an argument cannot be put on a crontab's line.
+    It appends to the file ``output``. Returns None if an argument cannot stand on a crontab line.
     """
     words = [f"{name}={shlex.quote(os.environ[name])}" for name in _CARRIED if name in os.environ]
     sbatch = shutil.which("sbatch")

@@ -16,10 +16,10 @@ NIGHTS_SEARCHED = 30
 
 
 def earlier_baseline(paths: Sequence[Path], folder: Path) -> list[Path]:
-    """The same logs, named so that none which is later written in ``folder`` is among them.
+    """Return paths for the baseline's logs that exclude all that is later written in ``folder``.
 
-    A path that holds ``folder`` is replaced by its other entries. It may hold no log yet, as on
-    the first night. Any other path without a log raises InputError.
+    A path that holds ``folder`` is replaced by its other entries. It may hold no log yet, as on the
+    first night. Any other path without a log raises InputError.
     """
     chosen: list[Path] = []
     for path in paths:
@@ -34,12 +34,15 @@ def earlier_baseline(paths: Sequence[Path], folder: Path) -> list[Path]:
 
 
 def _beside(top: Path, folder: Path) -> list[Path]:
-    """The logs, and the folders with logs, along the way from ``top`` down to ``folder``."""
+    """Return the logs, and the folders with logs, on the way from ``top`` down to ``folder``."""
     found = []
     for parent in folder.parents:
-        if parent.is_relative_to(top) and parent.is_dir():
-            entries = (Path(os.path.realpath(x)) for x in parent.iterdir() if x.name[0] != ".")
-            found += [x for x in entries if not folder.is_relative_to(x) and _holds_logs(x)]
+        if not (parent.is_relative_to(top) and parent.is_dir()):
+            continue
+        for entry in parent.iterdir():
+            real = Path(os.path.realpath(entry))
+            if entry.name[0] != "." and not folder.is_relative_to(real) and _holds_logs(real):
+                found.append(real)
     return sorted(found)
 
 
@@ -54,10 +57,11 @@ def _holds_logs(path: Path) -> bool:
 
 
 def usable_baseline(paths: Sequence[Path], folder: Path, warn: Callable[[str], None]) -> list[Path]:
-    """:func:`earlier_baseline`, read once here so that it cannot end every task in the night.
+    """Return :func:`earlier_baseline`'s paths, after checking that they make a baseline.
 
-    The job's own history may hold no timed result, as after a first night that failed. Refusing
-    that would stop every later night too, so the submission goes without.
+    A bad baseline raises InputError here, and does not end every task in the night. But the job's
+    own history may hold no timed result, as after a first night that failed. Refusing that would
+    stop every later night too, so it gives a warning and no paths.
     """
     from runner.analysis.baseline import Baseline
 
@@ -75,13 +79,13 @@ def usable_baseline(paths: Sequence[Path], folder: Path, warn: Callable[[str], N
 
 
 def earlier_folders(request: Request) -> list[Path]:
-    """This job's other submissions in the same place, newest first."""
+    """Return the folders of this job's other submissions in the same place, newest first."""
     folders = request.folder.parent.glob(f"{glob.escape(request.slug)}-{ID_GLOB}")
     return sorted(set(folders) - {request.folder}, reverse=True)
 
 
 def newest_complete(folders: Sequence[Path]) -> float | None:
-    """When the newest of these submissions with a complete run had it, in seconds since 1970."""
+    """Return when a complete run ended, in seconds since 1970, in the first folder that has one."""
     for folder in folders[:NIGHTS_SEARCHED]:
         for path in folder.glob("*.jsonl*"):
             try:

@@ -11,28 +11,36 @@ from runner.files import publish
 from runner.jobs.freeze import freeze_job
 from runner.logs.read import SUBMISSION_FILE
 from runner.slurm import layout
+from runner.slurm.client import whole_job_id
 from runner.slurm.request import Request
 from runner.slurm.script import after_script, task_script
 
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """What Slurm took."""
+    """Which of a submission's jobs Slurm queued, and why it did not queue the others."""
 
     #: Slurm's id for each task that was queued, by the task's name.
     job_ids: Mapping[str, str] = field(default_factory=dict)
     #: Why each of the others was not.
     not_queued: Mapping[str, str] = field(default_factory=dict)
+    #: The follow-up's id, or else why it was not queued.
     after_job_id: str | None = None
     after_not_queued: str | None = None
 
     @property
     def whole(self) -> bool:
+        """Whether everything was queued."""
         return not self.not_queued and not self.after_not_queued
+
+    @property
+    def whole_job_ids(self) -> list[str]:
+        """The ids of the queued tasks, with one id for all the tasks of an array."""
+        return list(dict.fromkeys(map(whole_job_id, self.job_ids.values())))
 
 
 def write_folder(request: Request, baseline: Sequence[Path]) -> None:
-    """All that the tasks need, before any is queued. On failure nothing is left."""
+    """Write all that the tasks need, before any is queued. On failure nothing is left."""
     folder = request.folder
     try:
         publish(folder / layout.TASK_SCRIPT, task_script(request))
@@ -50,7 +58,7 @@ def write_folder(request: Request, baseline: Sequence[Path]) -> None:
 
 
 def write_task_list(request: Request, receipt: Receipt) -> None:
-    """submission.json, by which readers know of the tasks that never reported."""
+    """Write submission.json, from which readers know of the tasks that never reported."""
     tasks = [
         {
             "name": task.name,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 
 from runner.errors import InputError
+from runner.words import quoted
 
 #: Each node costs one call of sbatch and one place in the queue.
 MAX_NODES = 10_000
@@ -16,7 +17,7 @@ _SPAN = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 
 def expand_nodes(host_lists: Iterable[str]) -> list[str]:
-    """The names in lists such as ``gpu[01-03,07],big1``, in order and each once."""
+    """Return the names in lists such as ``gpu[01-03,07],big1``, in order and each once."""
     names: dict[str, None] = {}
     for text in host_lists:
         for entry in _ENTRY.findall(text):
@@ -27,7 +28,8 @@ def expand_nodes(host_lists: Iterable[str]) -> list[str]:
 
 
 def _names(entry: str) -> Iterator[str]:
-    parts = _BRACKETS.split(entry)
+    """Yield the names in one entry, which may have several pairs of brackets."""
+    parts = _BRACKETS.split(entry)  # Every second part is what stood in brackets.
     choices = [_numbers(part, entry) if place % 2 else [part] for place, part in enumerate(parts)]
     if math.prod(map(len, choices)) > MAX_NODES:
         raise _too_many(entry)
@@ -38,6 +40,7 @@ def _names(entry: str) -> Iterator[str]:
 
 
 def _numbers(spans: str, entry: str) -> list[str]:
+    """Return the numbers in ``01-03,07``, padded with zeros as they are written."""
     numbers: list[str] = []
     for span in spans.split(","):
         match = _SPAN.fullmatch(span)
@@ -53,10 +56,10 @@ def _numbers(spans: str, entry: str) -> list[str]:
 
 
 def _unreadable(entry: str) -> InputError:
-    return InputError(f"nodes: {entry[:80]!r} is not a name or a host list such as node[01-64].")
+    return InputError(f"nodes: {quoted(entry)} is not a name or a host list such as node[01-64].")
 
 
 def _too_many(text: str) -> InputError:
     return InputError(
-        f"nodes: {text[:80]!r} passes the limit of {MAX_NODES:,} nodes. Split the submission."
+        f"nodes: {quoted(text)} passes the limit of {MAX_NODES:,} nodes. Split the submission."
     )

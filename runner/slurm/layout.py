@@ -21,6 +21,6 @@ def checksum(path: Path) -> str:
 
 
 def frozen_checksums(folder: Path) -> dict[str, str]:
-    """The SHA-256 of each frozen file, by its path within the submission's folder."""
+    """Return the SHA-256 of each frozen file, by its path within the submission's folder."""
     files = sorted(path for path in (folder / FROZEN_FOLDER).rglob("*") if path.is_file())
     return {str(path.relative_to(folder)): checksum(path) for path in files}

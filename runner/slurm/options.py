@@ -13,7 +13,8 @@ Option = tuple[str, str | None]
 
 #: A task for a named node that cannot start within this time is dropped.
 START_WITHIN_MINUTES = 8 * 60
-#: A run closes its log within 5 s of the warning. The rest is for a slow controller.
+#: The least and the most seconds by which Slurm's warning comes before the time limit. A run closes
+#: its log within 5 s of it, and the rest is for a slow controller.
 _WARNING_S = (15, 60)
 
 _LONG_NAMES = {
@@ -40,7 +41,7 @@ _GPU_OPTIONS = {"--gres", "--gpus", "--gpus-per-node", "--gpus-per-task", "--gpu
 _CPU_OPTIONS = {"--cpus-per-task", "--cpus-per-gpu", "--exclusive", "--ntasks", "--ntasks-per-node"}
 #: With these the user has chosen when a task starts, which may be days away.
 _LATER_START = {"--begin", "--hold", "--dependency"}
-#: What the follow-up does without: it needs no GPU, and no particular node or hour.
+#: Options that the follow-up does not get: it needs no GPU, and no particular node or hour.
 _TASKS_ONLY = {
     *_GPU_OPTIONS,
     *_CPU_OPTIONS,
@@ -50,7 +51,10 @@ _TASKS_ONLY = {
 
 
 def parse_options(texts: Iterable[str]) -> list[Option]:
-    """Options as people write them: ``--qos=high``, ``--qos high``, ``-qhigh``, or several."""
+    """Return the options in texts such as ``--qos=high``, ``--qos high`` or ``-qhigh``.
+
+    A text may hold several. Raises InputError for an option that would break the submission.
+    """
     options: list[Option] = []
     for word in (word for text in texts for word in _words(text)):
         if match := re.fullmatch(r"(--[A-Za-z][\w-]*)(?:=(.*))?|(-[A-Za-z])(.+)?", word):
@@ -79,7 +83,7 @@ def _words(text: str) -> list[str]:
 
 
 def task_options(slurm: Slurm) -> dict[str, str | None]:
-    """What each task asks for. The block's ``options`` replace the defaults."""
+    """Return the sbatch options of each task. The block's ``options`` replace the defaults."""
     given = _given(slurm)
     if slurm.nodes and "--nodelist" in given:
         raise InputError("slurm options: --nodelist cannot stand beside nodes. Keep one of them.")
@@ -104,28 +108,31 @@ def task_options(slurm: Slurm) -> dict[str, str | None]:
 
 
 def after_options(slurm: Slurm) -> dict[str, str | None]:
+    """Return the sbatch options of the follow-up."""
     kept = {name: value for name, value in _given(slurm).items() if name not in _TASKS_ONLY}
     return {"--nodes": "1", "--ntasks": "1", **kept}
 
 
 def gpu_options(slurm: Slurm) -> dict[str, str | None]:
-    """The options by which a task gets GPUs."""
+    """Return the options by which a task gets GPUs."""
     wanted = {*_GPU_OPTIONS, "--exclusive"}
     return {name: value for name, value in task_options(slurm).items() if name in wanted}
 
 
 def _given(slurm: Slurm) -> dict[str, str | None]:
+    """Return the options that the job itself sets. A key such as ``time`` wins over ``options``."""
     keys = {"--partition": slurm.partition, "--account": slurm.account, "--time": slurm.time}
     named = {name: str(value) for name, value in keys.items() if value is not None}
     return dict(parse_options(slurm.options)) | named
 
 
 def seconds_in(time: str | None) -> int | None:
-    """The length of a time as sbatch takes it. None if it sets no limit."""
+    """Return the seconds in a time as sbatch takes it, or None if it sets no limit."""
     match = re.fullmatch(r"(?:([0-9]{1,9})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})", time or "")
     if not match:
         return None
     fields = [int(field) for field in match[2].split(":")]
+    # After days come hours[:minutes[:seconds]]. Without days, fewer than three start with minutes.
     units = (3600, 60, 1) if match[1] or len(fields) == 3 else (60, 1)
     seconds = sum(field * unit for field, unit in zip(fields, units, strict=False))
-    return int(match[1] or 0) * 86400 + seconds or None
+    return (int(match[1] or 0) * 86400 + seconds) or None

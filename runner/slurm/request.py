@@ -17,6 +17,8 @@ ID_GLOB = "????????T??????Z-??????"
 
 @dataclass(frozen=True, slots=True)
 class Task:
+    """One run of the job, with a log of its own."""
+
     #: A node's name, ``shard-2``, or ``run`` for the only task.
     name: str
     node: str | None = None
@@ -24,15 +26,19 @@ class Task:
 
     @property
     def log(self) -> str:
+        """Its log's path within the submission's folder."""
         return f"{self.name}.jsonl"
 
     @property
     def output(self) -> str:
+        """The path, within the submission's folder, of what it prints."""
         return f"{OUTPUT_FOLDER}/{self.name}.out"
 
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """One submission of a job."""
+
     job: Job
     submission_id: str
     #: The job's name, made safe for a file name and for Slurm.
@@ -53,7 +59,7 @@ class Request:
 
 
 def make_request(job: Job, output: Path, *, strict: bool = False) -> Request:
-    """A fresh submission of ``job``, with a folder of its own inside ``output``."""
+    """Return a new submission of ``job``, with a folder of its own inside ``output``."""
     submission_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(3).hex()}"
     slug = re.sub(r"[^\w.-]+", "_", job.name)[:48].strip("._-") or "job"
     folder = _checked(output) / f"{slug}-{submission_id}"
@@ -61,6 +67,7 @@ def make_request(job: Job, output: Path, *, strict: bool = False) -> Request:
 
 
 def _checked(output: Path) -> Path:
+    """Return the real path of ``-o``. Raises InputError if Slurm could not write into it."""
     if output.suffix == ".jsonl":
         raise InputError(f"-o {output}: submit writes one log for each task. Give a folder.")
     path = Path(os.path.realpath(output))
@@ -83,4 +90,6 @@ def _tasks(job: Job) -> tuple[Task, ...]:
         )
     if shards:
         return tuple(Task(f"shard-{shard}", shard=shard) for shard in range(1, shards + 1))
-    return tuple(Task(node, node=node) for node in expand_nodes(nodes)) or (Task("run"),)
+    if names := expand_nodes(nodes):
+        return tuple(Task(name, node=name) for name in names)
+    return (Task("run"),)

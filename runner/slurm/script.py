@@ -1,4 +1,4 @@
-"""Writes the batch scripts. Only ``setup`` and ``after`` are shell; all else stays text."""
+"""Writes the batch scripts. Only ``setup`` and ``after`` run as shell; all else is quoted."""
 
 import re
 import sys
@@ -14,12 +14,16 @@ _USES_MODULES = re.compile(r"(^|[\s;&|(])(module|ml)\s", re.MULTILINE)
 
 
 def task_script(request: Request) -> str:
-    """The script that every task of the submission runs."""
+    """Return the script that every task of the submission runs."""
     slurm = request.job.slurm
     options = task_options(slurm)
     if slurm.shards:
         options["--array"] = f"1-{slurm.shards}"
-    name = "shard-%a" if slurm.shards else "%N" if slurm.nodes else request.tasks[0].name
+        name = "shard-%a"
+    elif slurm.nodes:
+        name = "%N"
+    else:
+        name = request.tasks[0].name
     blocks = [
         _header(request, request.task_job_name, options, f"{OUTPUT_FOLDER}/{name}.out"),
         [
@@ -36,7 +40,7 @@ def task_script(request: Request) -> str:
 
 
 def after_script(request: Request) -> str | None:
-    """The follow-up's script, if the job has one."""
+    """Return the follow-up's script, or None if the job has no follow-up."""
     slurm = request.job.slurm
     if not slurm.after:
         return None
@@ -54,7 +58,7 @@ def after_script(request: Request) -> str | None:
 
 
 def output_pattern(request: Request, name: str) -> str:
-    """A file of the submission for ``--output``, where a ``%`` in the folder would be expanded."""
+    """Return a file's path for ``--output``, with any ``%`` in the folder's name escaped."""
     return f"{str(request.folder).replace('%', '%%')}/{name}"
 
 
@@ -64,13 +68,17 @@ def _header(
     ours = {"--output": output_pattern(request, output), "--open-mode": "append"}
     lines = ["#!/bin/bash"]
     for name, value in {"--job-name": job_name, **options, **ours}.items():
-        joint = "=" if name.startswith("--") else " "
-        lines.append(f"#SBATCH {name}" + ("" if value is None else joint + _quoted(value)))
+        if value is None:
+            lines.append(f"#SBATCH {name}")
+        elif name.startswith("--"):
+            lines.append(f"#SBATCH {name}={_quoted(value)}")
+        else:
+            lines.append(f"#SBATCH {name} {_quoted(value)}")
     return lines
 
 
 def _quoted(value: str) -> str:
-    """For sbatch's own reader of directives, which is no shell."""
+    """Return a value quoted for an ``#SBATCH`` line, which follows other rules than a shell."""
     if re.fullmatch(r"[\w%+,./:=@-]+", value):
         return value
     return '"' + re.sub(r'["\\]', r"\\\g<0>", value) + '"'
@@ -88,6 +96,7 @@ def _variables(request: Request) -> list[str]:
 
 
 def _task_name(request: Request) -> list[str]:
+    """Return the lines that set ``gemm_task``, which names the task's log."""
     slurm = request.job.slurm
     if slurm.shards:
         return ["gemm_task=shard-$SLURM_ARRAY_TASK_ID"]

@@ -46,7 +46,10 @@ def send(request: Request, baseline: Sequence[Path], warn: Callable[[str], None]
 
 @contextlib.contextmanager
 def _one_at_a_time(output: Path) -> Iterator[None]:
-    """Lets the later of two simultaneous submissions see the earlier, where locks work."""
+    """Lock the output folder, so that of two simultaneous submissions the later sees the earlier.
+
+    Where locks do not work, or this one is held for too long, the submission goes on without.
+    """
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             descriptor = os.open(output, os.O_RDONLY)
@@ -81,7 +84,7 @@ def _clear_the_way(
     else:
         for job_id, reason in superseded.items():
             warn(f"cancelled Slurm job {job_id} of an earlier submission: {reason}")
-    # One that was stale may have started just before the cancellation, so it is still waited for.
+    # A stale task may have started just before it was cancelled, so ours still wait for it.
     return [each for each in active if not why_stranded(each, nodes)]
 
 
@@ -91,18 +94,22 @@ def _send_tasks(
     nodes: Mapping[str, Node],
     warn: Callable[[str], None],
 ) -> Receipt:
+    """Queue each task behind the earlier jobs that it could meet. An array takes one call."""
     options = task_options(request.job.slurm)
     job_ids: dict[str, str] = {}
     refused: dict[str, str] = {}
-    others: dict[str, str] = {}
+    not_sent: dict[str, str] = {}
     awaited: dict[str, None] = {}
-    silence = None
+    no_answer = None
     batches = [request.tasks] if request.job.slurm.shards else [(each,) for each in request.tasks]
     for batch in batches:
         task, names = batch[0], [each.name for each in batch]
         trouble = nodes[task.node].trouble if task.node and task.node in nodes else None
-        if trouble or silence:
-            others |= dict.fromkeys(names, f"the node is {trouble}" if trouble else str(silence))
+        if trouble:
+            not_sent |= dict.fromkeys(names, f"the node is {trouble}")
+            continue
+        if no_answer:  # Each further call would take as long.
+            not_sent |= dict.fromkeys(names, str(no_answer))
             continue
         before = blockers(task, options.get("--partition"), earlier)
         try:
@@ -110,23 +117,24 @@ def _send_tasks(
         except RefusedError as error:
             refused |= dict.fromkeys(names, str(error))
         except NoAnswerError as error:
-            # Each further call would take as long.
-            silence = error
-            others |= dict.fromkeys(names, f"{error}; it may be in the queue all the same")
+            no_answer = error
+            not_sent |= dict.fromkeys(names, f"{error}; it may be in the queue all the same")
         else:
-            job_ids |= {t.name: f"{job_id}_{t.shard}" if t.shard else job_id for t in batch}
+            for each in batch:
+                job_ids[each.name] = f"{job_id}_{each.shard}" if each.shard else job_id
             awaited |= dict.fromkeys(before)
-    if refused and not job_ids and not silence:
+    if refused and not job_ids and not no_answer:
         remove_folder(request)
         raise CannotRunError(f"Slurm refused the job: {next(iter(refused.values()))}")
     if awaited:
         warn(f"an earlier submission is still going; this one starts after {', '.join(awaited)}")
-    return Receipt(job_ids, others | refused)
+    return Receipt(job_ids, not_sent | refused)
 
 
 def _arguments(
     request: Request, task: Task, before: Sequence[str], options: Mapping[str, str | None]
 ) -> list[str]:
+    """Return sbatch's arguments for a task that must wait for the jobs in ``before``."""
     arguments = []
     if before:
         conditions = filter(None, (options.get("--dependency"), f"afterany:{':'.join(before)}"))
@@ -139,8 +147,9 @@ def _arguments(
 
 
 def _send_after(request: Request, receipt: Receipt) -> Receipt:
+    """Queue the follow-up behind all tasks, and return the receipt with the outcome."""
     slurm = request.job.slurm
-    ids = dict.fromkeys(job_id.partition("_")[0] for job_id in receipt.job_ids.values())
+    ids = receipt.whole_job_ids
     arguments = [f"--dependency=afterany:{':'.join(ids)}"] if ids else []
     arguments.append(str(request.folder / AFTER_SCRIPT))
     gpus = [f"{name}={value}" if value else name for name, value in gpu_options(slurm).items()]

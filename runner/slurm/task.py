@@ -1,4 +1,4 @@
-"""What a batch script becomes: starts the run, and requeues it when Slurm warns of the time limit.
+"""The process that a batch script ends in. It starts the run, and requeues it near the time limit.
 
 A task that requeues itself gets SIGTERM at once, so the run has to close its log first. That takes
 a process that outlives the run. This one imports little, to have its handlers in place early.
@@ -17,8 +17,8 @@ from types import FrameType
 from runner.errors import CannotRunError, ExitCode
 from runner.slurm.layout import INPUTS_FILE, checksum
 
-#: Slurm sends SIGTERM to the run too, and a second one would end it with its log open. So it is
-#: passed on only if the run is still there when it should long have closed its log.
+#: How long after a SIGTERM it is passed on to a run that is still there. Slurm sends one to the run
+#: too, and a second would end the run before it has closed its log.
 _PASS_ON_AFTER_S = 6.0
 _POLL_S = 0.1
 _REQUEUE_TRIES = 3
@@ -26,7 +26,7 @@ _REQUEUE_TIMEOUT_S = 15.0
 
 
 class _Signals:
-    """When the warning came, and when the first order to stop did."""
+    """Catches Slurm's signals, and keeps whether it warned and when it first said to stop."""
 
     def __init__(self) -> None:
         self.warned = False
@@ -60,7 +60,7 @@ def main() -> int:
 
 
 def _checked_inputs(folder: Path) -> list[str]:
-    """Refuse a frozen job that has changed. Returns the run's ``--baseline`` flags."""
+    """Return the run's ``--baseline`` flags. Raises CannotRunError if the frozen job changed."""
     try:
         inputs = json.loads((folder / INPUTS_FILE).read_bytes())
         changed = [
@@ -81,7 +81,7 @@ def _checked_inputs(folder: Path) -> list[str]:
 
 
 def _run(command: list[str], signals: _Signals) -> int:
-    """The run's exit code, or 3 if a signal killed it."""
+    """Start the run, pass signals on to it, and return its exit code: 3 if a signal killed it."""
     if signals.stopped_at is not None:
         return ExitCode.CANNOT_RUN
     told = False
@@ -102,6 +102,7 @@ def _run(command: list[str], signals: _Signals) -> int:
 
 
 def _requeue(scontrol: str, limit: int, signals: _Signals) -> None:
+    """Put this task back in the queue. Raises CannotRunError once ``limit`` requeues are used."""
     restarts = int(os.environ.get("SLURM_RESTART_COUNT") or 0)
     if restarts >= limit:
         raise CannotRunError(
@@ -123,6 +124,7 @@ def _requeue(scontrol: str, limit: int, signals: _Signals) -> None:
 
 
 def _own_id() -> str:
+    """Return the id that names this task alone."""
     # One task of an array has the array's own id as SLURM_JOB_ID, and that id means all its tasks.
     if "SLURM_ARRAY_TASK_ID" in os.environ:
         return f"{os.environ['SLURM_ARRAY_JOB_ID']}_{os.environ['SLURM_ARRAY_TASK_ID']}"

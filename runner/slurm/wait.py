@@ -1,4 +1,4 @@
-"""Follows a submission until nothing more will come of it."""
+"""Waits until each job of a submission has ended, or can never start."""
 
 import contextlib
 import time
@@ -17,15 +17,14 @@ from runner.slurm.request import Request
 STRANDED_PATIENCE_S = 30.0
 #: The controller, or its accounting database, may be silent for this long, as during a restart.
 SILENCE_PATIENCE_S = 15 * 60.0
-#: The pause between looks grows with the time waited, to spare the controller.
+#: The shortest and the longest pause between polls. It grows with the time waited.
 _PAUSE_S = (0.5, 30.0)
 
 
 def wait_for(request: Request, receipt: Receipt, say: Callable[[str], None]) -> dict[str, str]:
-    """Return the last that Slurm said of each job id: a state, or why it was given up.
+    """Wait, and return the last that Slurm said of each job id: a state, or why it was given up.
 
-    That explains a missing log, and is no verdict: a job that Slurm calls COMPLETED may have done
-    nothing.
+    That only explains a missing log. A job that Slurm calls COMPLETED may have done nothing.
     """
     ours = {*receipt.job_ids.values(), *filter(None, [receipt.after_job_id])}
     watch = _StrandedWatch(request, say)
@@ -50,28 +49,36 @@ def wait_for(request: Request, receipt: Receipt, say: Callable[[str], None]) -> 
                 return states | watch.given_up
             progress = "waiting: " + ", ".join(f"{counts[key]} {key}" for key in sorted(counts))
         if progress != shown:
-            say(shown := progress)
+            say(progress)
+            shown = progress
         shortest_s, longest_s = _PAUSE_S
         time.sleep(min(longest_s, max(shortest_s, (time.monotonic() - began) / 20)))
 
 
 class _StrandedWatch:
-    """Cancels the tasks that stay stranded, earlier nights' too, since ours may wait for those."""
+    """Cancels the tasks that stay stranded. That includes earlier nights', which ours wait for."""
 
     def __init__(self, request: Request, say: Callable[[str], None]) -> None:
+        #: Why each cancelled job was given up, by its id.
         self.given_up: dict[str, str] = {}
         self._request, self._say = request, say
+        #: When each stranded job was first seen so.
         self._since: dict[str, float] = {}
 
     def without_stranded(self, active: Sequence[Queued]) -> list[Queued]:
+        """Cancel the jobs that have been stranded for too long, and return the others."""
         active = [each for each in active if each.job_id not in self.given_up]
-        idle = [x for x in active if x.state != "RUNNING" and shares_output(x, self._request)]
+        ours = [each for each in active if shares_output(each, self._request)]
+        idle = [each for each in ours if each.state != "RUNNING"]
         nodes = client.nodes() if idle else {}
-        reasons = {x.job_id: reason for x in idle if (reason := why_stranded(x, nodes))}
+        reasons = {each.job_id: reason for each in idle if (reason := why_stranded(each, nodes))}
         now = time.monotonic()
         self._since = {job_id: self._since.get(job_id, now) for job_id in reasons}
-        stranded = (each for each in idle if each.job_id in reasons)
-        due = [x.job_id for x in stranded if now - self._since[x.job_id] >= _patience_s(x)]
+        due = [
+            each.job_id
+            for each in idle
+            if each.job_id in reasons and now - self._since[each.job_id] >= _patience_s(each)
+        ]
         # If this fails the wait still ends, and the next submission clears them away.
         with contextlib.suppress(CannotRunError):
             client.cancel_pending(due)
@@ -86,6 +93,7 @@ def _patience_s(stranded: Queued) -> float:
 
 
 def _all_complete(request: Request, receipt: Receipt) -> bool:
+    """Return whether every queued task has left a complete log."""
     logs = (request.folder / task.log for task in request.tasks if task.name in receipt.job_ids)
     try:
         return all(read_log(log).complete for log in logs)
