@@ -14,6 +14,7 @@ from runner.report.study import Study
 from runner.words import abbreviated, counted
 
 _TOPICS = {"hardware": "hardware", "silent": "absent"}
+_HARDWARE_SUSPECTS = ("slow_case", "retried", "digest")
 #: From this many devices on, one case slow on one of them is expected by chance most nights.
 _MANY_DEVICES = 3
 
@@ -24,6 +25,9 @@ class Finding:
     topic: str
     text: str
     command: str
+    #: For a remark that may be a fault, the topic that it would then have, and what is suspected.
+    suspect_in: str | None = None
+    subject: tuple[object, ...] = ()
 
 
 def findings_of(study: Study, logs: list[str]) -> list[Finding]:
@@ -40,11 +44,11 @@ def findings_of(study: Study, logs: list[str]) -> list[Finding]:
         topic = "software" if event["standing"] else "remark"
         command = _command(study, event["example"]) or ask_fleet
         found.append(Finding(topic, "; ".join(filter(None, [text, event_note(event)])), command))
-    found += [
-        Finding("remark", row["text"], _command(study, row) or ask_fleet)
-        for row in summary["remarks"]
-        if row["kind"] != "unjudged"
-    ]
+    for row in summary["remarks"]:
+        if row["kind"] != "unjudged":
+            suspect_in = "hardware" if row["kind"] in _HARDWARE_SUSPECTS else None
+            command = _command(study, row) or ask_fleet
+            found.append(Finding("remark", row["text"], command, suspect_in, _subject(row)))
     warnings = study.comparison.summary["warnings"] if study.comparison else []
     return found + [Finding("remark", text, "") for text in summary["warnings"] + warnings]
 
@@ -74,15 +78,26 @@ def _against_earlier_nights(study: Study) -> Iterator[Finding]:
     name = case_namer(cases)
     for (verdict, _), members in grouped(cases, lambda c: (c["verdict"], c["case_id"])).items():
         first = members[0]
-        what = verdict
+        what, suspect_in = verdict, None
         topic = {"missing": "absent", "incomparable": "remark"}.get(verdict, "software")
         if verdict == "slower":
             what = f"{slower_by(first['ratio'])} than on earlier nights"
             if fleet["devices"] >= _MANY_DEVICES:
                 topic, what = "remark", f"{what}, not confirmed by a repeat"
+                suspect_in = "software"
         places = abbreviated(sorted(map(device_name, members), key=natural), 3)
         parts = [f"{name(first)} on {places}: {what}", first["reason"], *first["changes"]]
-        yield Finding(topic, "; ".join(filter(None, parts)), _command(study, first))
+        text = "; ".join(filter(None, parts))
+        yield Finding(topic, text, _command(study, first), suspect_in, _subject(first))
+
+
+def _subject(row: Row) -> tuple[object, ...]:
+    return row["host"], row["device"], row["case_id"]
+
+
+def unconfirmed(suspects: list[Finding]) -> str:
+    """Return ``none confirmed; 1 suspect``. Two remarks on one case and device count once."""
+    return f"none confirmed; {counted(len({each.subject for each in suspects}), 'suspect')}"
 
 
 def _resume(study: Study, gap: str) -> str | None:
@@ -143,6 +158,8 @@ def headline(study: Study, findings: list[Finding]) -> str:
         parts.append("Results are missing")
     if parts:
         return " · ".join(parts)
+    if suspects := [finding for finding in findings if finding.suspect_in]:
+        return f"Findings: {unconfirmed(suspects)}"
     if study.comparison and study.comparison.summary["pairs"]:
         return "No regressions, and everything ran"
     timed = sum(series.ok for series in study.fleet.series)

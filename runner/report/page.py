@@ -14,10 +14,12 @@ from runner.analysis.names import date_name, model_name
 from runner.analysis.series import grouped
 from runner.analysis.store.history import History
 from runner.analysis.summaries import age_line
+from runner.analysis.verdicts import REGRESSIONS
 from runner.errors import ExitCode
+from runner.model.outcomes import is_finding
 from runner.model.rows import Row
 from runner.report.data import page_data
-from runner.report.findings import Finding, exit_code_of, findings_of, headline
+from runner.report.findings import Finding, exit_code_of, findings_of, headline, unconfirmed
 from runner.report.study import Study, study
 from runner.words import abbreviated, counted
 
@@ -88,7 +90,15 @@ def _topics(found: Study, findings: list[Finding]) -> list[Row]:
 
     def topic(key: str, title: str, judged: bool = False, quiet: str = "") -> Row:
         members = by_topic.get(key, [])
-        return {"key": key, "title": title, "judged": judged, "quiet": quiet, "findings": members}
+        suspects = [finding for finding in findings if finding.suspect_in == key]
+        mark = "✓ None" if judged else "– Not judged"
+        if suspects:
+            judged, mark = False, f"? {unconfirmed(suspects).capitalize()}"
+            quiet = suspects[0].text
+        elif key == "software" and _has_slowdown_or_failure(found):
+            judged, mark, quiet = False, "– No others", "Those found are listed under other topics"
+        card = {"judged": judged, "mark": mark, "quiet": quiet}
+        return {"key": key, "title": title, "findings": members, **card}
 
     judged = any(device["peers"] >= FEWEST_DEVICES for device in found.fleet.devices)
     hardware = "No device stands out" if judged else "Judging speed takes three like devices"
@@ -107,6 +117,16 @@ def _topics(found: Study, findings: list[Finding]) -> list[Row]:
         topic("absent", "Did not run", True, absent),
         topic("remark", "Remarks"),
     ]
+
+
+def _has_slowdown_or_failure(found: Study) -> bool:
+    cases = found.comparison.cases if found.comparison else []
+    shifts = found.comparison.summary["shifts"] if found.comparison else []
+    return (
+        any(is_finding(series.row) for series in found.fleet.series)
+        or any(case["verdict"] in REGRESSIONS and case["verdict"] != "missing" for case in cases)
+        or any(shift["ratio"] > 1 for shift in shifts)
+    )
 
 
 def _versions(found: Study) -> list[tuple[str, str]]:
