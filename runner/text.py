@@ -123,21 +123,25 @@ def _with_windows_characters(text: str) -> str:
 
     This is decided byte by byte, since a file may mix the two, or be ASCII for megabytes.
     """
-    if text.isascii():
-        return text
-    return _ESCAPED_BYTES.sub(
-        lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), text
-    )
+    try:
+        text.encode()  # It fails only on an escaped byte, and is far quicker than a search.
+    except UnicodeEncodeError:
+        return _ESCAPED_BYTES.sub(
+            lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), text
+        )
+    return text
 
 
 def _refuse_binary(path: Path, start: bytes) -> None:
-    controls = set(_CONTROL.findall(start.decode(_encoding(start), "replace")))
-    if len(controls) > _MOST_KINDS_OF_CONTROL:
+    """Raise InputError for a file that is binary from its first line on."""
+    text = start.decode(_encoding(start), "replace")
+    starts_as_text = text.partition("\n")[0].rstrip().isprintable()
+    if not starts_as_text and len(set(_CONTROL.findall(text))) > _MOST_KINDS_OF_CONTROL:
         raise _not_text(path, line=1)
 
 
 def _not_text(path: Path, line: int) -> InputError:
     return InputError(
-        f"{path}:{line}: this is binary or damaged, not text. If it is a workbook, save the sheet "
-        "as CSV; if it is an archive, unpack it, or use gzip"
+        f"{path}:{line}: holds a NUL or other control bytes, so it is binary or damaged, not text. "
+        "If it is a workbook, save the sheet as CSV; if it is an archive, unpack it, or use gzip"
     )

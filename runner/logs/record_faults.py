@@ -63,7 +63,7 @@ def fault_in(record: Row) -> str | None:
         least, most = _TIME_RANGE_US
         if not least <= (record.get("time_us") or 0) <= most:
             return "the result is ok, but has no usable time_us"
-    largest_whole = max([abs(values[place]) for place in wholes])
+    largest_whole = max(map(abs, map(values.__getitem__, wholes)))
     if largest_whole >= 2**63 or not _are_sound(record, [values[place] for place in numbers]):
         return "the result holds a value out of range"
     return None

@@ -78,7 +78,7 @@ def test_what_is_not_text_is_named(write, content, cause):
 
 
 def test_a_nul_byte_and_a_missing_file(write):
-    with pytest.raises(InputError, match="file:2: this is binary or damaged"):
+    with pytest.raises(InputError, match="file:2: holds a NUL"):
         read_text(write("file", b"first line\nsecond\0line\n"), 1000)
     with pytest.raises(InputError, match="cannot read absent: No such file"):
         read_text(Path("absent"), 1000)
@@ -124,6 +124,11 @@ def test_any_text_comes_back_as_it_was_saved(tmp_path_factory, lines, encoding, 
 )
 def test_an_odd_or_damaged_stream_keeps_its_lines(write, content, lines):
     assert list(open_lines(write("file", content))) == lines
+
+
+def test_binary_output_among_text_costs_no_other_line(write):
+    lines = list(open_lines(write("file", b"first\n" + bytes(range(256)) + b"\nlast\n")))
+    assert (lines[0], lines[-1]) == ("first", "last")
 
 
 def test_a_windows_character_may_come_late(write):
