@@ -12,6 +12,7 @@ from runner.measure.checksum import launch_exact, verify_exact
 from runner.measure.context import WorkerContext
 from runner.measure.prepared_case import prepare_case, reserve
 from runner.measure.wrong_result import WrongResultError
+from runner.model.backends import BACKENDS
 from runner.model.case import Case
 from runner.model.job import Measuring
 from runner.model.precision import Precision
@@ -21,7 +22,7 @@ from runner.model.problem import make_problem
 def flip_bits(kind, backend, size, flips, precision="bf16"):
     """How many flips changed a value, how many of those were found, and the false alarms."""
     device = open_device(discover(kind).devices[0])
-    backends = functools.cache(lambda name: open_backend(name, device))
+    backends = functools.cache(lambda name: open_backend(BACKENDS[name], device))
     context = WorkerContext(device, backends, Measuring(), print)
     case = Case(make_problem(precision=Precision.of(precision), m=size, n=size, k=size, trans="TN"))
     prepared = prepare_case(context, case, reserve(context, [case])[0], backend)

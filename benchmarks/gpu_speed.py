@@ -50,6 +50,7 @@ def each_alone():
     from runner import load_job
     from runner.execution.device_finder import DeviceFinder
     from runner.execution.lane import Lane
+    from runner.execution.launcher import WorkerLauncher
     from runner.execution.progress import Progress
     from runner.execution.recorder import Recorder
     from runner.execution.stop import Stop
@@ -58,9 +59,9 @@ def each_alone():
     path = product.FOLDER / f"alone-{os.getpid()}.yaml"
     path.write_text(json.dumps({"shapes": GRID}))
     job, recorder = load_job(path), Recorder(Progress())
-    machine = DeviceFinder(job, Stop())
-    plan = make_plan(job, machine.select()).devices[0]
-    with contextlib.closing(Lane(machine, plan, recorder)) as lane:
+    launcher = WorkerLauncher(job, Stop())
+    plan = make_plan(job, DeviceFinder(launcher).select()).devices[0]
+    with contextlib.closing(Lane(launcher, plan, recorder)) as lane:
         lane.run([[planned] for planned in plan.cases], lambda: time.sleep(0.02))
     return {key(row): row["time_us"] for row in recorder.rows}
 

@@ -11,6 +11,7 @@ from runner.backends import open_backend
 from runner.backends.base import Addresses
 from runner.devices.discovery import discover, open_device
 from runner.errors import UnsupportedError
+from runner.model.backends import BACKENDS
 from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
@@ -39,7 +40,7 @@ def main():
     a, b, d, workspace = (device.allocate(8 * SIZE**2) for _ in range(4))
     addresses = Addresses(a, b, 0, d, workspace=workspace)
     for name in sys.argv[1:] or ("hipblaslt", "rocblas"):
-        backend = open_backend(name, device)
+        backend = open_backend(BACKENDS[name], device)
         print(f"{info.arch}, {name} {backend.version}, {SIZE} cubed: {' '.join(TRANSPOSES)}")
         for label, precision in TYPES.items():
             counts = (count(backend, name, precision, trans, addresses) for trans in TRANSPOSES)

@@ -4,9 +4,10 @@ import importlib
 
 from runner.backends.base import Backend
 from runner.devices.base import Device
+from runner.model.backends import BackendSpec
 
 
-def open_backend(name: str, device: Device) -> Backend:
-    """The ``BACKEND`` of the module of that name. Raises CannotRunError for a missing library."""
-    backend: Backend = importlib.import_module(f"{__name__}.{name}").BACKEND(device)
+def open_backend(spec: BackendSpec, device: Device) -> Backend:
+    """Return a backend opened on a device. Raises CannotRunError if its library is missing."""
+    backend: Backend = importlib.import_module(spec.module).BACKEND(device)
     return backend

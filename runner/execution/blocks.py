@@ -13,12 +13,14 @@ Block = list[PlannedCase]
 
 
 def blocks_of(cases: Iterable[PlannedCase]) -> list[Block]:
-    """Cases share a block only if they can share operands: same types, data and memory."""
+    """Return the cases as blocks. Those of a block share operands: types, data and memory."""
     blocks: list[Block] = []
+    # For each kind of operands, the block that is being filled and its estimated seconds.
     filling: dict[object, tuple[Block, float]] = {}
     for planned in cases:
         case = planned.case
-        kind, seconds = (case.problem.precision, case.fill, case.memory), estimated_seconds(case)
+        kind = case.problem.precision, case.fill, case.memory
+        seconds = estimated_seconds(case)
         block, total = filling.get(kind, ([], 0.0))
         if not block or len(block) == _MOST_CASES or total + seconds > _MOST_SECONDS:
             block, total = [], 0.0

@@ -4,9 +4,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from runner.errors import CannotRunError
+from runner.model.table import Table
 
 #: For each kind of device, the variables that name its installation.
-_VARIABLES = {"amd": ("ROCM_PATH", "ROCM_HOME"), "nvidia": ("CUDA_HOME", "CUDA_PATH")}
+_VARIABLES = Table(
+    "kind of device",
+    {"amd": ("ROCM_PATH", "ROCM_HOME"), "nvidia": ("CUDA_HOME", "CUDA_PATH"), "cpu": ()},
+)
 _ADVICE = {
     "amd": "Correct it, and put its lib folder first on LD_LIBRARY_PATH. Where ROCm is installed "
     "as wheels, hip-python takes those whatever is set: use an environment without them.",
@@ -22,13 +26,12 @@ def check_installation(
 ) -> str | None:
     """Return a warning if the libraries come from elsewhere than the variable says.
 
+    ``loaded_library`` returns the runtime's file, and is called only if a variable is set.
     Raises CannotRunError where the job itself names a ROCm: it would measure the wrong one.
     """
-    # CUDA_HOME is often set for a compiler alone, so only the job's own word counts there.
+    # CUDA_HOME is often set for a compiler alone, so it counts only if the job sets it.
     settings = (job_env, environment) if kind == "amd" else (job_env,)
-    named = [
-        (name, each) for each in settings for name in _VARIABLES.get(kind, ()) if each.get(name)
-    ]
+    named = [(name, each) for each in settings for name in _VARIABLES[kind] if each.get(name)]
     if not named:
         return None
     name, source = named[0]
@@ -43,7 +46,7 @@ def check_installation(
 
 
 def _holds(root: Path, library: Path) -> bool:
-    """Whether the file is in that installation, which may be made of links to other folders."""
+    """Return whether the file is in that installation, which may be made of links."""
     links = root.glob(f"lib*/{library.name.partition('.')[0]}.so*")
     linked = any(link.exists() and link.samefile(library) for link in links)
     return linked or library.is_relative_to(root.resolve())

@@ -2,40 +2,43 @@
 
 import hashlib
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from runner.model.case import Case, changed_settings, outline
 from runner.model.job import Job
 from runner.model.rows import Row
 from runner.model.settings import short_hash
+from runner.words import counted
 
-#: They bear on whether a run ends, not on what it measures, so a resume may change them.
-_FREE = ("timeout_s", "devices")
+#: The job's fields that the record leaves out, since they do not bear on a run once it has begun.
+_NOT_RECORDED = ("slurm", "path")
+#: Recorded keys that a resume may change. They bear on whether a run ends, not on what it measures.
+_MAY_CHANGE = ("timeout_s", "devices")
 
 
 def job_record(job: Job) -> Row:
+    """Return the ``job`` of ``run_start``: the job's fields in their order, and the cases last.
+
+    ``job_hash`` is made of this, so a new field of ``Job`` or ``Timing`` changes that hash.
+    """
     record = {
-        "name": job.name,
-        "devices": job.devices,
-        "distribute": job.distribute,
-        "seed": job.seed,
-        "timing": asdict(job.timing),
-        "verify": job.verify,
-        "timeout_s": job.timeout_s,
-        "tuning": [
-            {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-            for path in job.tuning
-        ],
-        "env": job.env,
-        "tags": job.tags,
+        each.name: getattr(job, each.name)
+        for each in fields(job)
+        if each.name not in (*_NOT_RECORDED, "cases")
     }
+    record["timing"] = asdict(job.timing)
+    record["tuning"] = [
+        {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+        for path in job.tuning
+    ]
     # Through JSON, so that it equals what a log gives back.
     return dict(json.loads(json.dumps(record)), cases=list(map(_case_record, job.cases)))
 
 
 def job_hash(record: Row) -> str:
-    return short_hash(json.dumps({key: record[key] for key in record if key not in _FREE}))
+    """Return the hash by which logs are known to be of one job."""
+    return short_hash(json.dumps({key: record[key] for key in record if key not in _MAY_CHANGE}))
 
 
 def _case_record(case: Case) -> Row:
@@ -44,24 +47,33 @@ def _case_record(case: Case) -> Row:
 
 
 def difference(then: Row, now: Row) -> str | None:
-    """The first thing that changed, in words. Keys that only one release knows are passed over."""
+    """Return the first change between two records, in words, or None if there is none.
+
+    A job's keys that only one of the two releases knows are passed over.
+    """
     for key in now:
-        if (
-            key in then
-            and key not in (*_FREE, "cases")
-            and (text := _changed(key, then[key], now[key]))
-        ):
+        is_compared = key in then and key not in (*_MAY_CHANGE, "cases")
+        if is_compared and (text := _changed(key, then[key], now[key])):
             return text
     before, after = then.get("cases") or [], now["cases"]
-    counts = f"it had {len(before)} cases and now has {len(after)}" * (len(before) != len(after))
+    changes = []
+    if text := _first_changed_case(before, after):
+        changes.append(text)
+    if len(before) != len(after):
+        changes.append(f"it had {counted(len(before), 'case')} and now has {len(after):,}")
+    return "; ".join(changes) or None
+
+
+def _first_changed_case(before: list[Row], after: list[Row]) -> str | None:
     for number, (old, new) in enumerate(zip(before, after, strict=False), 1):
         for key in old | new:
             if text := _changed(key, old.get(key, "default"), new.get(key, "default")):
-                return f"in case {number}, {text}" + (f"; {counts}" if counts else "")
-    return counts or None
+                return f"in case {number}, {text}"
+    return None
 
 
 def _changed(key: str, old: Any, new: Any) -> str | None:
+    """Return how one key's value has changed, or None if it has not."""
     if key == "timing" and isinstance(old, dict):
         texts = (_changed(f"timing {name}", old[name], new[name]) for name in new if name in old)
         return next(filter(None, texts), None)

@@ -3,11 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
 
 from runner.execution.blocks import Block
-from runner.execution.device_finder import DeviceFinder
+from runner.execution.launcher import WorkerLauncher
+from runner.execution.messages import CaseResult, Measure, StartMeasuring, UnexpectedMessageError
 from runner.execution.process import START_TIMEOUT_S, WorkerLostError, WorkerProcess
+from runner.execution.recorder import Recorder
+from runner.measure.messages import Message, Notice
 from runner.model.case import Case
 from runner.model.job import Measuring
 from runner.model.plan import Choice, DevicePlan, PlannedCase
@@ -15,21 +17,12 @@ from runner.model.precision import Precision
 from runner.model.problem import make_problem
 from runner.model.result import Result
 from runner.planning.architectures import architecture_of
+from runner.words import counted
 
 #: After this many cases in a row have each cost a worker, the device must prove itself.
 _LOSSES_IN_A_ROW = 3
 _START_ATTEMPTS = 2
-_CANARY = make_problem(precision=Precision.of("fp32"), m=96, n=80, k=48)
-
-
-class Sink(Protocol):
-    """Where a lane's outcomes go. Several lanes call it at once."""
-
-    def result(self, planned: PlannedCase, plan: DevicePlan, result: Result) -> None: ...
-
-    def event(self, event: str, **fields: Any) -> None: ...
-
-    def notice(self, text: str) -> None: ...
+_TRIVIAL_GEMM = make_problem(precision=Precision.of("fp32"), m=96, n=80, k=48)
 
 
 class UnusableError(Exception):
@@ -37,84 +30,101 @@ class UnusableError(Exception):
 
 
 class Lane:
-    def __init__(self, machine: DeviceFinder, plan: DevicePlan, sink: Sink) -> None:
-        self.plan, self._machine, self._sink = plan, machine, sink
+    """One device with its plan, and the succession of workers that serve it."""
+
+    def __init__(self, launcher: WorkerLauncher, plan: DevicePlan, recorder: Recorder) -> None:
+        self.plan = plan
+        self._launcher, self._job, self._recorder = launcher, launcher.job, recorder
         self._worker: WorkerProcess | None = None
+        #: The indexes of the cases that were unfinished in a block that lost its worker.
         self._retried: set[int] = set()
 
     def worker(self) -> WorkerProcess:
-        """A worker that is ready to measure. Raises UnusableError."""
-        job = self._machine.job
-        settings = Measuring(
-            job.seed,
-            job.timing,
-            job.verify,
-            job.timeout_s,
-            self.plan.cache_bytes,
-            architecture_of(self.plan.device).exact_signed_sums,
-        )
+        """Return a worker that is ready to measure, starting one if need be.
+
+        Raises UnusableError if none starts.
+        """
         attempts = 0
         while not (self._worker and self._worker.alive):
+            settings = Measuring.of(
+                self._job,
+                cache_bytes=self.plan.cache_bytes,
+                exact_signed_sums=architecture_of(self.plan.device).exact_signed_sums,
+            )
             try:
-                self._worker = self._machine.start_worker(self.plan.device)
-                self._worker.ask("equip", settings, on_message=self.on_notice)
+                self._worker = self._launcher.start_worker(self.plan.device)
+                self._worker.ask(StartMeasuring(settings), on_message=self._pass_on_notice)
             except WorkerLostError as error:
                 attempts += 1
                 if attempts == _START_ATTEMPTS or error.stuck:
                     raise UnusableError(f"no worker starts on it: {error}") from error
         return self._worker
 
-    def on_notice(self, _kind: str, text: str) -> None:
-        self._sink.notice(text)
-
     def close(self) -> None:
         if self._worker:
             self._worker.close()
 
-    def run(self, blocks: Sequence[Block], in_step: Callable[[], None] = lambda: None) -> None:
-        """Give every case a result. ``in_step`` is called before each block, the worker ready."""
+    def run(self, blocks: Sequence[Block], before_block: Callable[[], None] = lambda: None) -> None:
+        """Give every case a result. ``before_block`` is called once a block's worker is ready.
+
+        When a block loses its worker, its unfinished cases run again one at a time. Only a case
+        that loses a worker on its own is blamed.
+        """
         queue, losses = deque(blocks), 0
         try:
             while queue:
                 self.worker()
-                in_step()
+                before_block()
                 block = queue.popleft()
                 unfinished, lost = self._measure(block)
-                if lost and len(block) > 1:
+                if not lost:
+                    losses = 0
+                elif len(block) > 1:
                     self._retried.update(planned.index for planned in unfinished)
                     queue.extendleft([planned] for planned in reversed(unfinished))
-                elif lost and unfinished:
-                    self._sink.result(block[0], self.plan, Result(lost.status, str(lost)))
+                elif unfinished:
+                    self._recorder.result(block[0], self.plan, Result(lost.status, str(lost)))
                     losses += 1
-                elif not lost:
-                    losses = 0
                 if lost and lost.stuck:
                     raise UnusableError("its worker is stuck in the driver and cannot be killed")
                 if losses >= _LOSSES_IN_A_ROW and queue:
-                    self._prove({planned.choice.backend for block in queue for planned in block})
+                    backends = {planned.choice.backend for block in queue for planned in block}
+                    self._require_working_device(backends)
                     losses = 0
         except UnusableError as error:
             self._retire(str(error), [planned for block in queue for planned in block])
 
+    def _pass_on_notice(self, message: Message) -> None:
+        match message:
+            case Notice(text):
+                self._recorder.notice(text)
+            case _:
+                raise UnexpectedMessageError(message)
+
     def _measure(self, block: Block) -> tuple[Block, WorkerLostError | None]:
+        """Record a block's results. If its worker is lost, return the cases left and the error."""
         waiting = {planned.index: planned for planned in block}
-        device, job = self.plan.device, self._machine.job
+        device = self.plan.device
 
-        def on_result(_kind: str, index: int, result: Result) -> None:
-            if index in self._retried:
-                result = replace(result, flags=(*result.flags, "retried"))
-            self._sink.result(waiting.pop(index), self.plan, result)
+        def record(message: Message) -> None:
+            match message:
+                case CaseResult(index, result):
+                    if index in self._retried:
+                        result = replace(result, flags=(*result.flags, "retried"))
+                    self._recorder.result(waiting.pop(index), self.plan, result)
+                case _:
+                    raise UnexpectedMessageError(message)
 
-        self._sink.event("block_start", device=device.index, case_indexes=list(waiting))
+        self._recorder.event("block_start", device=device.index, case_indexes=list(waiting))
         try:
             self.worker().ask(
-                *("measure", block),
-                timeout_s=job.timeout_s + job.timing.mode.hold_s,
-                on_message=on_result,
+                Measure(tuple(block)),
+                timeout_s=self._job.timeout_s + self._job.timing.mode.hold_s,
+                on_message=record,
                 renew=len(block) > 1,
             )
         except WorkerLostError as error:
-            self._sink.event(
+            self._recorder.event(
                 "worker_lost",
                 device=device.index,
                 case_indexes=list(waiting),
@@ -122,19 +132,24 @@ class Lane:
                 output=error.output,
             )
             if len(block) > 1:
-                self._sink.notice(f"{device}: {error}. {len(waiting)} cases now run one at a time")
+                cases = counted(len(waiting), "case now runs", "cases now run")
+                self._recorder.notice(f"{device}: {error}. {cases} one at a time")
             return list(waiting.values()), error
         return [], None
 
-    def _prove(self, backends: set[str]) -> None:
-        """A run of bad cases must not retire a sound device, so a trivial GEMM decides."""
+    def _require_working_device(self, backends: set[str]) -> None:
+        """Raise UnusableError unless a worker survives a trivial GEMM on one of these backends.
+
+        That keeps a run of bad cases from retiring a sound device.
+        """
+        timeout_s = min(self._job.timeout_s, START_TIMEOUT_S) + self._job.timing.mode.hold_s
         reason = ""
         for backend in sorted(backends):
-            canary = PlannedCase(0, Case(_CANARY, backend, cache="hot"), Choice(backend))
-            job = self._machine.job
-            timeout_s = min(job.timeout_s, START_TIMEOUT_S) + job.timing.mode.hold_s
+            trivial = PlannedCase(0, Case(_TRIVIAL_GEMM, backend, cache="hot"), Choice(backend))
             try:
-                self.worker().ask("measure", [canary], timeout_s=timeout_s)
+                self.worker().ask(
+                    Measure((trivial,)), timeout_s=timeout_s, on_message=lambda result: None
+                )
             except WorkerLostError as error:
                 reason = str(error)
             else:
@@ -143,10 +158,11 @@ class Lane:
             f"{_LOSSES_IN_A_ROW} cases in a row failed on it, and so did a trivial GEMM: {reason}"
         )
 
-    def _retire(self, reason: str, left: Block) -> None:
-        device = self.plan.device
+    def _retire(self, reason: str, left: Sequence[PlannedCase]) -> None:
+        """Give up the device, and record its remaining cases as ``not_run``."""
+        device, recorder = self.plan.device, self._recorder
         indexes = [planned.index for planned in left]
-        self._sink.event("device_retired", device=device.index, reason=reason, case_indexes=indexes)
-        self._sink.notice(f"{device} is retired with {len(left)} cases left: {reason}")
+        recorder.event("device_retired", device=device.index, reason=reason, case_indexes=indexes)
+        recorder.notice(f"{device} is retired with {counted(len(left), 'case')} left: {reason}")
         for planned in left:
-            self._sink.result(planned, self.plan, Result("not_run", f"device retired: {reason}"))
+            recorder.result(planned, self.plan, Result("not_run", f"device retired: {reason}"))

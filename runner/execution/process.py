@@ -10,15 +10,25 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Pipe
-from typing import Any, Self
+from typing import Self, cast
 
 from runner.errors import CannotRunError
-from runner.execution.stop import STOP_SIGNALS, Stop, StoppedError
+from runner.execution.messages import (
+    Answer,
+    Done,
+    Failed,
+    Heartbeat,
+    Request,
+    UnexpectedMessageError,
+)
+from runner.execution.stop import STOP_SIGNALS, Stop
+from runner.measure.messages import Message
 from runner.model.job import Job
 
 #: For opening a device and loading its libraries, which can be slow from a shared disk.
 START_TIMEOUT_S = 120.0
 _EXIT_WAIT_S = 2.0
+# A wait is cut into slices, so that time spent suspended can be told from time spent waiting.
 _SLICE_S = 0.25
 _CALL_LOG = re.compile(r"(ROCBLAS|HIPBLASLT|CUBLAS|CUBLASLT)_(LAYER|LOG)")
 # A library may follow its error with a long list, so more is searched than is logged.
@@ -27,7 +37,7 @@ _LOGGED_OUTPUT_CHARACTERS = 4096
 
 
 class WorkerLostError(CannotRunError):
-    """The worker is gone. ``status`` is what a case is given that did this on its own."""
+    """The worker is gone. ``status`` is the status for a case that caused this on its own."""
 
     def __init__(self, status: str, reason: str, output: str, stuck: bool) -> None:
         lines = output.splitlines()
@@ -39,27 +49,33 @@ class WorkerLostError(CannotRunError):
             reason += f"; its last output: {' | '.join(lines[-3:])[-400:]}"
         super().__init__(reason)
         self.status, self.output = status, output[-_LOGGED_OUTPUT_CHARACTERS:]
-        #: It outlived SIGKILL, so it still holds its device.
+        #: Whether it outlived SIGKILL, and so still holds its device.
         self.stuck = stuck
 
 
 def worker_environment(job: Job | None) -> dict[str, str]:
-    """Left alone, rocBLAS hands some GEMMs to hipBLASLt, and its figures would not be its own."""
+    """Return the variables for a worker: this process's own, and over them the job's ``env``."""
+    # Left alone, rocBLAS hands some GEMMs to hipBLASLt, and its figures would not be its own.
     forwarding = {"ROCBLAS_USE_HIPBLASLT": "0"}
     return dict(os.environ) | forwarding | (job.env if job else {})
 
 
 def without_call_logs(environment: Mapping[str, str]) -> dict[str, str]:
-    """For a worker that only looks. A library empties its log file whenever it starts."""
+    """Return the variables without those that make a vendor's library log its calls.
+
+    A library empties its log file whenever it starts, which a worker that only looks must not do.
+    """
     return {name: text for name, text in environment.items() if not _CALL_LOG.match(name)}
 
 
 class WorkerProcess:
-    """It dies with the thread that started it."""
+    """A running worker. The kernel kills it when the thread that started it ends."""
 
     def __init__(self, environment: Mapping[str, str], stop: Stop) -> None:
         self.environment = environment
-        self._stop, self._output, self._left_s = stop, b"", 0.0
+        self._stop = stop
+        #: What it has printed during the current request, and the time left for that request.
+        self._output, self._left_s = b"", 0.0
         self._pipe, theirs = Pipe()
         # -P keeps a runner.py in the user's folder from being imported in our place.
         command = [sys.executable, "-P", "-m", "runner.execution.worker"]
@@ -82,14 +98,16 @@ class WorkerProcess:
 
     def ask(
         self,
-        *request: Any,
+        request: Request[Answer],
+        *,
         timeout_s: float = START_TIMEOUT_S,
-        on_message: Callable[..., None] | None = None,
+        on_message: Callable[[Message], None] | None = None,
         renew: bool = False,
-    ) -> Any:
-        """The answer. Raises WorkerLostError or StoppedError, and then the worker is gone.
+    ) -> Answer:
+        """Send a request, and return its answer. ``on_message`` gets each message before that.
 
-        With ``renew``, the time limit counts from the worker's latest message.
+        With ``renew``, the time limit counts from the worker's latest message. Raises
+        WorkerLostError or StoppedError, and then the worker is gone.
         """
         self._drain()
         self._output = b""
@@ -97,15 +115,19 @@ class WorkerProcess:
             self._pipe.send(request)
         self._left_s = timeout_s
         while True:
-            kind, *values = self._receive(timeout_s)
-            if kind == "done":
-                return values[0]
-            if kind == "error":
-                raise self._lost("failed", values[0])
+            match self._receive(timeout_s):
+                case Done(answer):
+                    return cast(Answer, answer)
+                case Failed(reason):
+                    raise self._lost("failed", reason)
+                case Heartbeat():
+                    pass
+                case Message() as message if on_message:
+                    on_message(message)
+                case other:
+                    raise UnexpectedMessageError(other)
             if renew:
                 self._left_s = timeout_s
-            if on_message and kind != "alive":
-                on_message(kind, *values)
 
     def close(self) -> None:
         """Let an idle worker exit by itself, so that libraries can write their profiles."""
@@ -120,7 +142,8 @@ class WorkerProcess:
     def __exit__(self, *_: object) -> None:
         self._kill()
 
-    def _receive(self, timeout_s: float) -> Any:
+    def _receive(self, timeout_s: float) -> object:
+        """Wait for the worker's next reply, and meanwhile keep what it prints."""
         watch = select.poll()
         for descriptor in (self._pipe.fileno(), self._printed.fileno(), self._stop.descriptor):
             watch.register(descriptor, select.POLLIN)
@@ -142,7 +165,8 @@ class WorkerProcess:
             if left_s <= 0:
                 raise self._lost("timed_out", f"no answer within the timeout of {timeout_s:g} s")
 
-    def _died(self) -> WorkerLostError | StoppedError:
+    def _died(self) -> WorkerLostError:
+        """Return the error for a worker whose pipe has closed. Raises StoppedError after a stop."""
         self._exits_within(_EXIT_WAIT_S)
         code = self._process.returncode
         if code is not None and -code in STOP_SIGNALS:
@@ -154,17 +178,19 @@ class WorkerProcess:
         if code is None or code >= 0:
             return self._lost("crashed", f"the worker exited with status {code}")
         name = next((each.name for each in signal.Signals if each == -code), f"signal {-code}")
-        guess = " (possibly for lack of host memory)" * (code == -signal.SIGKILL)
-        return self._lost("crashed", f"the worker died of {name}{guess}")
+        reason = f"the worker died of {name}"
+        if code == -signal.SIGKILL:
+            reason += " (possibly for lack of host memory)"
+        return self._lost("crashed", reason)
 
     def _lost(self, status: str, reason: str) -> WorkerLostError:
+        """End the worker, and return the error that says so."""
         gone = self._kill()
-        return WorkerLostError(
-            status, reason, self._output.decode(errors="replace").strip(), not gone
-        )
+        output = self._output.decode(errors="replace").strip()
+        return WorkerLostError(status, reason, output, stuck=not gone)
 
     def _kill(self) -> bool:
-        """Whether it is gone. A process stuck in a driver can outlive SIGKILL."""
+        """End the worker, and return whether it is gone. Stuck in a driver, it outlives SIGKILL."""
         self._pipe.close()
         if self._process.poll() is None:
             self._process.terminate()
@@ -183,7 +209,7 @@ class WorkerProcess:
         return self._process.returncode is not None
 
     def _drain(self) -> bool:
-        """Keep the end of what the libraries print. False once there can be no more."""
+        """Keep the end of what the worker has printed, and return whether more may follow."""
         if self._printed.closed:
             return False
         with contextlib.suppress(BlockingIOError):

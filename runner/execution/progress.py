@@ -2,13 +2,16 @@
 
 
 class Progress:
-    """This one is silent. Calls come from several threads, one at a time."""
+    """A watcher that shows nothing, and the base of those that do.
+
+    Calls come from several threads, but one at a time.
+    """
 
     def start(self, title: str, cases: int, weight: float) -> None:
-        """``weight`` is the estimated cost of all those cases, in no particular unit."""
+        """Begin a stage. ``weight`` is the estimated cost of all its cases, in any unit."""
 
     def advance(self, weight: float, finding: str | None = None) -> None:
-        """One more case is done. ``finding`` says what is wrong with it."""
+        """Count one more case as done. ``finding`` says what is wrong with it, if anything."""
 
     def notice(self, text: str) -> None:
-        """A warning."""
+        """Show a warning."""

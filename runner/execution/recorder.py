@@ -5,6 +5,7 @@ from typing import Any
 
 from runner.execution.progress import Progress
 from runner.logs.write import LogWriter
+from runner.model.naming import problem_name
 from runner.model.outcomes import is_finding
 from runner.model.plan import DevicePlan, PlannedCase
 from runner.model.result import Result
@@ -13,35 +14,49 @@ from runner.planning.cost import estimated_seconds
 
 
 class Recorder:
-    """Without a log it only gathers."""
+    """Gathers results, events and warnings, and writes them to the log if there is one.
+
+    Several lanes call it at once.
+    """
 
     def __init__(self, progress: Progress, log: LogWriter | None = None) -> None:
         self.rows: list[Row] = []
+        self.notices: list[str] = []
         self.lost_workers = 0
         self._progress, self._log = progress, log
         self._lock = threading.Lock()
-        self.notices: list[str] = []
 
     def result(self, planned: PlannedCase, plan: DevicePlan, result: Result) -> None:
+        """Record one case's result."""
         row = result_row(planned, plan, result)
         if self._log:
             self._log.write("result", **row)
         finding = None
         if is_finding(row) and result.status != "not_run":
             what = f"{result.status}: {result.reason}" if result.reason else "under its floor"
-            finding = f"{plan.device}, {planned.case.problem}, {row['backend']}: {what}"
+            finding = f"{plan.device}, {problem_name(row)}, {row['backend']}: {what}"
         with self._lock:
             self.rows.append(row)
-            self._progress.advance(estimated_seconds(planned.case), finding)
+        self.advance(estimated_seconds(planned.case), finding)
+
+    def advance(self, weight: float, finding: str | None) -> None:
+        """Pass on to the watcher that one more piece of work is done."""
+        with self._lock:
+            self._progress.advance(weight, finding)
 
     def event(self, event: str, **fields: Any) -> None:
-        """Also syncs the results so far: once a block is often enough, and costs the GPU little."""
-        self.lost_workers += event == "worker_lost"
+        """Log an event, and sync the log to disk.
+
+        Every block starts with an event. Syncing that often is enough, and costs the GPU little.
+        """
+        if event == "worker_lost":
+            self.lost_workers += 1
         if self._log:
             self._log.write(event, **fields)
             self._log.sync()
 
     def notice(self, text: str) -> None:
+        """Show and log a warning, unless it has been given already."""
         with self._lock:
             if text not in self.notices:
                 self.notices.append(text)

@@ -15,16 +15,16 @@ from runner.model.settings import short_hash
 #: A case that was alone on its device this often when the whole run vanished is given up.
 MOST_STRIKES = 3
 
-#: A device's index and a case's.
-Key = tuple[int, int]
+#: A device's index and a case's index, which together name one result of a run.
+CaseKey = tuple[int, int]
 
 
-def key_of(row: Row) -> Key:
+def key_of(row: Row) -> CaseKey:
     return row["device"], row["case_index"]
 
 
 def ranges_of(indexes: Iterable[int]) -> list[list[int]]:
-    """Sorted indexes as pairs of first and last."""
+    """Return sorted indexes as pairs of first and last: 0, 1, 2, 5 as [0, 2] and [5, 5]."""
     ranges: list[list[int]] = []
     for index in indexes:
         if ranges and ranges[-1][1] == index - 1:
@@ -35,11 +35,15 @@ def ranges_of(indexes: Iterable[int]) -> list[list[int]]:
 
 
 def plan_hash(cases: Iterable[PlannedCase]) -> str:
-    """Results are known by their place, and other libraries can put other cases there."""
+    """Return a hash of one device's cases, in their order.
+
+    A result is known by its index, and other libraries can put another case at that index.
+    """
     return short_hash(" ".join(planned.case.id for planned in cases))
 
 
 def require_same_job(log: Log, job: Row, shard: tuple[int, int] | None) -> None:
+    """Raise InputError unless the log's run had this job record and this shard."""
     needed = ("planned", "plan_hashes")
     if not log.starts or not all(isinstance(log.starts[0].get(key), dict) for key in needed):
         raise InputError(f"{log.path} does not say what its run planned, so it cannot be resumed.")
@@ -57,19 +61,22 @@ def require_same_job(log: Log, job: Row, shard: tuple[int, int] | None) -> None:
 
 
 def as_first_planned(log: Log, whole: Plan) -> Plan:
-    """``whole`` gives every device every case. Each keeps what the first attempt gave it."""
+    """Return the plan in which each device has the cases that the first attempt gave it.
+
+    ``whole`` gives every device every case. Raises CannotRunError if they are other cases here.
+    """
     start = log.starts[0]
     kinds = {device.get("index"): device.get("kind") for device in start.get("devices", [])}
     plans, warnings = [], list(whole.warnings)
     for plan in whole.devices:
-        slot = plan.device.index
-        if str(slot) not in start["planned"]:
+        index = plan.device.index
+        if str(index) not in start["planned"]:
             warnings.append(f"{plan.device} was not part of this run, and stays idle")
             continue
-        wanted = {i for first, last in start["planned"][str(slot)] for i in range(first, last + 1)}
+        wanted = {i for first, last in start["planned"][str(index)] for i in range(first, last + 1)}
         cases = tuple(planned for planned in plan.cases if planned.index in wanted)
-        same = start["plan_hashes"].get(str(slot)) == plan_hash(cases)
-        if kinds.get(slot) != plan.device.kind or not same:
+        same = start["plan_hashes"].get(str(index)) == plan_hash(cases)
+        if kinds.get(index) != plan.device.kind or not same:
             raise CannotRunError(
                 f"{log.path} cannot go on here: on {plan.device} the job has other cases than "
                 "where it began. Resume on a machine with such devices and libraries, or start a "
@@ -82,8 +89,10 @@ def as_first_planned(log: Log, whole: Plan) -> Plan:
 
 
 def changes_since(start: Row, plans: Iterable[DevicePlan]) -> list[str]:
-    """How this machine differs from the last attempt's."""
-    changes = [f"host: {start['host']} to {host_name()}"] * (start["host"] != host_name())
+    """Return a line for each way in which this machine differs from that of a ``run_start``."""
+    changes = []
+    if start["host"] != host_name():
+        changes.append(f"host: {start['host']} to {host_name()}")
     before = {device.get("index"): device for device in start.get("devices", [])}
     for device in (plan.device for plan in plans):
         old = before.get(device.index, {})
@@ -92,29 +101,33 @@ def changes_since(start: Row, plans: Iterable[DevicePlan]) -> list[str]:
                 changes.append(
                     f"device {device.index} {key}: {old.get(key)} to {getattr(device, key)}"
                 )
-        sides = old.get("libraries", {}), device.libraries
-        for name in sides[0] | sides[1]:
-            earlier, now = (side.get(name, "absent") for side in sides)
-            changes += [f"{name}: {earlier} to {now}"] * (earlier != now)
+        old_libraries = old.get("libraries", {})
+        for name in old_libraries | device.libraries:
+            earlier, now = old_libraries.get(name, "absent"), device.libraries.get(name, "absent")
+            if earlier != now:
+                changes.append(f"{name}: {earlier} to {now}")
     return list(dict.fromkeys(changes))
 
 
-def strikes(log: Log) -> dict[Key, int]:
-    """The cases in flight whenever the run vanished, each with how often it was then alone.
+def strikes(log: Log) -> dict[CaseKey, int]:
+    """Return the cases that were running when an attempt vanished, each with its strikes.
 
-    An attempt that closed its log was stopped from outside, and counts against no case.
+    A case gets a strike each time that it was then alone in its block. An attempt that closed its
+    log was stopped from outside, and counts against no case.
     """
-    counts: Counter[Key] = Counter()
-    flying: dict[int, tuple[bool, set[int]]] = {}
+    counts: Counter[CaseKey] = Counter()
+    # For each device: whether its latest block held a single case, and the cases left of it.
+    running: dict[int, tuple[bool, set[int]]] = {}
+    # The attempt that is about to begin ends the last one.
     for record in [*log.records, {"event": "run_start"}]:
         event, device = record["event"], record.get("device", 0)
         if event == "block_start":
-            flying[device] = len(record["case_indexes"]) == 1, set(record["case_indexes"])
-        elif event == "result" and device in flying:
-            flying[device][1].discard(record["case_index"])
+            running[device] = len(record["case_indexes"]) == 1, set(record["case_indexes"])
+        elif event == "result" and device in running:
+            running[device][1].discard(record["case_index"])
         elif event == "run_start":
-            for device, (alone, indexes) in flying.items():
-                counts.update({(device, index): int(alone) for index in indexes})
+            for device, (alone, indexes) in running.items():
+                counts.update({(device, index): 1 if alone else 0 for index in indexes})
         if event in ("run_start", "run_end"):
-            flying = {}
+            running = {}
     return dict(counts)

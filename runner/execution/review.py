@@ -1,4 +1,4 @@
-"""``run --baseline``: gives the baseline's review fresh workers to measure its suspects in."""
+"""``run --baseline``: measures again, in fresh workers, the cases that seem to be slower."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,20 +6,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.errors import InputError
-from runner.execution.device_finder import DeviceFinder
+from runner.execution.launcher import WorkerLauncher
 from runner.execution.measuring import measure_plan
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
+from runner.model.naming import problem_name
 from runner.model.outcomes import FAILURES, status_text
 from runner.model.plan import Plan
-from runner.model.rows import Row, problem_from_row
+from runner.model.rows import Row
 
 if TYPE_CHECKING:
     from runner.analysis.baseline import Baseline
 
 
 def open_baseline(paths: Sequence[Path], output: Path, progress: Progress) -> "Baseline | None":
-    """A job's own folder holds nothing on its first night, which must not keep it from running."""
+    """Return the baseline in these logs, or None if there is none to compare with.
+
+    Logs that cannot be read are an error, unless the run writes its own log among them. Such a
+    folder is empty on the job's first night.
+    """
     if not paths:
         return None
     from runner.analysis.baseline import Baseline
@@ -34,17 +39,22 @@ def open_baseline(paths: Sequence[Path], output: Path, progress: Progress) -> "B
 
 
 def review(
-    baseline: "Baseline", machine: DeviceFinder, plan: Plan, results: list[Row], recorder: Recorder
+    baseline: "Baseline",
+    launcher: WorkerLauncher,
+    plan: Plan,
+    results: list[Row],
+    recorder: Recorder,
 ) -> list[str]:
-    """A line for each confirmed regression, and for each repeat that failed."""
+    """Return a line for each confirmed regression, and for each repeat that failed."""
     failures = []
 
     def remeasure(device: int, indexes: list[int]) -> dict[int, float | None]:
-        rows = _in_fresh_worker(machine, plan, device, set(indexes))
-        for row in (row for row in rows if row["status"] in FAILURES):
-            case = f"device {device}: {problem_from_row(row)} {row['backend']}"
-            failures.append(f"{case}: when measured again, {status_text(row)}")
-            recorder.notice(failures[-1])
+        rows = _in_fresh_worker(launcher, plan, device, set(indexes))
+        for row in rows:
+            if row["status"] in FAILURES:
+                case = f"device {device}: {problem_name(row)} {row['backend']}"
+                failures.append(f"{case}: when measured again, {status_text(row)}")
+                recorder.notice(failures[-1])
         return {row["case_index"]: row["time_us"] for row in rows}
 
     lines = baseline.review(results, remeasure, recorder.event)
@@ -54,15 +64,15 @@ def review(
 
 
 def _in_fresh_worker(
-    machine: DeviceFinder, plan: Plan, device: int, indexes: set[int]
+    launcher: WorkerLauncher, plan: Plan, device: int, indexes: set[int]
 ) -> list[Row]:
-    """Nothing is logged as a result."""
+    """Measure some of one device's cases in a new process, and return the results unlogged."""
     devices = tuple(
         replace(each, cases=tuple(planned for planned in each.cases if planned.index in indexes))
         for each in plan.devices
         if each.device.index == device
     )
     recorder = Recorder(Progress())
-    machine.close()
-    measure_plan(machine, replace(plan, devices=devices), recorder)
+    launcher.close()
+    measure_plan(launcher, replace(plan, devices=devices), recorder)
     return recorder.rows

@@ -15,7 +15,8 @@ from runner.errors import ExitCode, InputError
 from runner.execution import resume
 from runner.execution.device_finder import DeviceFinder
 from runner.execution.job_record import job_hash, job_record
-from runner.execution.measuring import announce, measure_plan, without
+from runner.execution.launcher import WorkerLauncher
+from runner.execution.measuring import announce, measure_plan, without_cases
 from runner.execution.process import WorkerProcess
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
@@ -25,7 +26,7 @@ from runner.logs import provenance
 from runner.logs.read import Log, read_log
 from runner.logs.write import LogWriter
 from runner.model.job import Job
-from runner.model.outcomes import is_finding
+from runner.model.outcomes import NEVER_RAN, is_finding
 from runner.model.plan import Plan
 from runner.model.rows import Row
 from runner.planning.planner import make_plan
@@ -34,6 +35,8 @@ from runner.planning.tuning_db import read_tuning_table
 
 @dataclass(frozen=True, slots=True)
 class RunOptions:
+    """The flags of ``run`` that are not part of the job."""
+
     #: A folder, or a path ending in ``.jsonl``.
     output: Path = Path("results")
     resume: bool = False
@@ -44,15 +47,15 @@ class RunOptions:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """How a run stands."""
+    """A run as it stands after an attempt."""
 
     path: Path
-    #: Of all its attempts, by device and then in the job's order.
+    #: The results of all its attempts, by device and then in the job's order.
     results: list[Row]
-    #: Results that it still lacks.
+    #: How many results it still lacks.
     missing: int
     complete: bool
-    #: What ``baseline`` confirmed. None without one.
+    #: A line for each regression against the baseline. None if there was no baseline.
     regressions: list[str] | None
     exit_code: ExitCode
     #: The signal that interrupted it.
@@ -66,10 +69,11 @@ def run_job(
     progress: Progress,
     early: WorkerProcess | None = None,
 ) -> Run:
+    """Run a job, or go on with its run. ``early`` is a worker that has been started already."""
     path = _log_path(job, options)
     existed = path.exists()
-    with contextlib.closing(DeviceFinder(job, stop, early)) as machine:
-        attempt = _Attempt(machine, options, progress)
+    with contextlib.closing(WorkerLauncher(job, stop, early)) as launcher:
+        attempt = _Attempt(launcher, options, progress)
         with LogWriter.reopen(path) if options.resume else LogWriter.create(path) as log:
             try:
                 return attempt.run(log)
@@ -79,6 +83,7 @@ def run_job(
 
 
 def _log_path(job: Job, options: RunOptions) -> Path:
+    """Return the log that ``-o`` names, or a new unique name in the folder that it names."""
     if options.output.suffix.lower() == ".jsonl":
         return options.output
     if options.output.suffix.lower() in (".csv", ".json") and not options.output.is_dir():
@@ -95,19 +100,19 @@ def _log_path(job: Job, options: RunOptions) -> Path:
 
 
 class _Attempt:
-    def __init__(self, machine: DeviceFinder, options: RunOptions, progress: Progress) -> None:
-        self._machine, self._options, self._progress = machine, options, progress
-        self._job, self._began = machine.job, time.monotonic()
+    """One try at a run: the first, or one that resumes it."""
+
+    def __init__(self, launcher: WorkerLauncher, options: RunOptions, progress: Progress) -> None:
+        self._launcher, self._options, self._progress = launcher, options, progress
+        self._finder = DeviceFinder(launcher)
+        self._job, self._began = launcher.job, time.monotonic()
         self._tables = [read_tuning_table(path) for path in self._job.tuning]
         self._record = job_record(self._job)
         self._baseline = open_baseline(options.baseline, options.output, progress)
 
     def run(self, log: LogWriter) -> Run:
-        earlier = read_log(log.path) if self._options.resume else None
-        if earlier and earlier.records:
-            resume.require_same_job(earlier, self._record, self._options.shard)
-        else:
-            earlier = None
+        """Measure what the log still lacks, between a ``run_start`` and a ``run_end``."""
+        earlier = self._earlier_attempts(log.path)
         results = list(earlier.results) if earlier else []
         if earlier and earlier.complete:
             self._progress.notice(f"{log.path} is complete already, so nothing was run")
@@ -118,21 +123,23 @@ class _Attempt:
         plan = self._plan(earlier)
         if self._options.resume:
             _continue_run(log, earlier)
-        start = log.write("run_start", **self._start(plan, earlier))
+        start = log.write("run_start", **self._run_start(plan, earlier))
         recorder = Recorder(self._progress, log)
-        notices = [*self._machine.notices, *plan.warnings, *(earlier.problems if earlier else ())]
-        for text in notices + [f"since the last attempt, {text}" for text in start["changes"]]:
+        notices = [*self._finder.notices, *plan.warnings]
+        if earlier:
+            notices += earlier.problems
+            notices += [f"since the last attempt, {text}" for text in start["changes"]]
+        for text in notices:
             recorder.notice(text)
         regressions, finished = None, False
         with contextlib.suppress(StoppedError):
-            left = without(plan, set(map(resume.key_of, results)))
+            left = without_cases(plan, set(map(resume.key_of, results)))
             announce(left, self._progress, self._job.name)
-            measure_plan(
-                self._machine, left, recorder, resume.strikes(earlier) if earlier else None
-            )
+            strikes = resume.strikes(earlier) if earlier else None
+            measure_plan(self._launcher, left, recorder, strikes)
             if self._baseline:
                 rows = results + recorder.rows
-                regressions = review(self._baseline, self._machine, plan, rows, recorder)
+                regressions = review(self._baseline, self._launcher, plan, rows, recorder)
             finished = True
         run = self._outcome(log.path, results + recorder.rows, start, regressions, finished)
         log.write(
@@ -149,14 +156,25 @@ class _Attempt:
         )
         return run
 
+    def _earlier_attempts(self, path: Path) -> Log | None:
+        """Return the log that is being resumed, or None if this is the first attempt."""
+        if not self._options.resume:
+            return None
+        earlier = read_log(path)
+        if not earlier.records:
+            return None
+        resume.require_same_job(earlier, self._record, self._options.shard)
+        return earlier
+
     def _plan(self, earlier: Log | None) -> Plan:
-        devices = self._machine.select()
+        devices = self._finder.select()
         if earlier:
             whole = make_plan(replace(self._job, distribute="each"), devices, self._tables)
             return resume.as_first_planned(earlier, whole)
         return make_plan(self._job, devices, self._tables, self._options.shard)
 
-    def _start(self, plan: Plan, earlier: Log | None) -> Row:
+    def _run_start(self, plan: Plan, earlier: Log | None) -> Row:
+        """Return the body of this attempt's ``run_start`` record."""
         planned = {
             str(each.device.index): resume.ranges_of(case.index for case in each.cases)
             for each in plan.devices
@@ -177,7 +195,7 @@ class _Attempt:
             ],
             "libraries": {k: v for each in plan.devices for k, v in each.device.libraries.items()},
             "scheduler": provenance.scheduler_ids(),
-            "environment": provenance.logged_environment(self._machine.environment),
+            "environment": provenance.logged_environment(self._launcher.environment),
             "tags": self._job.tags,
             "submission_id": provenance.submission_id(),
             "shard": shard,
@@ -195,12 +213,13 @@ class _Attempt:
         regressions: list[str] | None,
         finished: bool,
     ) -> Run:
+        """Return how the run stands. ``finished`` says that this attempt was not interrupted."""
         results = sorted(results, key=resume.key_of)
         missing = start["cases"] - len(results)
         complete = finished and not missing
         other_findings = bool(regressions) or _lacks_named_library(self._job, start)
         code = exit_code(results, other_findings, self._options.strict)
-        signal = None if finished else self._machine.stop.signal
+        signal = None if finished else self._launcher.stop.signal
         return Run(
             path,
             results,
@@ -213,7 +232,7 @@ class _Attempt:
 
 
 def _lacks_named_library(job: Job, start: Row) -> bool:
-    """Whether a library that the job asks for by name has no kernel files for a device."""
+    """Return whether a library that the job names has no kernel files for one of the devices."""
     lacking = {name for each in start["devices"] for name in each.get("without_kernels", ())}
     return bool(lacking) and any(case.backend in lacking for case in job.cases)
 
@@ -226,9 +245,9 @@ def _continue_run(log: LogWriter, earlier: Log | None) -> None:
 
 
 def exit_code(results: Sequence[Row], other_findings: bool, strict: bool) -> ExitCode:
-    """Of a complete run. One with no cases at all is a shard that nothing fell to."""
+    """Return the exit code of a complete run. A shard that was given no cases succeeds."""
     statuses = {row["status"] for row in results}
-    if statuses and statuses <= {"unsupported", "not_run"}:
+    if statuses and statuses <= NEVER_RAN:
         return ExitCode.CANNOT_RUN
     if other_findings or any(map(is_finding, results)) or (strict and "unsupported" in statuses):
         return ExitCode.FINDINGS

@@ -3,10 +3,20 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from runner.execution.lane import Lane
+from runner.execution.messages import Tune, UnexpectedMessageError
 from runner.execution.process import WorkerLostError
+from runner.measure.messages import (
+    Finalists,
+    Listed,
+    Listing,
+    Message,
+    Notice,
+    Screened,
+    Trying,
+    Unlistable,
+)
 from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow
 from runner.planning.search_rows import winner_of, with_tried
 
@@ -31,16 +41,17 @@ class Turn:
         self._lane, self._search, self._row = lane, search, row
         self._save, self._notice = save, notice
         self._default = Candidate(search.case.backend)
-        #: What the worker is at: a candidate, or the name of a backend whose list it asks for.
-        self._running: Candidate | str | None = None
+        #: What the worker last said that it was about to do.
+        self._doing: Trying | Listing | None = None
+        #: How many candidates there are, once the worker has said.
         self._listed: int | None = None
-        self._finalists: list[Candidate] = []
+        self._finalists: tuple[Candidate, ...] = ()
         self._saved_at = time.monotonic()
         #: Why the search cannot finish in this turn, however long that is.
         self.obstacle: str | None = None
 
     def run(self, timeout_s: float) -> TunedRow:
-        """The row as this turn leaves it. Raises WorkerLostError if the default itself fails.
+        """Return the row as this turn leaves it. Raises WorkerLostError if the default fails.
 
         Whatever ends the turn early, the candidates that it has ruled out are saved.
         """
@@ -61,59 +72,65 @@ class Turn:
         """Ask until a worker lives to answer. Each one that dies takes one candidate with it."""
         while True:
             worker, asked = self._lane.worker(), time.monotonic()
-            self._running = None
+            self._doing = None
             try:
-                row: TunedRow = worker.ask(
-                    "tune", self._search, timeout_s=timeout_s, on_message=self._hear, renew=True
+                return worker.ask(
+                    Tune(self._search), timeout_s=timeout_s, on_message=self._hear, renew=True
                 )
             except WorkerLostError as error:
                 self._blame(error)
                 spent_s = time.monotonic() - asked
-                if error.status == "timed_out":  # A hang is not the other candidates' to pay.
+                if error.status == "timed_out":  # Time lost to a hang is not counted.
                     spent_s -= timeout_s
                 self._search = replace(self._search, seconds=self._search.seconds - spent_s)
-            else:
-                return row
 
-    def _hear(self, kind: str, subject: Any, time_us: float | None = None) -> None:
-        if kind in ("trying", "listing"):
-            self._running = subject
-        elif kind == "listed":
-            self._listed = subject
-        elif kind == "finalists":
-            self._finalists = subject
-        elif kind == "unlistable":
-            self._give_up_listing(*subject)
-        elif kind == "screened":
-            self._search.screened[subject] = time_us
-            if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
-                self._save_progress()
-        else:
-            self._notice(subject)
+    def _hear(self, message: Message) -> None:
+        """Keep track of the search, so that another worker could take it up."""
+        match message:
+            case Trying() | Listing():
+                self._doing = message
+            case Listed(count):
+                self._listed = count
+            case Unlistable(backend, reason):
+                self._give_up_listing(backend, reason)
+            case Screened(candidate, time_us):
+                self._search.screened[candidate] = time_us
+                if time.monotonic() - self._saved_at > _SAVE_EVERY_S:
+                    self._save_progress()
+            case Finalists(candidates):
+                self._finalists = candidates
+            case Notice(text):
+                self._notice(text)
+            case _:
+                raise UnexpectedMessageError(message)
 
     def _blame(self, error: WorkerLostError) -> None:
-        """Leave out what the worker was at. Raises the error if the search cannot do without it."""
-        search, culprit = self._search, self._running
-        if culprit is None or culprit in (self._default, self._default.backend):
-            raise error
-        if isinstance(culprit, str):
-            self._give_up_listing(culprit, str(error))
-        elif search.screened.get(culprit, 0) is None:
-            raise error
-        else:
-            search.screened[culprit] = None
-            self._notice(f"{search.case.problem}: {culprit} is out: {error}")
+        """Leave out what the worker died of. Raises the error if that would not help.
+
+        The search cannot do without the default, and a candidate that is already out is not the
+        cause.
+        """
+        search = self._search
+        out = {candidate for candidate, time_us in search.screened.items() if time_us is None}
+        match self._doing:
+            case Listing(backend) if backend != self._default.backend:
+                self._give_up_listing(backend, str(error))
+            case Trying(candidate) if candidate != self._default and candidate not in out:
+                search.screened[candidate] = None
+                self._notice(f"{search.case.problem}: {candidate} is out: {error}")
+            case _:
+                raise error
 
     def _give_up_listing(self, backend: str, reason: str) -> None:
         self._search = replace(self._search, unlistable=self._search.unlistable | {backend})
         self.obstacle = f"{backend} could not be searched: {reason}"
 
     def _losers(self, finalists: set[Candidate]) -> frozenset[Candidate]:
-        """The candidates tried so far, but for the default and these. They need no second try."""
+        """Return the candidates that need no second try: all tried but these and the default."""
         return self._search.ruled_out.union(self._search.screened) - finalists - {self._default}
 
     def _unfinished_total(self, tried: int) -> int:
-        """How many candidates there are, in a search that is known to be unfinished."""
+        """Return how many candidates there are, for a search that is known to be unfinished."""
         return max(tried + 1, self._listed or 0, self._row.candidates_listed or 0)
 
     def _save_progress(self) -> None:

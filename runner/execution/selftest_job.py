@@ -24,12 +24,17 @@ _PRECISIONS = (
 
 
 def selftest_job(devices: str | tuple[int, ...]) -> Job:
+    """Return the job, for devices as a job's ``devices`` setting gives them."""
     timing = Timing(samples=3, max_samples=3, sample_time_s=0.0002)
     return Job("selftest", tuple(_cases()), devices, timing=timing, timeout_s=120)
 
 
-def _case(name: Precision | str, options: dict[str, Any] | None = None, **settings: Any) -> Case:
-    precision = Precision.of(name) if isinstance(name, str) else name
+def _case(
+    precision: Precision | str, options: dict[str, Any] | None = None, **settings: Any
+) -> Case:
+    """Return a case. ``options`` are settings of the case, and ``settings`` of its problem."""
+    if isinstance(precision, str):
+        precision = Precision.of(precision)
     problem = make_problem(precision=precision, **{**_SIZES, "trans": "TN", **settings})
     return Case(problem, **{"backend": "all", **(options or {})})
 

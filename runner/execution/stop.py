@@ -19,13 +19,16 @@ _SAME_REQUEST_S = 0.5
 
 
 class StoppedError(CannotRunError):
-    """Raised in place of whatever was being waited for."""
+    """A stop was requested. It is raised in place of whatever was being waited for."""
 
 
 class Stop:
+    """A flag that is set once, and that threads can wait for beside their own pipes."""
+
     def __init__(self) -> None:
         #: Readable once a stop is requested.
         self.descriptor, self._wake = os.pipe()
+        #: The name of the signal that requested it, if one did.
         self.signal: str | None = None
         self._requested_at: float | None = None
 
@@ -39,10 +42,12 @@ class Stop:
             os.write(self._wake, b"!")
 
     def check(self) -> None:
+        """Raise StoppedError if a stop has been requested."""
         if self.requested:
             raise StoppedError(f"interrupted by {self.signal}" if self.signal else "stopped")
 
     def on_signal(self, number: int, _frame: object) -> None:
+        """Request a stop. At a second signal, exit at once."""
         if self._requested_at and time.monotonic() - self._requested_at > _SAME_REQUEST_S:
             os._exit(ExitCode.CANNOT_RUN)
         self.signal = self.signal or signal.Signals(number).name
@@ -55,7 +60,10 @@ class Stop:
 
 @contextlib.contextmanager
 def stop_on_signals() -> Iterator[Stop]:
-    """Python lets only the main thread take signals. Elsewhere they are left as they are."""
+    """Yield a Stop that the stop signals request, and afterwards restore their handlers.
+
+    Python lets only the main thread take signals. In another thread they are left as they are.
+    """
     with contextlib.closing(Stop()) as stop, contextlib.ExitStack() as restore:
         if threading.current_thread() is threading.main_thread():
             free = [each for each in _TAKEN_IF_FREE if signal.getsignal(each) == signal.SIG_DFL]

@@ -5,11 +5,13 @@ import threading
 from collections.abc import Callable, Sequence
 
 from runner.execution.blocks import Block
-from runner.execution.device_finder import DeviceFinder
 from runner.execution.lane import Lane
+from runner.execution.launcher import WorkerLauncher
 
 
-def on_each(machine: DeviceFinder, lanes: Sequence[Lane], work: Callable[[Lane], None]) -> None:
+def on_each_lane(
+    launcher: WorkerLauncher, lanes: Sequence[Lane], work: Callable[[Lane], None]
+) -> None:
     """Do the work on every lane, side by side unless the job says otherwise.
 
     The first error stops the other lanes too, and is raised here.
@@ -22,10 +24,11 @@ def on_each(machine: DeviceFinder, lanes: Sequence[Lane], work: Callable[[Lane],
                 work(lane)
             except BaseException as error:
                 errors.append(error)
-                machine.stop.request()
+                launcher.stop.request()
 
     threads = [threading.Thread(target=guarded, args=[lane], daemon=True) for lane in lanes]
-    for group in [threads] if machine.job.timing.concurrent else [[each] for each in threads]:
+    groups = [threads] if launcher.job.timing.concurrent else [[each] for each in threads]
+    for group in groups:
         for thread in group:
             thread.start()
         for thread in group:
@@ -35,17 +38,20 @@ def on_each(machine: DeviceFinder, lanes: Sequence[Lane], work: Callable[[Lane],
             raise errors[0]
 
 
-def run_blocks(machine: DeviceFinder, blocks: dict[Lane, list[Block]]) -> None:
-    together = _Lockstep(len(blocks)) if machine.job.timing.mode.lockstep else None
+def run_blocks(launcher: WorkerLauncher, blocks: dict[Lane, list[Block]]) -> None:
+    """Have every lane measure its blocks."""
+    barrier = _Lockstep(len(blocks))
 
     def work(lane: Lane) -> None:
+        if not launcher.job.timing.mode.lockstep:
+            lane.run(blocks[lane])
+            return
         try:
-            lane.run(blocks[lane], together.wait if together else lambda: None)
+            lane.run(blocks[lane], before_block=barrier.wait)
         finally:
-            if together:
-                together.leave()
+            barrier.leave()
 
-    on_each(machine, list(blocks), work)
+    on_each_lane(launcher, list(blocks), work)
 
 
 class _Lockstep:
@@ -56,18 +62,19 @@ class _Lockstep:
         self._changed = threading.Condition()
 
     def wait(self) -> None:
+        """Return once every lane that has not left is waiting."""
         with self._changed:
             step = self._step
             self._waiting += 1
-            self._release()
+            self._release_if_all_wait()
             self._changed.wait_for(lambda: self._step > step)
 
     def leave(self) -> None:
         with self._changed:
             self._parties -= 1
-            self._release()
+            self._release_if_all_wait()
 
-    def _release(self) -> None:
+    def _release_if_all_wait(self) -> None:
         if self._waiting >= self._parties:
             self._waiting, self._step = 0, self._step + 1
             self._changed.notify_all()

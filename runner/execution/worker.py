@@ -1,7 +1,6 @@
 """The child process that alone loads vendor libraries. It serves one device.
 
-A request is a method's name and its arguments. Any number of messages may follow, and then
-``done`` with the value, or ``error`` with the reason, after which the worker is replaced.
+``messages.py`` defines what it can be asked, and what it replies.
 """
 
 import contextlib
@@ -15,99 +14,132 @@ import signal
 import sys
 import time
 import traceback
-from collections.abc import Sequence
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
 
 from runner.errors import CannotRunError, RunnerError
+from runner.execution.messages import (
+    CaseResult,
+    Discover,
+    Done,
+    Failed,
+    Heartbeat,
+    LoadKernels,
+    LoadLibrary,
+    LocateRuntime,
+    Measure,
+    MeasurePadding,
+    MissingLibrary,
+    OpenDevice,
+    StartMeasuring,
+    Tune,
+    UnexpectedMessageError,
+)
 from runner.execution.stop import STOP_SIGNALS
-from runner.model.case import Case
-from runner.model.device import DeviceInfo, DeviceSearch
+from runner.measure.messages import Message, Notice
 from runner.model.job import Measuring
-from runner.model.plan import PlannedCase
-from runner.model.problem import Problem
-from runner.model.result import Readings
-from runner.model.tuning import Advice, Search, TunedRow
+from runner.model.table import Table
 
+# Option numbers of prctl and mallopt.
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _HEARTBEAT_S = 0.05
 
 
 class Worker:
+    """Serves the supervisor's requests. It imports what a request needs when that arrives."""
+
     def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
-        self._told_at = 0.0
+        self._sent_at = 0.0
 
-    def tell(self, *message: Any) -> None:
-        self._pipe.send(message)
-        self._told_at = time.monotonic()
+    def serve(self) -> None:
+        """Reply to each request, until the supervisor closes the pipe."""
+        while True:
+            try:
+                request = self._pipe.recv()
+            except EOFError:
+                return
+            try:
+                self._send(self._carry_out(request))
+            except RunnerError as error:
+                self._send(Failed(str(error)))
+            except MemoryError:
+                self._send(Failed("the host ran out of memory"))
+            except Exception as error:
+                traceback.print_exc()
+                self._send(Failed(f"a fault in gemm-runner itself: {error!r}"))
 
-    def discover(self, kind: str) -> DeviceSearch:
-        from runner.devices.discovery import discover
+    def _carry_out(self, request: object) -> Done[Any]:
+        from runner.devices.discovery import discover, runtime_of
 
-        return discover(kind)
+        match request:
+            case Discover(kind):
+                return request.done(discover(kind))
+            case LocateRuntime(kind):
+                return request.done(runtime_of(kind).installation())
+            case OpenDevice():
+                self._open_device(request)
+                return request.done(None)
+            case LoadLibrary(backend):
+                try:
+                    return request.done(self._backend(backend).version)
+                except CannotRunError as error:
+                    return request.done(MissingLibrary(str(error)))
+            case LoadKernels(backend):
+                from runner.backends.probe import load_kernels
 
-    def open(self, info: DeviceInfo) -> None:
+                load_kernels(self._device, backend, self._backend(backend))
+                return request.done(None)
+            case StartMeasuring(settings):
+                self._start_measuring(settings)
+                return request.done(None)
+            case Measure(block):
+                self._executor.run(block)
+                return request.done(None)
+            case Tune(search):
+                from runner.measure.autotune import Tuner
+
+                return request.done(Tuner(self._context, self._specs, search, self._send).run())
+            case MeasurePadding(case, padded):
+                from runner.measure.advice import measure_padding
+
+                return request.done(measure_padding(self._context, case, padded))
+            case _:
+                raise UnexpectedMessageError(request)
+
+    def _open_device(self, request: OpenDevice) -> None:
         from runner.backends import open_backend
         from runner.devices.discovery import open_device
 
-        self._device = open_device(info)
-        self._backend = functools.cache(lambda name: open_backend(name, self._device))
+        self._device = open_device(request.device)
+        self._specs = Table("backend", {spec.name: spec for spec in request.backends})
+        self._backend = functools.cache(lambda name: open_backend(self._specs[name], self._device))
 
-    def library(self, backend: str) -> tuple[str | None, str | None]:
-        """The library's version, or else why it is missing."""
-        try:
-            return self._backend(backend).version, None
-        except CannotRunError as error:
-            return None, str(error)
-
-    def load_kernels(self, backend: str) -> None:
-        from runner.backends.probe import load_kernels
-
-        load_kernels(self._device, backend, self._backend(backend))
-
-    def installation(self, kind: str) -> Path:
-        from runner.devices.discovery import runtime_of
-
-        return runtime_of(kind).installation()
-
-    def sensors(self) -> Readings:
-        return self._device.sensors()
-
-    def equip(self, settings: Measuring) -> None:
+    def _start_measuring(self, settings: Measuring) -> None:
         from runner.measure.context import WorkerContext
         from runner.measure.executor import Executor
 
         self._context = WorkerContext(
-            self._device, self._backend, settings, functools.partial(self.tell, "notice")
+            self._device, self._backend, settings, lambda text: self._send(Notice(text))
         )
         self._executor = Executor(
             self._context,
-            lambda planned, result: self.tell("result", planned.index, result),
-            self._beat,
+            lambda planned, result: self._send(CaseResult(planned.index, result)),
+            self._heartbeat,
         )
 
-    def measure(self, block: Sequence[PlannedCase]) -> None:
-        self._executor.run(block)
+    def _send(self, reply: Message | Done[Any] | Failed) -> None:
+        self._pipe.send(reply)
+        self._sent_at = time.monotonic()
 
-    def tune(self, search: Search) -> TunedRow:
-        from runner.measure.autotune import Tuner
-
-        return Tuner(self._context, search, self.tell).run()
-
-    def advise(self, case: Case, padded: Problem) -> Advice:
-        from runner.measure.advice import measure_padding
-
-        return measure_padding(self._context, case, padded)
-
-    def _beat(self) -> None:
-        if time.monotonic() - self._told_at > _HEARTBEAT_S:
-            self.tell("alive")
+    def _heartbeat(self) -> None:
+        if time.monotonic() - self._sent_at > _HEARTBEAT_S:
+            self._send(Heartbeat())
 
 
 def _tie_to(supervisor: int) -> None:
+    """Make this process die with its supervisor, leave signals to it, and write no core file."""
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != supervisor:  # It died before the line above.
         os._exit(1)
@@ -120,7 +152,7 @@ def _tie_to(supervisor: int) -> None:
 
 
 def _warm_up() -> None:
-    """Before the first request, since the supervisor may still be reading the job."""
+    """Tune the heap and import what measuring needs, while the supervisor reads the job."""
     # Checks make and drop arrays of some MiB. Kept in the heap, they cost no page faults.
     with contextlib.suppress(AttributeError):  # Not glibc.
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**24)
@@ -133,23 +165,9 @@ def _warm_up() -> None:
 def main() -> None:
     descriptor, supervisor = map(int, sys.argv[1:])
     _tie_to(supervisor)
-    pipe = Connection(descriptor)
-    worker = Worker(pipe)
+    worker = Worker(Connection(descriptor))
     _warm_up()
-    while True:
-        try:
-            name, *arguments = pipe.recv()
-        except EOFError:
-            break
-        try:
-            worker.tell("done", getattr(worker, name)(*arguments))
-        except RunnerError as error:
-            worker.tell("error", str(error))
-        except MemoryError:
-            worker.tell("error", "the host ran out of memory")
-        except Exception as error:
-            traceback.print_exc()
-            worker.tell("error", f"a fault in gemm-runner itself: {error!r}")
+    worker.serve()
     # The C library's exit handlers write the vendors' profiles. Python's own clean-up only waits.
     ctypes.CDLL(None).exit(0)
 

@@ -4,23 +4,33 @@ import contextlib
 import itertools
 import random
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from runner.backends.base import Algorithm
 from runner.errors import CannotRunError, NativeError, OutOfMemoryError, UnsupportedError
 from runner.measure.context import WorkerContext
+from runner.measure.messages import (
+    Finalists,
+    Listed,
+    Listing,
+    Message,
+    Notice,
+    Screened,
+    Trying,
+    Unlistable,
+)
 from runner.measure.prepared_case import PreparedCase, prepare_case, reserve
 from runner.measure.race import Take, confirm, race
 from runner.measure.sampler import Sampler, single_call_us
 from runner.measure.search_order import fitting_tiles_first, likeliest_first, splits_of
+from runner.measure.timing import rounded_us
 from runner.measure.verify import check_kernel, check_replay
 from runner.measure.wrong_result import WrongResultError
-from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow
+from runner.model.backends import BackendSpec
+from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow, blank_row
 
-#: Tells the supervisor what is about to run, or how it fared, so that a crash costs only it.
-Tell = Callable[..., None]
-
+# The share of a turn in which candidates are screened. The rest is for the checks and the race.
 _SCREENING_SHARE = 0.85
 # One plain launch is a rough measure, so only what is clearly slower is dropped on it.
 _CLEARLY_SLOWER, _LAUNCH_JITTER_US = 1.15, 3.0
@@ -28,8 +38,21 @@ _SCREENING_SAMPLE_S = 0.0002
 
 
 class Tuner:
-    def __init__(self, context: WorkerContext, search: Search, tell: Tell) -> None:
-        self._context, self._search, self._tell = context, search, tell
+    """One turn of a search: it screens candidates briefly, then checks and races the fastest.
+
+    ``tell`` sends the supervisor what is about to run and how it fared, so that a candidate that
+    crashes costs only itself.
+    """
+
+    def __init__(
+        self,
+        context: WorkerContext,
+        specs: Mapping[str, BackendSpec],
+        search: Search,
+        tell: Callable[[Message], None],
+    ) -> None:
+        self._context, self._specs, self._search, self._tell = context, specs, search, tell
+        #: The rough time of each candidate screened in this turn, or None for one that is out.
         self._times = dict(search.screened)
         self._default = Candidate(search.case.backend)
         self._prepared_cases: dict[tuple[str, int | None], PreparedCase] = {}
@@ -37,20 +60,20 @@ class Tuner:
         self._owned = contextlib.ExitStack()
 
     def run(self) -> TunedRow:
-        """The best choice, which is the default unless another is right and really faster."""
+        """Return the best choice: the default, unless another is right and really faster."""
         began = time.monotonic()
         (self._rotation,) = reserve(self._context, [self._search.case])
         with self._owned:
             self._time_default()
             listed = self._listed()
-            self._tell("listed", len(self._tried().union(listed)))
+            self._tell(Listed(len(self._tried().union(listed))))
             # Listing can take seconds, and must still leave time to try something.
             seconds = self._search.seconds
             deadline = max(began + _SCREENING_SHARE * seconds, time.monotonic() + seconds / 2)
             self._screen_until(deadline, listed)
             listed_count = len(self._tried() | self._still_due(listed))
             finalists = self._finalists()
-            self._tell("finalists", finalists)
+            self._tell(Finalists(tuple(finalists)))
             self._prepared(self._default).load_job_data()
             times = race({each: self._timer(each) for each in finalists}, random.Random(0))
             winner = min(times, key=times.__getitem__, default=self._default)
@@ -61,16 +84,21 @@ class Tuner:
             return replace(self._row(winner, winner_us, default_us), candidates_listed=listed_count)
 
     def _time_default(self) -> None:
-        self._tell("trying", self._default)
+        """Take the rough time of one call, against which screening judges the candidates."""
+        self._tell(Trying(self._default))
         prepared, default = self._prepared(self._default), self._algorithm(self._default)
         prepared.load_job_data()
         self._call_us = min(single_call_us(prepared, default) for _ in range(3))
 
     def _tried(self) -> set[Candidate]:
+        """Return the candidates of this turn and of all earlier ones."""
         return {*self._search.ruled_out, *self._search.finalists, *self._times}
 
     def _screen_until(self, deadline: float, listed: list[Candidate]) -> None:
-        """Time those to beat, and then untried candidates: at least one, so that turns add up."""
+        """Screen the default and the earlier finalists, and then untried candidates.
+
+        At least one new candidate is screened, however late it is, so that every turn gets further.
+        """
         to_beat = {self._default, self._search.leader or self._default, *self._search.finalists}
         for candidate in sorted(to_beat - self._times.keys(), key=str):
             self._try(candidate)
@@ -85,54 +113,60 @@ class Tuner:
     def _try(self, candidate: Candidate) -> None:
         with self._attempt(candidate):
             self._times[candidate] = self._screen(candidate)
-            self._tell("screened", candidate, self._times[candidate])
+            self._tell(Screened(candidate, self._times[candidate]))
 
     def _still_due(self, listed: list[Candidate]) -> set[Candidate]:
-        """What a finished search has tried too: the lists, and then the fastest's neighbours."""
+        """Return what is left to try: the rest of the lists, or else the fastest's neighbours."""
         if untried := set(listed) - self._tried():
             return untried
         fastest = next((each for each in self._ranked() if not each.n_batch), None)
         return set(self._neighbours(fastest)) - self._tried() if fastest else set()
 
     def _listed(self) -> list[Candidate]:
-        """Every backend's default, algorithms and splits, the likeliest first."""
+        """Return every backend's default, algorithms and splits, the likeliest first."""
         search = self._search
         usable = [name for name in search.backends if name not in search.unlistable]
         lists = [self._listed_by(name) for name in usable]
         splits = splits_of(search.case.problem)
-        lists += [[Candidate(name, None, n) for n in splits] for name in usable if name != "skinny"]
+        for name in usable:
+            if self._specs[name].splits:
+                lists.append([Candidate(name, None, n_batch) for n_batch in splits])
         defaults = [self._default, *map(Candidate, search.backends)]
         return likeliest_first(defaults, search.hints, lists)
 
     def _listed_by(self, backend: str) -> list[Candidate]:
-        self._tell("listing", backend)
+        """Return one backend's own list, which is empty if it refuses the case or fails."""
+        self._tell(Listing(backend))
         try:
             call = self._prepared(Candidate(backend)).call
             problem = self._search.case.problem
-            return self._named(backend, fitting_tiles_first(call.candidates(), call.tile, problem))
+            return self._as_candidates(
+                backend, fitting_tiles_first(call.candidates(), call.tile, problem)
+            )
         except (OutOfMemoryError, CannotRunError) as error:
-            self._tell("unlistable", (backend, str(error)))
+            self._tell(Unlistable(backend, str(error)))
             return []
         except UnsupportedError:
             return []
 
     def _near_the_fastest(self) -> Iterator[Candidate]:
-        """The neighbours of the fastest so far, then of the next fastest, for as long as asked."""
+        """Yield the neighbours of the fastest so far, then those of the next fastest, and so on."""
         visited: set[Candidate] = set()
         while fresh := [c for c in self._ranked() if c not in visited and not c.n_batch]:
             visited.add(fresh[0])
             yield from self._neighbours(fresh[0])
 
     def _neighbours(self, near: Candidate) -> list[Candidate]:
-        self._tell("trying", near)
+        """Return the candidates that differ from this one in a single setting."""
+        self._tell(Trying(near))
         try:
             call = self._prepared(near).call
-            return self._named(near.backend, call.neighbours(self._algorithm(near)))
+            return self._as_candidates(near.backend, call.neighbours(self._algorithm(near)))
         except (UnsupportedError, CannotRunError):
             return []
 
-    def _named(self, backend: str, algorithms: list[Algorithm]) -> list[Candidate]:
-        """The algorithms as candidates, without the one that is the backend's default."""
+    def _as_candidates(self, backend: str, algorithms: list[Algorithm]) -> list[Candidate]:
+        """Return the algorithms as candidates, without the one that is the backend's default."""
         own, found = self._algorithm(Candidate(backend)).token, []
         for each in algorithms:
             if each.token != own:
@@ -141,22 +175,23 @@ class Tuner:
         return found
 
     def _screen(self, candidate: Candidate) -> float | None:
+        """Return a candidate's rough time, or None if one launch shows it clearly slower."""
         prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
         single_call_us(prepared, algorithm)  # Loads the kernel.
         slowest_us = _CLEARLY_SLOWER * self._call_us + _LAUNCH_JITTER_US
         if candidate != self._search.leader and single_call_us(prepared, algorithm) > slowest_us:
             return None
-        with contextlib.closing(
-            Sampler(prepared, algorithm, self._call_us, _SCREENING_SAMPLE_S)
-        ) as each:
-            return min(each.sample_us() for _ in range(3))
+        sampler = Sampler(prepared, algorithm, self._call_us, _SCREENING_SAMPLE_S)
+        with contextlib.closing(sampler):
+            return min(sampler.sample_us() for _ in range(3))
 
     def _ranked(self) -> list[Candidate]:
+        """Return the screened candidates that are not out, the fastest first."""
         times = {each: time_us for each, time_us in self._times.items() if time_us is not None}
         return sorted(times, key=times.__getitem__)
 
     def _finalists(self) -> list[Candidate]:
-        """The fastest that pass every check, and compute in the precision that was asked for."""
+        """Return the fastest candidates that pass every check."""
         finalists: list[Candidate] = []
         # The leader has won a race before, so one rough time does not put it out.
         for candidate in sorted(self._ranked(), key=lambda each: each != self._search.leader):
@@ -173,34 +208,41 @@ class Tuner:
 
     @contextlib.contextmanager
     def _attempt(self, candidate: Candidate) -> Iterator[None]:
-        self._tell("trying", candidate)
+        """Run a step of one candidate. If that fails, the candidate is out."""
+        self._tell(Trying(candidate))
         try:
             yield
         except (UnsupportedError, CannotRunError, WrongResultError, NativeError) as error:
             self._context.device.wait()  # Fails if the device is spoilt, which ends this worker.
             if isinstance(error, WrongResultError):
-                self._tell("notice", f"{self._search.case.problem}: {candidate} is wrong: {error}")
+                self._tell(Notice(f"{self._search.case.problem}: {candidate} is wrong: {error}"))
             self._times[candidate] = None
-            self._tell("screened", candidate, None)
+            self._tell(Screened(candidate, None))
 
     def _sampler(self, candidate: Candidate) -> Sampler:
-        """All repeat their call equally often, so a replay's fixed cost weighs the same on each."""
+        """Return a sampler for the checks or the race.
+
+        All repeat their call equally often, so a replay's fixed cost weighs the same on each.
+        """
         prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
         single_call_us(prepared, algorithm)
         call_us = min([self._call_us, *filter(None, self._times.values())])
         return Sampler(prepared, algorithm, call_us, self._context.settings.timing.sample_time_s)
 
     def _timer(self, candidate: Candidate) -> Take:
+        """Return a function that takes one sample of the candidate, which is warmed up."""
+
         def take() -> float:
-            self._tell("trying", candidate)
+            self._tell(Trying(candidate))
             return sampler.sample_us()
 
-        self._tell("trying", candidate)
+        self._tell(Trying(candidate))
         sampler = self._owned.enter_context(contextlib.closing(self._sampler(candidate)))
         sampler.warm_up()
         return take
 
     def _prepared(self, candidate: Candidate) -> PreparedCase:
+        """Return the case set up for the candidate's backend and split. Each is set up once."""
         key = candidate.backend, candidate.n_batch
         if key not in self._prepared_cases:
             self._prepared_cases[key] = prepare_case(
@@ -216,27 +258,18 @@ class Tuner:
         return self._algorithms[candidate]
 
     def _row(self, winner: Candidate, time_us: float, default_us: float) -> TunedRow:
-        case, info, algorithm = (
-            self._search.case,
-            self._context.device.info,
-            self._algorithm(winner),
-        )
-        if winner.backend == "skinny":  # Its default depends on n; a row should say what it ran.
-            winner = replace(winner, algorithm=algorithm.token)
-        return TunedRow(
-            case.problem,
-            arch=info.arch,
+        """Return the tuning row that names this winner."""
+        algorithm = self._algorithm(winner)
+        pins_default = self._specs[winner.backend].pins_default
+        return replace(
+            blank_row(self._search.case, self._context.device.info),
             backend=winner.backend,
             library=self._context.backend(winner.backend).version,
-            algorithm=winner.algorithm,
+            algorithm=algorithm.token if pins_default else winner.algorithm,
             kernel=self._prepared(winner).call.kernel(algorithm),
             n_batch=winner.n_batch,
-            device_name=info.name,
-            workspace_bytes=case.workspace_bytes,
             workspace_used_bytes=algorithm.workspace_bytes,
-            atomics=case.atomics,
-            narrow_reduction=case.narrow_reduction,
-            time_us=float(f"{time_us:.6g}"),
-            default_time_us=float(f"{default_us:.6g}"),
+            time_us=rounded_us(time_us),
+            default_time_us=rounded_us(default_us),
             candidates=len(self._tried()),
         )

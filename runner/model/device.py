@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass, field
 
+GPU_KINDS = ("amd", "nvidia")
+DEVICE_KINDS = (*GPU_KINDS, "cpu")
+
 
 @dataclass(frozen=True, slots=True)
 class DeviceInfo:
-    #: ``amd``, ``nvidia`` or ``cpu``.
+    """One device, as its runtime describes it, with the libraries that it can use."""
+
+    #: One of ``DEVICE_KINDS``.
     kind: str
     #: ``gfx942``, ``sm90`` or ``cpu``.
     arch: str
-    #: Among the visible devices of its kind.
+    #: Its position among the visible devices of its kind.
     index: int = 0
     name: str = ""
     uuid: str | None = None
@@ -31,19 +36,24 @@ class DeviceInfo:
     #: Backends whose library loads but has no kernel files for this target, each with the reason.
     without_kernels: dict[str, str] = field(default_factory=dict, hash=False)
 
+    @property
+    def model(self) -> tuple[str, str, str, int]:
+        """What like devices have in common. They can share a job's cases and its searches."""
+        return self.kind, self.arch, self.name, self.units
+
     def __str__(self) -> str:
         return "the CPU" if self.kind == "cpu" else f"device {self.index} ({self.arch})"
 
 
 @dataclass(frozen=True, slots=True)
 class DeviceSearch:
-    """What a search for one kind of device gave."""
+    """The outcome of looking for one kind of device."""
 
     kind: str
     devices: tuple[DeviceInfo, ...] = ()
     #: Why there are none, and what to do.
     problem: str | None = None
-    #: Whether the machine seems to have such a GPU all the same.
+    #: Whether the machine seems to have such a GPU, although none was found.
     broken: bool = False
     #: Why there may be more devices than were found.
     warning: str | None = None

@@ -1,7 +1,8 @@
 """A job: a validated file, with its sweeps expanded."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
+from typing import Any
 
 from runner.model.case import Case
 
@@ -31,7 +32,7 @@ class Timing:
     sample_time_s: float = 0.0005
     #: Sustained mode: hold each case for this long.
     duration_s: float | None = None
-    #: False gives the devices their turns one at a time.
+    #: Whether the devices measure at the same time, and not one after another.
     concurrent: bool = True
 
     @property
@@ -54,12 +55,22 @@ class Measuring:
     timing: Timing = Timing()
     verify: str = "full"
     timeout_s: float = 300.0
+    #: The size of the device's last-level cache.
     cache_bytes: int = 0
+    #: Whether its matrix units add terms of both signs exactly, which the checksum can rely on.
     exact_signed_sums: bool = True
+
+    @classmethod
+    def of(cls, job: "Job", **device_facts: Any) -> "Measuring":
+        """Return these facts of a device, and for every other field the job's of that name."""
+        from_job = (each.name for each in fields(cls) if each.name not in device_facts)
+        return cls(**{name: getattr(job, name) for name in from_job}, **device_facts)
 
 
 @dataclass(frozen=True, slots=True)
 class Slurm:
+    """A job's ``slurm`` section, which only ``submit`` reads."""
+
     partition: str | None = None
     account: str | None = None
     #: As sbatch takes it, such as ``02:00:00``.
@@ -80,6 +91,8 @@ class Slurm:
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """A job's cases, and the settings that hold for all of them."""
+
     name: str
     #: In the file's order. Repeats are still here: the planner joins them.
     cases: tuple[Case, ...]
@@ -92,7 +105,9 @@ class Job:
     #: ``full``, ``sampled`` or ``none``.
     verify: str = "full"
     timeout_s: float = 300.0
+    #: The tuning tables from which the planner takes its choices.
     tuning: tuple[Path, ...] = ()
+    #: Environment variables for the workers.
     env: dict[str, str] = field(default_factory=dict)
     tags: dict[str, str | int | float | bool] = field(default_factory=dict)
     slurm: Slurm = Slurm()

@@ -22,6 +22,9 @@ class Readings:
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """What a worker found for one case. Each field becomes a key of the ``result`` record."""
+
+    #: One of ``STATUSES``.
     status: str
     reason: str | None = None
     flags: tuple[str, ...] = ()
@@ -29,17 +32,22 @@ class Result:
     samples_us: tuple[float, ...] = ()
     #: Sustained mode: when each sample ended, from the start of the case.
     sample_times_s: tuple[float, ...] = ()
+    #: How a sample was timed, how many calls it held, and how many copies those went round.
     timer: str | None = None
     repeats: int | None = None
     copies: int | None = None
+    #: Why sampling ended.
     stop_reason: str | None = None
     #: What really ran. None where it is the plan's choice, or nothing ran.
     backend: str | None = None
     algorithm: Token | None = None
     kernel: str | None = None
     workspace_used_bytes: int | None = None
+    #: How long the library took to find the algorithm.
     lookup_us: float | None = None
+    #: How far the output was checked: ``full``, ``sampled`` or ``none``.
     check: str = "none"
+    #: The worst error over what is allowed. Above 1 is wrong.
     error_ratio: float | None = None
     #: A hash of the checked output. Like devices running one kernel on one seed agree on it.
     digest: str | None = None
@@ -47,4 +55,5 @@ class Result:
 
     @property
     def time_us(self) -> float | None:
+        """The median of the samples, or None if there are none."""
         return statistics.median(self.samples_us) if self.samples_us else None

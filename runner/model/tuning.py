@@ -1,8 +1,9 @@
-"""A tuning table and its three kinds of row."""
+"""A tuning table, its three kinds of row, and the search that fills it."""
 
 from dataclasses import dataclass
 
-from runner.model.case import Case, Token
+from runner.model.case import Case, Token, search_limits
+from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 
 #: A row's ``library`` where all that is known is that the build has no git revision, as Debian's
@@ -14,12 +15,13 @@ FINALISTS = 8
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    """What padding an unaligned problem would win. It is another problem, so never a choice."""
+    """What padding an unaligned problem would win. That changes the problem, so no run uses it."""
 
+    #: The padded sizes.
     m: int
     n: int
     k: int
-    #: The problem as given, the padded one alone, and the padded one with every copy counted.
+    #: The times of the problem as given, of the padded one, and of that with every copy counted.
     given_time_us: float
     time_us: float
     time_with_copies_us: float
@@ -34,17 +36,20 @@ class Tried:
     library: str
     #: ``out`` needs no second try. A ``finalist`` races again in the next turn.
     outcome: str
-    #: None is the library's default.
+    #: None stands for the library's default.
     algorithms: tuple[Token | None, ...] = ()
     n_batches: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class TunedRow:
-    """The best way found so far to run one problem, and how far the search has come."""
+    """The best way found so far to run one problem, and how far the search has come.
+
+    It has a field for each of a case's settings that is declared with ``limits_search``.
+    """
 
     problem: Problem
-    #: None where an imported file does not say.
+    #: The architecture that it was tuned on. None where an imported file does not say.
     arch: str | None
     backend: str
     #: The backend's library build. ``algorithm`` holds for this build alone.
@@ -71,6 +76,7 @@ class TunedRow:
     origin: str = "tune"
     #: How many candidates there are. None in a row that does not say how far its search came.
     candidates_listed: int | None = None
+    #: What the next turn of an unfinished search need not try again, or should race again.
     tried: tuple[Tried, ...] = ()
     #: For ``auto``, the libraries that could not compete: not installed, or with no kernel files.
     absent: tuple[str, ...] = ()
@@ -88,7 +94,7 @@ class TunedRow:
 
     @property
     def progress(self) -> tuple[bool, float, int]:
-        """Of two rows of one search, this is greater for the one that has come further."""
+        """A key by which to compare rows of one search. The greater has come further."""
         return self.is_finished, self.gain, self.candidates or 0
 
     @property
@@ -100,6 +106,18 @@ class TunedRow:
     def is_only_progress(self) -> bool:
         """Whether it records an unfinished search with no gain yet."""
         return self.is_cut_short and self.gain == 1
+
+
+def blank_row(case: Case, device: DeviceInfo) -> TunedRow:
+    """Return the row of a search that has found nothing yet."""
+    return TunedRow(
+        case.problem,
+        arch=device.arch,
+        backend=case.backend,
+        library=device.libraries.get(case.backend),
+        device_name=device.name,
+        **search_limits(case),
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +149,8 @@ class BlockRow:
 
 @dataclass(frozen=True, slots=True)
 class TuningTable:
+    """The rows of one tuning file, or of several that were merged."""
+
     tuned: tuple[TunedRow, ...] = ()
     splits: tuple[SplitRow, ...] = ()
     blocks: tuple[BlockRow, ...] = ()
@@ -147,17 +167,24 @@ class Candidate:
     n_batch: int | None = None
 
     def __str__(self) -> str:
-        text = self.backend + (f" algorithm {self.algorithm}" * (self.algorithm is not None))
-        return text + f" n_batch {self.n_batch}" * (self.n_batch is not None)
+        text = self.backend
+        if self.algorithm is not None:
+            text += f" algorithm {self.algorithm}"
+        if self.n_batch is not None:
+            text += f" n_batch {self.n_batch}"
+        return text
 
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """One turn of a case's search. A fresh worker can take it up."""
+    """All that a worker needs to take one turn of a case's search, or to take it over."""
 
     case: Case
+    #: The backends that compete.
     backends: tuple[str, ...]
+    #: How long the turn should take.
     seconds: float
+    #: The fraction by which a candidate must beat the default.
     min_gain: float
     #: Rough times of the candidates tried in this turn. None for one that is out.
     screened: dict[Candidate, float | None]

@@ -8,17 +8,18 @@ from runner.model.case import Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.tuning import Candidate, Tried, TunedRow, TuningTable
-from runner.planning.tuning_db import current_row, merge, staleness
+from runner.planning.tuning_db import TunedIndex, merge, staleness
 
 _MOST_HINTS = 32
 
 
 def winner_of(row: TunedRow) -> Candidate:
+    """Return the candidate that the row names."""
     return Candidate(row.backend, row.algorithm, row.n_batch)
 
 
 def tried_in(row: TunedRow, outcome: str, device: DeviceInfo) -> frozenset[Candidate]:
-    """The candidates that the row's search has tried with this outcome and this device's builds."""
+    """Return the candidates that the row has tried with this outcome, on this device's builds."""
     found: set[Candidate] = set()
     for each in row.tried:
         if each.outcome == outcome and each.library == device.libraries.get(each.backend):
@@ -30,7 +31,7 @@ def tried_in(row: TunedRow, outcome: str, device: DeviceInfo) -> frozenset[Candi
 def with_tried(
     row: TunedRow, out: Collection[Candidate], finalists: Collection[Candidate], device: DeviceInfo
 ) -> TunedRow:
-    """The row with these candidates stored in it. A finished search needs none."""
+    """Return the row with these candidates stored in it. A finished search keeps none."""
     if row.is_finished:
         return replace(row, tried=())
     stored = []
@@ -45,7 +46,7 @@ def with_tried(
 
 
 def hints_for(problem: Problem, device: DeviceInfo, table: TuningTable) -> tuple[Candidate, ...]:
-    """The winners of the table's problems of the same types and transposes, the nearest first."""
+    """Return the table's winners for the same types and transposes, the nearest sizes first."""
 
     def distance(row: TunedRow) -> float:
         sizes = ((getattr(row.problem, key), getattr(problem, key)) for key in "mnk")
@@ -63,11 +64,11 @@ def hints_for(problem: Problem, device: DeviceInfo, table: TuningTable) -> tuple
 def with_search(
     table: TuningTable, row: TunedRow, earlier: TunedRow | None, case: Case, device: DeviceInfo
 ) -> TuningTable:
-    """The table with ``row`` in place of ``earlier``, from which its search went on.
+    """Return the table with ``row`` in place of ``earlier``, from which its search went on.
 
     Another run may have stored the same search meanwhile. The one that has come further stays.
     """
-    stored = current_row(table, case, device, row.searched or "")
+    stored = TunedIndex(table).current_row(case, device, row.searched or "")
     if stored and stored != earlier and stored.progress > row.progress:
         return table
     # The winner's backend is part of a row's identity, so merging alone could keep both.

@@ -3,14 +3,14 @@
 import json
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from runner.files import locked, publish
 from runner.model.backends import backends_of
-from runner.model.case import Case
+from runner.model.case import Case, search_limits
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.rows import problem_row
@@ -20,7 +20,7 @@ from runner.planning.tuning_reader import TUNING_FORMAT, read_tuning_table
 
 __all__ = [
     "SharedTable",
-    "current_row",
+    "TunedIndex",
     "identity",
     "knows_build",
     "merge",
@@ -31,12 +31,11 @@ __all__ = [
 ]
 
 _REVISION = re.compile(r"[0-9a-f]{7,40}")
-#: The last table asked about, and its rows by problem. Hashing a table would cost a full pass.
-_indexed: tuple[TuningTable, dict[Problem, list[TunedRow]]] = (TuningTable(), {})
+_LibceedRow = TypeVar("_LibceedRow", SplitRow, BlockRow)
 
 
 def write_tuning_table(path: Path, table: TuningTable) -> None:
-    """Replace the file atomically."""
+    """Write a table, replacing the file atomically."""
     publish(Path(path), _table_text(table))
 
 
@@ -59,12 +58,12 @@ class SharedTable:
             publish(self._path, self._written)
 
     def _is_as_written(self) -> bool:
-        """Checking every row again would take far longer than comparing the bytes."""
+        """Return whether the file is unchanged since the last update, and so needs no parsing."""
         return self._written is not None and self._path.read_bytes() == self._written
 
 
 def _table_text(table: TuningTable) -> str:
-    """One row a line keeps diffs and searches useful."""
+    """Return the table as JSON, with one row a line, which keeps diffs and searches useful."""
     encode = json.JSONEncoder(allow_nan=False).encode
     sections = {
         "tuned": map(_tuned_fields, table.tuned),
@@ -83,23 +82,25 @@ def _fields(row: TunedRow | SplitRow | BlockRow | Tried) -> dict[str, Any]:
 
 
 def _tuned_fields(row: TunedRow) -> dict[str, Any]:
-    own = _fields(row) | {"advice": row.advice and asdict(row.advice)}
+    """Return a tuned row as the file holds it, with the problem's keys first."""
+    own = _fields(row)
+    own["advice"] = asdict(row.advice) if row.advice else None
     own["tried"] = [_fields(each) for each in row.tried]
     del own["problem"]
     return problem_row(row.problem) | own
 
 
 def identity(row: TunedRow) -> tuple[object, ...]:
-    """Two rows with one identity answer the same question, so the later replaces the earlier."""
+    """Return the question that a row answers. Of rows with one identity, only one counts."""
     return (
         *(row.problem.portable(), row.arch and canonical_arch(row.arch), row.device_name),
         *(row.backend, row.library, row.searched, row.absent),
-        *(row.workspace_bytes, row.atomics, row.narrow_reduction),
+        *search_limits(row).values(),
     )
 
 
 def surviving_places(rows: Sequence[TunedRow]) -> list[int]:
-    """The position of the one row that counts for each identity, in order of first appearance.
+    """Return the position of the row that counts for each identity, in order of first appearance.
 
     That is the latest, unless its search is unfinished and an earlier row's has come further.
     """
@@ -113,29 +114,42 @@ def surviving_places(rows: Sequence[TunedRow]) -> list[int]:
 
 
 def merge(*tables: TuningTable) -> TuningTable:
-    """One table. A later row replaces an earlier one of the same identity, in its place."""
+    """Return the tables as one. A later row takes the place of an earlier one of its identity."""
     rows = [row for table in tables for row in table.tuned]
-    tuned = tuple(rows[place] for place in surviving_places(rows))
-    splits: dict[tuple[object, ...], SplitRow] = {}
-    blocks: dict[tuple[object, ...], BlockRow] = {}
-    for table in tables:
-        # Within one of libCEED's tables it is the first of equals that counts.
-        own_splits: dict[tuple[object, ...], SplitRow] = {}
-        for s in table.splits:
-            own_splits.setdefault(
-                (canonical_arch(s.arch), s.precision, s.trans_a, s.m, s.n, s.k), s
-            )
-        own_blocks: dict[tuple[object, ...], BlockRow] = {}
-        for b in table.blocks:
-            own_blocks.setdefault((canonical_arch(b.arch), b.trans_a, b.p, b.q, b.n, b.q_comp), b)
-        splits |= own_splits
-        blocks |= own_blocks
-    name = next((table.name for table in tables if table.name), "")
-    return TuningTable(tuned, tuple(splits.values()), tuple(blocks.values()), name)
+    return TuningTable(
+        tuned=tuple(rows[place] for place in surviving_places(rows)),
+        splits=_merged([table.splits for table in tables], _split_identity),
+        blocks=_merged([table.blocks for table in tables], _block_identity),
+        name=next((table.name for table in tables if table.name), ""),
+    )
+
+
+def _merged(
+    sections: Iterable[Sequence[_LibceedRow]], identity_of: Callable[[_LibceedRow], object]
+) -> tuple[_LibceedRow, ...]:
+    """Return one row for each identity: the first of the last section that has it.
+
+    Within one of libCEED's tables, it is the first of equal rows that counts.
+    """
+    merged: dict[object, _LibceedRow] = {}
+    for section in sections:
+        firsts: dict[object, _LibceedRow] = {}
+        for row in section:
+            firsts.setdefault(identity_of(row), row)
+        merged |= firsts
+    return tuple(merged.values())
+
+
+def _split_identity(row: SplitRow) -> object:
+    return canonical_arch(row.arch), row.precision, row.trans_a, row.m, row.n, row.k
+
+
+def _block_identity(row: BlockRow) -> object:
+    return canonical_arch(row.arch), row.trans_a, row.p, row.q, row.n, row.q_comp
 
 
 def staleness(row: TunedRow, device: DeviceInfo) -> str | None:
-    """How the row is known to be for another architecture or build. None if it is not."""
+    """Return why the row is for another architecture or build, or None if nothing says so."""
     arch = canonical_arch(device.arch)
     if row.arch and canonical_arch(row.arch) != arch:
         return f"tuned on {row.arch}, and this is {arch}"
@@ -151,7 +165,10 @@ def staleness(row: TunedRow, device: DeviceInfo) -> str | None:
 
 
 def knows_build(row: TunedRow, device: DeviceInfo) -> bool:
-    """False where an imported row names no build, or only a version that many builds share."""
+    """Return whether the row names one build of its library.
+
+    An imported row may name none, or only a version that many builds share.
+    """
     installed = device.libraries.get(row.backend, "")
     if not row.library or row.library == EMPTY_REVISION:
         return False
@@ -159,10 +176,12 @@ def knows_build(row: TunedRow, device: DeviceInfo) -> bool:
 
 
 def _is_version_of(stored: str, installed: str) -> bool:
+    """Return whether ``stored`` is the leading part of the installed version, such as ``1.2``."""
     return installed.startswith((f"{stored}-", f"{stored}."))
 
 
 def _same_build(stored: str, installed: str) -> bool:
+    """Return whether a row's ``library`` may be the installed build, as far as it says."""
     if stored == installed or _is_version_of(stored, installed):
         return True
     if stored == EMPTY_REVISION:
@@ -174,36 +193,25 @@ def _same_build(stored: str, installed: str) -> bool:
     return bool(revisions[-1].startswith(stored) or stored.startswith(revisions[-1]))
 
 
-def current_row(
-    table: TuningTable, case: Case, device: DeviceInfo, searched: str
-) -> TunedRow | None:
-    """The row in which ``tune`` has begun or finished this very search, if it still holds."""
-    wanted = ("tune", searched, case.workspace_bytes, case.atomics, case.narrow_reduction)
-    for row in reversed(_rows_by_problem(table).get(case.problem.portable(), ())):
-        settings = (
-            row.origin,
-            row.searched,
-            row.workspace_bytes,
-            row.atomics,
-            row.narrow_reduction,
-        )
-        if (
-            settings == wanted
-            and row.arch is not None
-            and row.library == device.libraries.get(row.backend)
-            and row.device_name in (None, device.name)
-            and staleness(row, device) is None
-        ):
-            return row
-    return None
+class TunedIndex:
+    """A table's tuned rows by problem, so that many cases can be looked up in one pass over it."""
 
-
-def _rows_by_problem(table: TuningTable) -> dict[Problem, list[TunedRow]]:
-    global _indexed
-    indexed, rows = _indexed
-    if indexed is not table:
-        rows = {}
+    def __init__(self, table: TuningTable) -> None:
+        self._rows: dict[Problem, list[TunedRow]] = {}
         for row in table.tuned:
-            rows.setdefault(row.problem.portable(), []).append(row)
-        _indexed = (table, rows)
-    return rows
+            self._rows.setdefault(row.problem.portable(), []).append(row)
+
+    def current_row(self, case: Case, device: DeviceInfo, searched: str) -> TunedRow | None:
+        """Return the row in which ``tune`` has begun or finished this search, if it still holds."""
+        for row in reversed(self._rows.get(case.problem.portable(), ())):
+            if (
+                row.origin == "tune"
+                and row.searched == searched
+                and search_limits(row) == search_limits(case)
+                and row.arch is not None
+                and row.library == device.libraries.get(row.backend)
+                and row.device_name in (None, device.name)
+                and staleness(row, device) is None
+            ):
+                return row
+        return None

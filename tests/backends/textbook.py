@@ -16,6 +16,7 @@ from runner.devices.discovery import discover, open_device
 from runner.errors import UnsupportedError
 from runner.measure.context import WorkerContext
 from runner.measure.prepared_case import prepare_case, reserve
+from runner.model.backends import BACKENDS
 from runner.model.job import Measuring
 from runner.planning.planner import make_plan
 
@@ -96,7 +97,7 @@ def compare(prepared):
 def main(kind, job):
     (info,) = discover(kind).devices
     device = open_device(info)
-    backend = functools.cache(lambda name: open_backend(name, device))
+    backend = functools.cache(lambda name: open_backend(BACKENDS[name], device))
     context, compared = WorkerContext(device, backend, Measuring(), lambda text: None), 0
     for planned in make_plan(load_job(job), [info]).devices[0].cases:
         if planned.reason:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import runner
-from runner.execution import tuning
+from runner.execution import tuning, tuning_queue
 from runner.execution.progress import Progress
 from runner.execution.stop import stop_on_signals
 from runner.measure.search_order import fitting_tiles_first, likeliest_first
@@ -34,7 +34,7 @@ def table(tmp_path):
 @pytest.fixture
 def turn(run, table, monkeypatch):
     """Tunes with next to no time, so that each case gets exactly one new candidate."""
-    monkeypatch.setattr(tuning, "SECONDS_A_CASE", 1e-9)
+    monkeypatch.setattr(tuning_queue, "SECONDS_A_CASE", 1e-9)
 
     def turn(job, **switches):
         for name, value in run.environment(**switches).items():

@@ -16,6 +16,7 @@ from runner.measure.prepared_case import prepare_case, reserve
 from runner.measure.reference import Terms
 from runner.measure.tolerance import error_ratios
 from runner.measure.wrong_result import WrongResultError
+from runner.model.backends import BACKENDS
 from runner.model.case import Case
 from runner.model.job import Measuring
 from runner.model.precision import Precision
@@ -65,7 +66,7 @@ def test_fp64_is_held_to_fp64():
 )
 def test_any_flipped_bit_that_changes_a_value_is_found_and_located(name, dtype):
     device = Cpu()
-    backend = functools.partial(open_backend, device=device)
+    backend = functools.cache(lambda name: open_backend(BACKENDS[name], device))
     context, case = (
         WorkerContext(device, backend, Measuring(), print),
         case_of(name, m=90, n=70, k=300),

@@ -9,13 +9,15 @@ import pytest
 
 from runner.bundled import bundled
 from runner.errors import CannotRunError, InputError
+from runner.model.case import search_limits
 from runner.model.plan import Choice
-from runner.model.tuning import Advice, BlockRow, SplitRow, TunedRow, TuningTable
-from runner.planning.tuning_db import current_row, merge, read_tuning_table, write_tuning_table
+from runner.model.tuning import Advice, BlockRow, SplitRow, TunedRow, TuningTable, blank_row
+from runner.planning.tuning_db import TunedIndex, merge, read_tuning_table, write_tuning_table
 
 from support import ROOT
 
 FIXTURE = ROOT / "tests/format1/tuning.json"
+OTHER_LIMITS = ({"workspace_bytes": 0}, {"atomics": True}, {"narrow_reduction": True})
 SCHEMA = json.loads(bundled("schemas/tuning.schema.json").read_text())
 
 
@@ -149,12 +151,26 @@ def test_current_row(make):
     row = table.tuned[0]
     case = replace(make.case(), problem=row.problem)
     device = make.device("gfx942", name=row.device_name, libraries={"hipblaslt": row.library})
-    assert current_row(table, case, device, "auto") is row
-    assert current_row(table, case, device, "hipblaslt") is None
-    for change in ({"workspace_bytes": 0}, {"atomics": True}, {"problem": make.case().problem}):
-        assert current_row(table, replace(case, **change), device, "auto") is None
+    current_row = TunedIndex(table).current_row
+    assert current_row(case, device, "auto") is row
+    assert current_row(case, device, "hipblaslt") is None
+    for change in (*OTHER_LIMITS, {"problem": make.case().problem}):
+        assert current_row(replace(case, **change), device, "auto") is None
     for change in ({"arch": "gfx950"}, {"name": "Another"}, {"libraries": {"hipblaslt": "9"}}):
-        assert current_row(table, case, replace(device, **change), "auto") is None
-    assert (
-        current_row(TuningTable((replace(row, origin="tunableop"),)), case, device, "auto") is None
-    )
+        assert current_row(case, replace(device, **change), "auto") is None
+    imported = TuningTable((replace(row, origin="tunableop"),))
+    assert TunedIndex(imported).current_row(case, device, "auto") is None
+
+
+def test_every_limit_on_a_search_is_stored_and_keeps_rows_apart(make, path):
+    case, device = replace(make.case(), backend="hipblaslt"), make.device("gfx942")
+    assert [name for change in OTHER_LIMITS for name in change] == list(search_limits(case))
+    cases = [case, *(replace(case, **change) for change in OTHER_LIMITS)]
+    write_tuning_table(path, TuningTable(tuple(blank_row(each, device) for each in cases)))
+    rows = merge(read_tuning_table(path)).tuned
+    assert [(row.workspace_bytes, row.atomics, row.narrow_reduction) for row in rows] == [
+        (2**27, False, False),
+        (0, False, False),
+        (2**27, True, False),
+        (2**27, False, True),
+    ]
