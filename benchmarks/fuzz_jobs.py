@@ -25,7 +25,6 @@ from runner.errors import InputError
 from runner.jobs.freeze import freeze_job
 from runner.jobs.load import load_job
 from runner.jobs.rules import job_rule
-from runner.jobs.shape_file import read_shape_table
 
 #: CPU time, so that a busy machine is no hang. A legal sweep of a million cases must fit.
 HANG_S = 60
@@ -133,6 +132,12 @@ def read_job(path: Path, rng: random.Random) -> None:
         assert replace(copy, path=job.path) == job, "the frozen copy differs"
 
 
+def read_table(path: Path) -> None:
+    job_path = path.with_suffix(".yaml")
+    job_path.write_text(f"shapes: [{{file: {path.name}}}]")
+    load_job(job_path)
+
+
 def _hung(*_: object) -> None:
     raise RuntimeError(f"no answer after {HANG_S} s of CPU time")
 
@@ -153,7 +158,7 @@ def fuzz(
         path.write_bytes(data)
         signal.setitimer(signal.ITIMER_PROF, HANG_S)
         try:
-            read_job(path, rng) if parser == "job" else read_shape_table(path)
+            read_job(path, rng) if parser == "job" else read_table(path)
             counts["accepted"] += 1
         except InputError:
             counts["refused"] += 1

@@ -16,11 +16,12 @@ from runner.formats.builds import (
     solution_index,
     version_of,
 )
-from runner.formats.cells import row_fields, separator_of, split_cells
+from runner.formats.cells import row_fields, split_cells
 from runner.formats.fields import VENDOR_TYPES, Fields, key_name, real_number
 from runner.formats.hipblaslt import has_own_d_stride, hipblaslt_entry
 from runner.formats.limits import checked_time_us
 from runner.formats.rocblas import rocblas_entry
+from runner.jobs.marks import guess_delimiter
 from runner.model.case import Case
 from runner.model.rows import Row
 from runner.model.tuning import EMPTY_REVISION, TunedRow
@@ -37,7 +38,7 @@ _VALUES = re.compile(r"""[\s"]*+(?:\w++[ "]*+[,;\t][\s"]*+){0,7}[NTC][ "]*+[,;\t
 class _Header:
     backend: str
     columns: list[str]
-    separator: str
+    delimiter: str
     #: Whether something stands before the first name, and so perhaps before the first value.
     has_prefix: bool
 
@@ -66,9 +67,9 @@ class _Reader:
     def _is_values(self, line: str) -> bool:
         """Whole, or cut short but starting as values do."""
         assert self.header
-        if self.header.separator not in line or _header(line):
+        if self.header.delimiter not in line or _header(line):
             return False
-        cells = split_cells(line, self.header.separator)
+        cells = split_cells(line, self.header.delimiter)
         return len(cells) == len(self.header.columns) or bool(_VALUES.match(line))
 
     def _next_values(self) -> str | None:
@@ -82,10 +83,10 @@ class _Reader:
 
     def _fields(self, line: str) -> Fields:
         assert self.header
-        first, *others = split_cells(line, self.header.separator)
+        first, *others = split_cells(line, self.header.delimiter)
         if self.header.has_prefix:
             first = _without_prefix(first)
-        fields = row_fields(self.header.columns, [first, *others], self.header.separator)
+        fields = row_fields(self.header.columns, [first, *others], self.header.delimiter)
         while detail := self.context.lines.take_if(_DETAIL.match):
             name, value = _DETAIL.findall(detail)[0]
             fields.values.setdefault(name.lower().replace(" ", "_"), value)
@@ -191,13 +192,13 @@ def _header(line: str) -> _Header | None:
     speed = ("lops" in line or "LOPS" in line or "B/s" in line) and _SPEED_COLUMN.search(line)
     if not speed:
         return None
-    separator = separator_of(line)
-    cells = split_cells(line, separator)
+    delimiter = guess_delimiter(line.strip())
+    cells = split_cells(line, delimiter)
     columns = [key_name(cell) for cell in [_without_prefix(cells[0]), *cells[1:]]]
     # Without the transposes, m, n and k head a table of someone's own.
     if "us" not in columns or ("transa" not in columns and {"m", "n", "k"} <= set(columns)):
         return None
-    return _Header(speed[1].lower(), columns, separator, _without_prefix(cells[0]) != cells[0])
+    return _Header(speed[1].lower(), columns, delimiter, _without_prefix(cells[0]) != cells[0])
 
 
 def _without_prefix(cell: str) -> str:

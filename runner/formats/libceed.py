@@ -17,7 +17,7 @@ from runner.model.tuning import BlockRow, SplitRow
 
 _NAME = r"(?P<letter>[sd])(?:gemm_(?P<gemm>[nt])n|rtc_(?P<rtc>[nt]))_(?P<gpu>\w+)"
 _OPENING = re.compile(rf">\s*{_NAME}\s*=")
-_CSV_ROW = re.compile(rf"""[\s"]*{_NAME}[\s"]*(?P<separator>[,;\t])""", re.IGNORECASE)
+_CSV_ROW = re.compile(rf"""[\s"]*{_NAME}[\s"]*(?P<delimiter>[,;\t])""", re.IGNORECASE)
 _ARCHITECTURES = {
     **{"mi100": "gfx908", "mi210": "gfx90a", "mi250": "gfx90a", "mi250x": "gfx90a"},
     **{"mi300a": "gfx942", "mi300x": "gfx942", "v100": "sm70", "a100": "sm80", "h100": "sm90"},
@@ -30,8 +30,8 @@ def _reader(context: Context) -> Reader:
     def read(line: str) -> Entry | None:
         nonlocal table
         if named := _CSV_ROW.match(line):
-            mark = "." if named["separator"] == "," else None
-            cells = split_cells(line, named["separator"])[1:]
+            mark = "." if named["delimiter"] == "," else None
+            cells = split_cells(line, named["delimiter"])[1:]
             return _entry(named, [plain_whole(cell, mark) for cell in cells], context)
         if table is None and "array" not in line:
             return None

@@ -1,9 +1,8 @@
 """Tables with a row a case: shapes, or results under the columns that ``show`` writes."""
 
-import codecs
 import contextlib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,8 +12,9 @@ from runner.formats.base import Entry, LineError, Stated, Target
 from runner.formats.builds import arch_of
 from runner.formats.limits import MAX_ELEMENTS, checked_time_us
 from runner.formats.remarks import Remarks
-from runner.jobs.delimited import Table, TableRow, names_sizes, read_delimited
-from runner.jobs.shape_file import cases_by_row, names_types, notes_on
+from runner.jobs.delimited import DelimitedTable, TableRow, has_header, read_delimited
+from runner.jobs.shape_columns import names_types
+from runner.jobs.shape_file import cases_by_row, notes_on
 from runner.model.backends import BACKENDS
 from runner.model.case import Case
 from runner.model.result import STATUSES
@@ -71,25 +71,19 @@ def table_entries(
                 yield row.line, Entry(case)
 
 
-def _table_if_any(path: Path, remarks: Remarks) -> Table | None:
-    is_text = has_header = False
-
-    def is_header(columns: Collection[str]) -> bool:
-        nonlocal is_text, has_header
-        is_text, has_header = True, has_header or names_sizes(columns)
-        return names_sizes(columns)
-
+def _table_if_any(path: Path, remarks: Remarks) -> DelimitedTable | None:
     try:
-        return read_delimited(path, is_header)
+        if not has_header(path):
+            return None
     except InputError as error:
-        if has_header:
-            raise
-        if not is_text and path.stat().st_size > len(codecs.BOM_UTF8):
-            remarks.not_a_table = str(error)
+        remarks.not_a_table = str(error)
         return None
+    return read_delimited(path)
 
 
-def _with_precision(table: Table, stated: Stated, remarks: Remarks, warn: bool) -> Table:
+def _with_precision(
+    table: DelimitedTable, stated: Stated, remarks: Remarks, warn: bool
+) -> DelimitedTable:
     if stated.precision is None:
         if warn:
             note = (
@@ -103,7 +97,7 @@ def _with_precision(table: Table, stated: Stated, remarks: Remarks, warn: bool) 
     return replace(table, columns=(*table.columns, "precision"), rows=rows)
 
 
-def _result(table: Table, row: TableRow, case: Case, stated: Stated) -> Entry:
+def _result(table: DelimitedTable, row: TableRow, case: Case, stated: Stated) -> Entry:
     cells = {key: re.sub(r"^'(?=\s*[-=+@])", "", cell) for key, cell in row.cells.items()}
     measured: Row = {key: cells[key] for key in _TEXT_COLUMNS if key in cells}
     measured |= {key: getattr(case, key) for key in _SETTINGS if key in cells}
@@ -141,7 +135,7 @@ def _result(table: Table, row: TableRow, case: Case, stated: Stated) -> Entry:
     return Entry(case, tuple(notes), measured)
 
 
-def _time_us(table: Table, cells: dict[str, str], case: Case) -> float:
+def _time_us(table: DelimitedTable, cells: dict[str, str], case: Case) -> float:
     for column, unit_us in _TIME_COLUMNS.items():
         if column in cells:
             return table.number(cells[column]) * unit_us

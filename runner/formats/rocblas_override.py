@@ -11,9 +11,10 @@ from dataclasses import replace
 
 from runner.formats.base import Context, Destination, Entry, Exported, Format, LineError, Reader
 from runner.formats.builds import Keys, rows_for, solution_index, version_of
-from runner.formats.cells import row_fields, separator_of, split_cells
+from runner.formats.cells import row_fields, split_cells
 from runner.formats.fields import VENDOR_TYPES, Fields, key_name
 from runner.formats.rocblas import rocblas_entry
+from runner.jobs.marks import guess_delimiter
 from runner.model.tuning import TunedRow
 
 _SHAPE = ("transA", "transB", "M", "N", "batch_count", "K", "alpha", "beta", "lda", "ldb", "ldc")
@@ -31,19 +32,19 @@ _LAST_POSITIVE, _FIRST_NEGATIVE = (4, 4), (5, 2)
 def _reader(context: Context) -> Reader:
     """By the header's names, or as rocBLAS does, by the count of values."""
     header: list[str] = []
-    separator = ","
+    delimiter = ","
 
     def read(line: str) -> Entry | None:
-        nonlocal header, separator
+        nonlocal header, delimiter
         if _LAST_NAME.search(line):
-            names = [key_name(cell) for cell in split_cells(line, separator_of(line))]
+            names = [key_name(cell) for cell in split_cells(line, guess_delimiter(line.strip()))]
             if {*map(key_name, _SHAPE[:6] + _TYPES)} <= set(names):
-                header, separator = names, separator_of(line)
+                header, delimiter = names, guess_delimiter(line.strip())
             return None
         start = _ROW.match(line)
-        if not start and not (header and separator in line):
+        if not start and not (header and delimiter in line):
             return None
-        mark = start[1] if start else separator
+        mark = start[1] if start else delimiter
         cells = split_cells(line, mark)
         if len(cells) == len(header) > 0:
             return _entry(row_fields(header, cells, mark), context)

@@ -4,12 +4,13 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from runner.errors import InputError
+from runner.jobs.marks import guess_decimal_mark, guess_delimiter, plain_number, split_line
 from runner.jobs.spelling import parse_integer, parse_number, plain_name
 from runner.text import read_text
 from runner.words import quoted
@@ -20,17 +21,15 @@ MAX_LINES = 1_000_000
 MAX_TITLE_LINES = 100
 
 _LONGEST_HEADER = 10_000
-_DELIMITERS = ",;\t| "
-_SIZE_COLUMNS = ("m", "n", "k", "batch", "calls", "lda", "ldb", "ldc", "size")
-_NUMBER_COLUMNS = ("alpha", "beta", "min_tflops", "time_us", "tflops", "gbps")
-_ONE_GROUP = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}")
-_GROUPS = re.compile(r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]*)?")
-_DECIMALS = re.compile(r"[+-]?[0-9]*([.,])[0-9]+([eE][+-]?[0-9]+)?")
-_OTHER_MARK = {".": ",", ",": "."}
+# The cells of these columns show the decimal mark. Others may hold text that looks like a number.
+_COUNT_COLUMNS = ("m", "n", "k", "batch", "calls", "lda", "ldb", "ldc", "size")
+_REAL_COLUMNS = ("alpha", "beta", "min_tflops", "time_us", "tflops", "gbps")
 _RULER = re.compile(r":?[-=]{2,}:?")
 
 
 class TableRow(NamedTuple):
+    """One row's cells, and the line on which it starts."""
+
     line: int
     #: By column name, stripped. Empty cells are left out. Of two columns with one name, the
     #: later counts.
@@ -38,7 +37,9 @@ class TableRow(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Table:
+class DelimitedTable:
+    """A file's header and rows, with the cells still text."""
+
     path: Path
     header_line: int
     #: In lower case with underscores: ``Time (us)`` is ``time_us``.
@@ -48,93 +49,96 @@ class Table:
     decimal_mark: str | None
 
     def integer(self, cell: str) -> int:
-        """Raises ValueError, as :meth:`number` does."""
-        return parse_integer(self.numeral(cell, whole=True))
+        """Return a cell's whole number. Raises ValueError."""
+        return parse_integer(plain_number(cell, self.decimal_mark, whole=True))
 
     def number(self, cell: str) -> float:
-        return parse_number(self.numeral(cell))
-
-    def numeral(self, cell: str, whole: bool = False) -> str:
-        """A cell with a decimal point and no marks for thousands. Other text stays as it is."""
-        if one := _ONE_GROUP.fullmatch(cell):
-            if self.decimal_mark is None:
-                raise ValueError(
-                    f"the {quoted(one[1])} in {quoted(cell)} could mark thousands or decimals; "
-                    "save the numbers without marks for thousands"
-                )
-            if one[1] == self.decimal_mark:
-                return cell[:-4] if whole and cell.endswith("000") else cell.replace(",", ".")
-        if groups := _GROUPS.fullmatch(cell):
-            cell = cell.replace(groups[1], "")
-        return cell.replace(",", ".") if cell.count(",") == 1 else cell
+        """Return a cell's number. Raises ValueError."""
+        return parse_number(plain_number(cell, self.decimal_mark))
 
 
-def names_sizes(columns: Collection[str]) -> bool:
-    """Whether these columns give a shape."""
-    return len({"m", "n", "k"} & set(columns)) >= 2 or "shape" in columns or "size" in columns
+def has_header(path: Path) -> bool:
+    """Return whether a first line names sizes. Raises InputError if the file is no table's text."""
+    return _find_header(_table_text(path)) is not None
 
 
-def read_delimited(
-    path: Path,
-    is_header: Callable[[Collection[str]], bool] = names_sizes,
-    wanted: str = "the columns m, n and k",
-) -> Table:
-    """The rows under the first line whose column names satisfy ``is_header``.
+def read_delimited(path: Path) -> DelimitedTable:
+    """Return the rows under the header that names the sizes. Raises InputError.
 
     Commas, semicolons, tabs, bars or spaces part the cells. Empty rows, ``#`` comments and
-    repeats of the header are passed over. ``wanted`` describes the header in the InputError
-    for a file that has none.
+    repeats of the header are passed over.
     """
-    text = read_text(path, MAX_TABLE_BYTES)
-    if text.count("\n") > MAX_LINES:
-        raise InputError(f"{path}: more than {MAX_LINES:,} lines, which is the limit; split it")
-    header = _find_header(text, is_header)
+    text = _table_text(path)
+    header = _find_header(text)
     if header is None:
-        raise InputError(f"{path}: found no header with {wanted} in the first lines; add one")
+        raise InputError(
+            f"{path}: found no header with the columns m, n and k in the first lines; add one"
+        )
     header_line, delimiter = header
     records = _records(path, text, header_line, delimiter)
     titles = next(records)[1]
-    columns = tuple(map(column_name, titles))
+    columns = tuple(map(_column_name, titles))
     rows = [
         _row(path, line, columns, cells, delimiter)
         for line, cells in records
         if cells != titles and not _is_filler(cells, columns)
     ]
-    return Table(path, header_line, columns, rows, _decimal_mark(rows, delimiter))
+    counts, reals = _cells_in(rows, _COUNT_COLUMNS), _cells_in(rows, _REAL_COLUMNS)
+    decimal_mark = guess_decimal_mark(counts | reals, delimiter, counts)
+    return DelimitedTable(path, header_line, columns, rows, decimal_mark)
 
 
-def column_name(title: str) -> str:
+def _table_text(path: Path) -> str:
+    text = read_text(path, MAX_TABLE_BYTES)
+    if text.count("\n") > MAX_LINES:
+        raise InputError(f"{path}: more than {MAX_LINES:,} lines, which is the limit; split it")
+    return text
+
+
+def _column_name(title: str) -> str:
     name = plain_name(re.sub(r"[#*:()\[\]`]", " ", title.replace("µ", "u").replace("μ", "u")))
     # "M (rows)" is still m.
     return name[0] if re.fullmatch(r"[mnk] *[(\[].*", title.strip().lower()) else name
 
 
-def _reader(lines: Iterator[str], delimiter: str) -> Iterator[list[str]]:
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+def _single_spaced(line: str) -> str:
+    """Return a line of aligned columns as the csv module can split it at spaces."""
+    return line.replace("\t", " ").strip()
 
 
-def _find_header(text: str, is_header: Callable[[Collection[str]], bool]) -> tuple[int, str] | None:
-    """Its line and delimiter. The fullest one wins, since a title may read like a poor header."""
+def _header_score(titles: Sequence[str]) -> tuple[bool, int, int]:
+    """Return whether the titles give a shape, how many of m, n and k they name, and their count."""
+    names = set(map(_column_name, titles))
+    sizes = len(names & {"m", "n", "k"})
+    return sizes >= 2 or "shape" in names or "size" in names, sizes, len(titles)
+
+
+def _find_header(text: str) -> tuple[int, str] | None:
+    """Return the header's line number and its delimiter, or None if no line names sizes.
+
+    A title may read like a poor header. So the line with the most sizes wins, a comment loses a
+    tie, and spaces count as a delimiter only if no other does.
+    """
     found = []
     for number, line in enumerate(itertools.islice(io.StringIO(text), MAX_TITLE_LINES), 1):
-        for delimiter in _DELIMITERS if len(line) <= _LONGEST_HEADER else "":
-            names = [column_name(title) for title in next(_reader(iter([line]), delimiter), [])]
-            if is_header(names):
-                sizes = len({"m", "n", "k"} & set(names))
-                is_comment = line.lstrip().startswith("#")
-                found.append((delimiter == " ", -sizes, is_comment, number, -len(names), delimiter))
+        if len(line) > _LONGEST_HEADER:
+            continue
+        is_comment = line.lstrip().startswith("#")
+        readings = {guess_delimiter(line, _header_score): line, " ": _single_spaced(line)}
+        for delimiter, header in readings.items():
+            is_header, sizes, _ = _header_score(split_line(header, delimiter))
+            if is_header:
+                found.append((delimiter == " ", -sizes, is_comment, number, delimiter))
     if not found:
         return None
-    *_, number, _, delimiter = min(found)
+    *_, number, delimiter = min(found)
     return number, delimiter
 
 
 def _records(
     path: Path, text: str, first_line: int, delimiter: str
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line and stripped cells."""
+    """Yield each record's first line and its stripped cells, from the header on."""
     last_line = first_line - 1
     ended = False
 
@@ -142,13 +146,18 @@ def _records(
         nonlocal last_line, ended
         for line in itertools.islice(io.StringIO(text), first_line - 1, None):
             last_line += 1
-            yield line.lstrip("# ") if last_line == first_line and delimiter == " " else line
+            if delimiter != " ":
+                yield line
+            elif last_line == first_line:
+                yield _single_spaced(line.lstrip("# ")) + "\n"
+            else:
+                yield _single_spaced(line) + "\n"
         ended = True
 
     start = first_line
     unclosed = 'a cell is too long, or its quote (") is never closed'
     try:
-        for cells in _reader(lines(), delimiter):
+        for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=True):
             if ended:
                 raise InputError(f"{path}:{start}: {unclosed}")
             yield start, [cell.strip() for cell in cells]
@@ -158,9 +167,9 @@ def _records(
 
 
 def _is_filler(cells: Sequence[str], columns: Sequence[str]) -> bool:
-    """An empty row, a ruler, or a comment. A full row with a label such as ``#1`` is data."""
+    """Return whether a row is empty, a ruler or a comment. A full row labelled ``#1`` is data."""
     if cells and cells[0].startswith("#"):
-        is_label = columns[0] not in (*_SIZE_COLUMNS, "shape", "op") and cells[0][1:2] != " "
+        is_label = columns[0] not in (*_COUNT_COLUMNS, "shape", "op") and cells[0][1:2] != " "
         return not (is_label and len(cells) == len(columns))
     return all(not cell or _RULER.fullmatch(cell) for cell in cells)
 
@@ -168,6 +177,7 @@ def _is_filler(cells: Sequence[str], columns: Sequence[str]) -> bool:
 def _row(
     path: Path, line: int, columns: Sequence[str], cells: Sequence[str], delimiter: str
 ) -> TableRow:
+    """Return the cells by column. Raises InputError if they do not fit the header."""
     if any(cells[len(columns) :]) or (delimiter == " " and len(cells) != len(columns)):
         raise InputError(
             f"{path}:{line}: {len(cells)} cells under {len(columns)} column names; put quotes "
@@ -177,18 +187,6 @@ def _row(
     return TableRow(line, {column: cell for column, cell in pairs if cell})
 
 
-def _decimal_mark(rows: Sequence[TableRow], delimiter: str) -> str | None:
-    """From the cells that can be read in one way only."""
-    marks = set()
-    for column in _SIZE_COLUMNS + _NUMBER_COLUMNS:
-        for cell in {row.cells.get(column, "") for row in rows}:
-            if one := _ONE_GROUP.fullmatch(cell):
-                if column in _SIZE_COLUMNS and not cell.endswith("000"):
-                    marks.add(_OTHER_MARK[one[1]])
-            elif groups := _GROUPS.fullmatch(cell):
-                marks.add(_OTHER_MARK[groups[1]])
-            elif decimals := _DECIMALS.fullmatch(cell):
-                marks.add(decimals[1])
-    if not marks and delimiter == ",":
-        return "."
-    return marks.pop() if len(marks) == 1 else None
+def _cells_in(rows: Sequence[TableRow], columns: Sequence[str]) -> set[str]:
+    """Return the distinct cells of these columns."""
+    return {row.cells.get(column, "") for column in columns for row in rows}

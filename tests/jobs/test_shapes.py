@@ -8,7 +8,6 @@ import pytest
 from runner.cli.render import csv_text
 from runner.errors import InputError
 from runner.jobs.load import load_job, read_job_file
-from runner.jobs.shape_file import read_shape_table
 from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
@@ -51,12 +50,23 @@ RESAVED = {
 }
 
 
+@pytest.fixture
+def cases_in(write, load):
+    """The cases of a job that names a table with this content."""
+
+    def cases_in(content):
+        write("t.csv", content)
+        return list(load("shapes: [{file: t.csv}]").cases)
+
+    return cases_in
+
+
 @pytest.mark.parametrize("form", RESAVED)
-def test_a_resaved_table_gives_the_same_cases(write, form):
-    assert read_shape_table(write("t.csv", RESAVED[form])) == EXPECTED
+def test_a_resaved_table_gives_the_same_cases(cases_in, form):
+    assert cases_in(RESAVED[form]) == EXPECTED
 
 
-def test_random_tables_survive_any_dialect(write):
+def test_random_tables_survive_any_dialect(cases_in):
     rng = random.Random(2)
     for _ in range(40):
         labels = ["a,b", "x;y", 'say "hi"', "two\nlines", "#1", "größe", "NaN", "a|b", "010"]
@@ -71,7 +81,7 @@ def test_random_tables_survive_any_dialect(write):
             cells = [*row[:4], str(row[4]).replace(".", mark)]
             writer.writerow([cells[index] for index in order])
         encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-        cases = read_shape_table(write("t.csv", text.getvalue().encode(encoding)))
+        cases = cases_in(text.getvalue().encode(encoding))
         found = [[c.label, c.problem.m, c.problem.n, c.problem.k, c.problem.alpha] for c in cases]
         assert found == rows
 
@@ -99,9 +109,9 @@ def test_random_tables_survive_any_dialect(write):
         ("file\nt.csv\n", "found no header"),
     ],
 )
-def test_a_faulty_table_is_explained(write, text, cause):
+def test_a_faulty_table_is_explained(cases_in, text, cause):
     with pytest.raises(InputError) as caught:
-        read_shape_table(write("t.csv", text))
+        cases_in(text)
     assert cause in str(caught.value)
 
 
@@ -152,6 +162,6 @@ def test_the_csv_of_a_log_gives_the_cases_that_were_asked_for(write):
         ("mi300x-rocm-6.4.4.csv", 239, 239, "2341x1050x523 TT bf16"),
     ],
 )
-def test_real_tables(samples, name, rows, distinct, first):
-    problems = [case.problem for case in read_shape_table(samples / name)]
+def test_real_tables(samples, cases_in, name, rows, distinct, first):
+    problems = [case.problem for case in cases_in((samples / name).read_bytes())]
     assert (len(problems), len(set(problems)), str(problems[0])) == (rows, distinct, first)

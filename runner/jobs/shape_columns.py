@@ -1,0 +1,93 @@
+"""Finds which column of a shape table gives each setting."""
+
+from runner.jobs.delimited import DelimitedTable
+from runner.jobs.mistakes import Mistakes, Place
+from runner.jobs.rules import shape_rules
+from runner.jobs.spelling import type_name
+from runner.model.case import CASE_SETTINGS
+from runner.model.keys import KEY_TYPES
+from runner.model.problem import PROBLEM_SETTINGS
+from runner.words import closest, quoted
+
+#: What other tools call a column, by job key. The transposes and types of A and B are joined later.
+_OTHER_NAMES = {
+    "op": "operation",
+    "batch": "batch_count batchcount batches batch_size batchsize b",
+    "trans": "transpose transposes",
+    "trans_a": "transa transpose_a transposea op_a opa a_t",
+    "trans_b": "transb transpose_b transposeb op_b opb b_t",
+    "precisions": "dtype data_type datatype input_type in_type",
+    "a_type": "",
+    "b_type": "",
+    "out_type": "output_type out_dtype d_type c_type",
+    "workspace": "workspace_mib workspace_mb",
+    "label": "labels name layer",
+    "calls": "call_count count",
+    **{f"stride_{role}": f"stride{role}" for role in "abcd"},
+}
+#: The unit of a bare number, for the columns whose name has one.
+UNITS = {"workspace_mib": "MiB", "workspace_mb": "MB"}
+_LOG_KEYS = {each.job_key: each.name for each in (*PROBLEM_SETTINGS, *CASE_SETTINGS)}
+
+
+def is_logged(table: DelimitedTable) -> bool:
+    """Return whether the table holds a log's rows, as ``show`` and ``plan`` write them."""
+    return "case_id" in table.columns
+
+
+def names_types(table: DelimitedTable) -> bool:
+    """Return whether a column gives the precision."""
+    return bool({"precisions", "a_type"} & columns_by_key(table).keys())
+
+
+def columns_by_key(table: DelimitedTable) -> dict[str, str]:
+    """Return the column that is read for each job key that the table has."""
+    keys = (shape_rules().keys() - {"file", "precision", "backend"}) | _OTHER_NAMES.keys()
+    found = {}
+    for key in sorted(keys):
+        if column := next((name for name in _names_for(key) if name in table.columns), None):
+            found[key] = column
+    # A column called type may as well hold the kind of layer.
+    types = (row.cells["type"] for row in table.rows if "type" in row.cells)
+    if "precisions" not in found and "type" in table.columns and any(map(type_name, types)):
+        found["precisions"] = "type"
+    if {"m", "n", "k"} <= found.keys():
+        # Beside m, n and k these are remarks: a size in bytes, or the shape once more.
+        found = {key: column for key, column in found.items() if key not in ("size", "shape")}
+    return found
+
+
+def _names_for(key: str) -> list[str]:
+    """Return the names that a job key's column may have, in order of preference."""
+    log_key = _LOG_KEYS.get(key, key)
+    names = [key, log_key, *_OTHER_NAMES.get(key, "").split()]
+    # Where a log has both what was asked for and what ran, a job wants what was asked for.
+    if f"{log_key}_requested" in KEY_TYPES:
+        names.insert(0, f"{log_key}_requested")
+    return names
+
+
+def unread_columns(table: DelimitedTable) -> list[str]:
+    """Return the columns that give no setting, unless they are a log's results."""
+    if is_logged(table):
+        return []
+    used = columns_by_key(table).values()
+    return [column for column in table.columns if column and column not in used]
+
+
+def check_header(table: DelimitedTable, mistakes: Mistakes) -> None:
+    """Report repeated columns, and those that seem misspelt, whose setting would be lost."""
+    place, columns = Place(table.path, table.header_line), columns_by_key(table)
+    for column in columns.values():
+        if table.columns.count(column) > 1:
+            mistakes.add(place, f"the column {quoted(column)} is repeated; keep one")
+    absent = [
+        key
+        for key in shape_rules()
+        if key != "file" and key not in columns and f"{key}s" not in columns
+    ]
+    for column in unread_columns(table):
+        if column not in ("size", "shape") and (guess := closest(column, absent, 0.8)):
+            mistakes.add(
+                place, f"unknown column {quoted(column)}; did you mean {guess}? If not, rename it"
+            )
