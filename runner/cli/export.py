@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,14 +9,12 @@ from runner.cli.import_ import refuse_to_replace, stated_arch
 from runner.cli.terminal import emit, say, warn
 from runner.errors import InputError
 from runner.files import publish
+from runner.formats.base import Destination, Exported
+from runner.formats.exporting import export_case, export_table
 from runner.formats.registry import CASE_WRITERS, TABLE_WRITERS
-from runner.model.rows import Row
-from runner.words import counted
-
-if TYPE_CHECKING:
-    from runner.formats.base import Destination, Exported
-
-_LISTED_ROWS = 20
+from runner.formats.tunableop_writer import read_example
+from runner.logs.read import SUFFIXES
+from runner.words import counted, quoted
 
 
 @click.command("export")
@@ -73,116 +70,44 @@ def command(
 
     What the format cannot hold is listed, and so is what a bench would run differently.
     """
-    from runner.logs.read import SUFFIXES
-
     if output:
-        is_log = output.name.lower().endswith(SUFFIXES)
-        refuse_to_replace(output, force and not is_log, can_force=not is_log)
+        refuse_to_replace(output, force, is_log=output.name.lower().endswith(SUFFIXES))
     if (like or validators) and to != "tunableop":
         raise InputError("--like and --validator are for --to tunableop.")
     if to in TABLE_WRITERS:
         if case_id:
             raise InputError(f"--case picks from a log, and --to {to} is for a tuning table.")
         destination = _destination(stated_arch(arch), libraries, like, validators)
-        exported = _export_table(source, to, destination, verbose)
+        exported = export_table(source, to, destination, warn, list_all=verbose)
     elif arch or libraries or (not to and not case_id and source.suffix.lower() == ".json"):
         raise InputError(f"for a tuning table, choose a format: --to {', '.join(TABLE_WRITERS)}")
     else:
-        exported = _export_case(source, case_id, to)
-    if output:
-        publish(output, exported.text)
-        say(f"wrote {output}" + f": {counted(exported.held, 'row')}" * bool(exported.held))
-    else:
+        exported = export_case(source, case_id, to, warn)
+    _print(exported, output)
+
+
+def _print(exported: Exported, output: Path | None) -> None:
+    """Write the text to ``output`` or to standard output, and then the notes on it."""
+    if output is None:
         emit(exported.text)
+    else:
+        publish(output, exported.text)
+        rows = f": {counted(exported.held, 'row')}" if exported.held else ""
+        say(f"wrote {output}{rows}")
     for note in exported.notes:
         say(f"note: {note}")
 
 
-def _export_case(source: Path, case_id: str | None, to: str | None) -> "Exported":
-    from runner.logs.runs import gather
-    from runner.model.rows import case_from_row
-
-    prefix = (case_id or "").strip().lower()
-    found = gather(
-        [source], lambda log: [r for r in log.results if r["case_id"].startswith(prefix)]
-    )
-    for message in found.warnings:
-        warn(message)
-    row = _chosen(
-        [row | {"seed": run.seed} for run, rows in found.runs for row in rows], source, prefix
-    )
-    try:
-        case_from_row(row)
-    except (KeyError, TypeError, IndexError, InputError) as error:
-        raise InputError(
-            f"{source}: the record of case {row['case_id']} is incomplete ({error})."
-        ) from None
-    bench = f"{row.get('backend')}-bench"
-    if to is None and bench in CASE_WRITERS:
-        try:
-            return CASE_WRITERS[bench](row)
-        except InputError:
-            pass  # The case was unsupported by that library. A job can still hold it.
-    return CASE_WRITERS[to or "job"](row)
-
-
-def _chosen(rows: Sequence[Row], source: Path, prefix: str) -> Row:
-    """Of one case's results, the latest that went wrong, since this is for a bug report."""
-    from runner.model.naming import precision_text, shape_text
-    from runner.model.outcomes import is_finding
-
-    cases = {row["case_id"]: row for row in rows}
-    listing = f"`gemm-runner show {source} --format csv` lists each case_id."
-    if not cases:
-        what = f"no case_id starts with {prefix!r}" if prefix else "there is no result"
-        raise InputError(f"{source}: {what}. {listing}")
-    if len(cases) > 1:
-        lines = [
-            f"  {key}  {shape_text(row)} {precision_text(row)} {row.get('backend')} {row['status']}"
-            for key, row in list(cases.items())[:_LISTED_ROWS]
-        ]
-        start = f"start with {prefix!r}" if prefix else "are logged"
-        head = f"{source}: {len(cases):,} cases {start}. Choose one with --case ID:"
-        raise InputError("\n".join([head, *lines, *[listing] * (len(cases) > _LISTED_ROWS)]))
-    return max(reversed(rows), key=is_finding)
-
-
 def _destination(
     arch: str | None, libraries: tuple[str, ...], like: Path | None, pairs: Sequence[str]
-) -> "Destination":
-    from runner.formats.base import Destination
-    from runner.formats.tunableop import read_example
-    from runner.text import open_lines
-
-    validators, example_rows = read_example(open_lines(like)) if like else ({}, "")
-    if like and not validators:
-        raise InputError(f"{like} has no Validator rows. Give a tunableop_results file.")
+) -> Destination:
+    """Return what the flags say of the software that will read the file."""
+    validators, example_rows = read_example(like) if like else ({}, "")
     for pair in pairs:
         key, _, value = pair.partition("=")
         if not (key and value and pair.isprintable()) or "," in pair:
-            raise InputError(f"--validator is {pair!r}. Write KEY=VALUE, as in PT_VERSION=2.9.1")
+            raise InputError(
+                f"--validator is {quoted(pair)}. Write KEY=VALUE, as in PT_VERSION=2.9.1"
+            )
         validators[key.upper()] = value
     return Destination(arch, libraries, validators, example_rows)
-
-
-def _export_table(source: Path, to: str, destination: "Destination", verbose: bool) -> "Exported":
-    from runner.model.naming import precision_text, shape_text
-    from runner.model.rows import problem_row
-    from runner.planning.tuning_db import read_tuning_table
-
-    table = read_tuning_table(source)
-    exported = TABLE_WRITERS[to](table.tuned, destination)
-    by_reason: dict[str, list[str]] = {}
-    for problem, reason in exported.left_out:
-        row = problem_row(problem)
-        by_reason.setdefault(reason, []).append(f"{shape_text(row)} {precision_text(row)}")
-    for reason, names in by_reason.items():
-        shown = names if verbose else names[:_LISTED_ROWS]
-        rest = [f"and {len(names) - len(shown):,} more; --verbose lists them"] * (shown != names)
-        warn("\n  ".join([f"{counted(len(names), 'row')} left out: {reason}", *shown, *rest]))
-    if others := len(table.splits) + len(table.blocks):
-        warn(f"{counted(others, 'row')} left out: libCEED's splits and block sizes name no kernel")
-    if not exported.held:
-        raise InputError(f"{source} has no row that {to} can hold, so nothing was written.")
-    exported.notes.append("a file that does not suit its reader is ignored silently; check its use")
-    return exported

@@ -1,9 +1,12 @@
-"""What every format's reader is given, and what it gives back."""
+"""What a format's reader or writer is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
+from runner.errors import UnknownNameError
+from runner.formats.remarks import Remarks
 from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import Problem
@@ -12,26 +15,32 @@ from runner.model.tuning import BlockRow, SplitRow, TunedRow
 
 #: What an import makes.
 Target = Literal["job", "log", "table"]
+#: The problems of tuning rows that a file cannot hold, each with the reason.
+LeftOut = list[tuple[Problem, str]]
 
 # A model's log has a few thousand distinct lines. This many take some 60 MB.
 _REMEMBERED_LINES = 40_000
 
 
 class LineError(Exception):
-    """This line describes a call that cannot be imported. The message is the reason."""
+    """A line describes a call that cannot be imported. The message is the reason."""
 
 
 class FileError(Exception):
-    """This line shows that the whole file cannot be imported."""
+    """A line shows that the whole file cannot be imported."""
+
+
+#: The errors for which one line is skipped, and the rest of its file is still read.
+LINE_ERRORS = (LineError, SettingError, UnknownNameError)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Entry:
-    """What one line says. Entries compare by identity, which makes counting repeats cheap."""
+    """One call, result or tuning row. Entries compare by identity, so repeats count cheaply."""
 
     #: None for a tuning row that describes no GEMM.
     case: Case | None
-    #: Where the case differs from the line.
+    #: Where the case differs from what the file says.
     notes: tuple[str, ...] = ()
     #: For a log: what is known of the measurement, under a result's keys.
     measured: Mapping[str, Any] | None = None
@@ -53,7 +62,7 @@ class Lines:
     def __init__(self, numbered: Iterator[tuple[int, str]]) -> None:
         self._numbered = numbered
         self._ahead: tuple[int, str] | None = None
-        #: Of the line that was taken last.
+        #: The number of the line that was taken last.
         self.number = 0
 
     def __iter__(self) -> Iterator[str]:
@@ -63,10 +72,12 @@ class Lines:
             yield line
 
     def peek(self) -> str | None:
+        """Return the next line without taking it, or None at the end."""
         self._ahead = self._ahead or next(self._numbered, None)
         return self._ahead[1] if self._ahead else None
 
     def take_if(self, wanted: Callable[[str], object]) -> str | None:
+        """Take and return the next line if it is wanted. Otherwise leave it, and return None."""
         line = self.peek()
         if self._ahead is None or line is None or not wanted(line):
             return None
@@ -76,29 +87,57 @@ class Lines:
 
 @dataclass(slots=True)
 class Context:
-    """The file being read."""
+    """A file that is being read line by line."""
 
     lines: Lines
     target: Target
     stated: Stated
     #: The line that the current entry is reported under. A reader may move it on.
     line: int = 0
-    #: The latest entry of any format: a bench's command says what its output leaves out.
+    #: The latest entry of any format. A bench's command says what its output leaves out.
     previous: Entry | None = None
 
 
-#: Takes each line in turn. Gives None for one that is no entry of its format.
+#: Is given each line in turn, and returns None for one that is no entry of its format.
 Reader = Callable[[str], Entry | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Format:
+class LineFormat:
+    """A format whose entries may stand among other lines, and among those of other formats."""
+
     name: str
     #: Makes a reader for one file.
     reader: Callable[[Context], Reader]
     targets: tuple[Target, ...] = ("job",)
     #: Whether a file may show its calls as commands too, as with ROCBLAS_LAYER=6.
     repeats_commands: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A file that is read whole. It is a regular file, so it may be opened several times."""
+
+    path: Path
+    target: Target
+    stated: Stated
+    #: Where its reader reports the lines that it skips.
+    remarks: Remarks
+
+
+@dataclass(frozen=True, slots=True)
+class DocumentFormat:
+    """A format that takes up a whole file."""
+
+    name: str
+    #: Returns whether the file has this format.
+    recognises: Callable[[Document], bool]
+    #: Yields each entry with its line. Raises InputError if the file has mistakes.
+    read: Callable[[Document], Iterable[tuple[int, Entry]]]
+    #: True if other formats can pass for it, so that it is tried only where no line format fits.
+    is_last_resort: bool = False
+    #: For each target, how the message about a file with nothing to import describes it.
+    sought: Mapping[Target, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,10 +157,9 @@ class Exported:
     """A file or a command for another tool."""
 
     text: str
-    #: The tuning rows that it holds.
+    #: How many tuning rows it holds.
     held: int = 0
-    #: What the format cannot hold, and why.
-    left_out: list[tuple[Problem, str]] = field(default_factory=list)
+    left_out: LeftOut = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -136,6 +174,6 @@ class Remembered(dict[str, Entry | str]):
             self.clear()
         try:
             self[text] = self._parse(text)
-        except (LineError, SettingError) as error:
+        except LINE_ERRORS as error:
             self[text] = str(error)
         return self[text]

@@ -8,8 +8,9 @@ import re
 from functools import partial
 
 from runner.formats import hipblaslt, rocblas
-from runner.formats.base import Context, Entry, FileError, Format, LineError, Lines, Reader
-from runner.formats.fields import PROBLEM_KEYS, Fields, key_name, shown
+from runner.formats.base import Context, Entry, FileError, LineError, LineFormat, Lines, Reader
+from runner.formats.fields import CALL_KEYS, Fields, key_name
+from runner.words import quoted
 
 _INCLUDE = re.compile(r"include\s*:\s*(\S+\.ya?ml)")
 _FLOW_START = re.compile(r"-\s*\{")
@@ -29,6 +30,7 @@ def _reader(context: Context) -> Reader:
 
 
 def _read(lines: Lines, line: str) -> Entry | None:
+    """Return the entry that starts on this line, taking the further lines that it has."""
     if ":" not in line:
         return None
     if line.startswith(("include", "Tests:")):
@@ -60,6 +62,7 @@ def _read(lines: Lines, line: str) -> Entry | None:
 
 
 def _refuse_suite(line: str, lines: Lines) -> None:
+    """Raise FileError if this line shows the file to be one of the vendors' test suites."""
     advice = (
         "Run it with ROCBLAS_LAYER=2 or HIPBLASLT_LOG_MASK=32, and import that log or the results."
     )
@@ -70,6 +73,7 @@ def _refuse_suite(line: str, lines: Lines) -> None:
 
 
 def _fields(text: str) -> Fields:
+    """Return the keys and values of an entry's ``key: value, key: value``."""
     if "[" in text or "{" in text:
         raise LineError("it holds a list, as a test suite does; write one entry a problem")
     values: dict[str, str] = {}
@@ -77,11 +81,11 @@ def _fields(text: str) -> Fields:
         written, colon, value = (part.strip().strip("\"'") for part in item.partition(":"))
         key = key_name(written)
         if key and not colon:
-            raise LineError(f"{shown(written)} has no key; is there a comma inside a number?")
-        if key in PROBLEM_KEYS and not value:
-            raise LineError(f"{shown(written)} has no value")
+            raise LineError(f"{quoted(written)} has no key; is there a comma inside a number?")
+        if key in CALL_KEYS and not value:
+            raise LineError(f"{quoted(written)} has no value")
         if key and value and values.setdefault(key, value) != value:
-            raise LineError(f"{shown(written)} is given twice, with different values")
+            raise LineError(f"{quoted(written)} is given twice, with different values")
     return Fields(values.items())
 
 
@@ -101,4 +105,4 @@ def _entry(fields: Fields, is_rocblas: bool) -> Entry:
     return rocblas.rocblas_entry(fields, "record")
 
 
-FORMAT = Format("profile YAML", _reader, repeats_commands=True)
+FORMAT = LineFormat("profile YAML", _reader, repeats_commands=True)

@@ -1,13 +1,20 @@
-"""The output of rocblas-bench and hipblaslt-bench, and hipBLASLt's tuning file, by column name.
+"""Reads the output of both benches, and hipBLASLt's tuning file, by column name.
 
 Each is a banner, then a header line and a value line for every problem. The columns differ from
 one version to the next, and even within a file.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from runner.formats.base import Context, Entry, Format, LineError, Stated
+from runner.formats.base import Context, Entry, LineError, LineFormat
+from runner.formats.bench_columns import (
+    Header,
+    fill_types,
+    parse_header,
+    rocblas_function,
+    without_prefix,
+)
 from runner.formats.builds import (
     arch_of,
     hipblaslt_build,
@@ -17,16 +24,14 @@ from runner.formats.builds import (
     version_of,
 )
 from runner.formats.cells import row_fields, split_cells
-from runner.formats.fields import VENDOR_TYPES, Fields, key_name, real_number
+from runner.formats.fields import Fields, real_number
 from runner.formats.hipblaslt import has_own_d_stride, hipblaslt_entry
 from runner.formats.limits import checked_time_us
 from runner.formats.rocblas import rocblas_entry
-from runner.jobs.marks import guess_delimiter
 from runner.model.case import Case
 from runner.model.rows import Row
 from runner.model.tuning import EMPTY_REVISION, TunedRow
 
-_SPEED_COLUMN = re.compile(r"(rocblas|hipblaslt)[-_ ](?:gflops|gb/s)", re.IGNORECASE)
 _CANDIDATE = re.compile(r"\[([0-9]{1,6})\]:?\s*\"?transa", re.IGNORECASE)
 _DEVICE = re.compile(r"Device ID 0 ?: (.{0,100}?) ?\b(gfx[0-9a-f]+)")
 _VERSION = re.compile(r"(rocblas|hipblaslt|hipblaslt git|git) version: *([\w.+-]*)", re.IGNORECASE)
@@ -34,24 +39,17 @@ _DETAIL = re.compile(r"\s*--\s*(solution index|solution name|kernel name): *(\S*
 _VALUES = re.compile(r"""[\s"]*+(?:\w++[ "]*+[,;\t][\s"]*+){0,7}[NTC][ "]*+[,;\t]""", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
-class _Header:
-    backend: str
-    columns: list[str]
-    delimiter: str
-    #: Whether something stands before the first name, and so perhaps before the first value.
-    has_prefix: bool
-
-
 class _Reader:
+    """Reads one file. It remembers the latest header, and what the banner has said."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.header: _Header | None = None
+        self.header: Header | None = None
         self.banner: dict[str, str] = {}
         self.last: Entry | None = None
 
     def __call__(self, line: str) -> Entry | None:
-        if header := _header(line):
+        if header := parse_header(line):
             self.header = header
             if line_of_values := self._next_values():
                 return self._entry(self._best(line, line_of_values))
@@ -65,14 +63,15 @@ class _Reader:
         return None
 
     def _is_values(self, line: str) -> bool:
-        """Whole, or cut short but starting as values do."""
+        """Return whether the line holds the header's values, even if it is cut short."""
         assert self.header
-        if self.header.delimiter not in line or _header(line):
+        if self.header.delimiter not in line or parse_header(line):
             return False
         cells = split_cells(line, self.header.delimiter)
         return len(cells) == len(self.header.columns) or bool(_VALUES.match(line))
 
     def _next_values(self) -> str | None:
+        """Take and return the line of values that follows a header, or None if none does."""
         lines = self.context.lines
         while lines.take_if(_is_aside) is not None:
             pass
@@ -82,10 +81,11 @@ class _Reader:
         return line
 
     def _fields(self, line: str) -> Fields:
+        """Return a line's values, with the solution and kernel that the next lines may name."""
         assert self.header
         first, *others = split_cells(line, self.header.delimiter)
         if self.header.has_prefix:
-            first = _without_prefix(first)
+            first = without_prefix(first)
         fields = row_fields(self.header.columns, [first, *others], self.header.delimiter)
         while detail := self.context.lines.take_if(_DETAIL.match):
             name, value = _DETAIL.findall(detail)[0]
@@ -93,7 +93,7 @@ class _Reader:
         return fields
 
     def _best(self, header_line: str, values: str) -> Fields:
-        """A search prints [0], [1] and so on for one problem, then the winner again."""
+        """Return the fastest row of a search, which prints [0], [1] and so on, then a winner."""
         lines, found = self.context.lines, [self._fields(values)]
         while _CANDIDATE.search(header_line):
             while lines.take_if(_is_aside) is not None:
@@ -102,7 +102,7 @@ class _Reader:
             number = _CANDIDATE.search(lines.peek() or "")
             if not number or not (winner or int(number[1])):
                 break
-            self.header = _header(lines.take_if(bool) or "") or self.header
+            self.header = parse_header(lines.take_if(bool) or "") or self.header
             if more := self._next_values():
                 found.append(self._fields(more))
         best = min(reversed(found), key=_time_or_infinity)
@@ -116,9 +116,9 @@ class _Reader:
         previous = context.previous
         command = previous.case if previous and previous is not self.last else None
         if backend == "rocblas":
-            fields.values.setdefault("function", _rocblas_function(fields))
+            fields.values.setdefault("function", rocblas_function(fields))
         if "a_type" not in fields:
-            _fill_types(fields, backend, command, context.stated)
+            fill_types(fields, backend, command, context.stated)
         if backend == "rocblas":
             entry = rocblas_entry(fields, "record")
         else:
@@ -136,7 +136,7 @@ class _Reader:
         return entry
 
     def _origin(self, fields: Fields, backend: str) -> Row:
-        """Where it ran, and which kernel."""
+        """Return the keys that say where a result ran, and with which kernel."""
         stated, banner = self.context.stated, self.banner
         index = None
         if fields.word("solution_index"):
@@ -145,8 +145,7 @@ class _Reader:
             library = rocblas_build(banner.get("rocblas", ""))
         else:
             library = self._hipblaslt_build()
-        only_revision = stated.library and revision_of(library) == revision_of(stated.library)
-        if stated.library and (not library or (only_revision and not version_of(library))):
+        if stated.library and _says_less(library, stated.library):
             library = stated.library
         return {
             "backend": backend,
@@ -158,16 +157,16 @@ class _Reader:
         }
 
     def _hipblaslt_build(self) -> str:
-        """The version and the git revision, as far as the banner gives them."""
-        version, revision = (
-            hipblaslt_build(self.banner.get("hipblaslt", "")),
-            self.banner.get("git"),
-        )
+        """Return the version and the git revision, as far as the banner gives them."""
+        version = hipblaslt_build(self.banner.get("hipblaslt", ""))
+        revision = self.banner.get("git")
         if revision is None:
             return version
         if version:
             return f"{version}-{revision}"
-        return revision or (EMPTY_REVISION if self.context.target == "table" else "")
+        if not revision and self.context.target == "table":
+            return EMPTY_REVISION
+        return revision
 
     def _measured(self, fields: Fields, backend: str) -> Row:
         origin = self._origin(fields, backend)
@@ -188,25 +187,13 @@ class _Reader:
         )
 
 
-def _header(line: str) -> _Header | None:
-    speed = ("lops" in line or "LOPS" in line or "B/s" in line) and _SPEED_COLUMN.search(line)
-    if not speed:
-        return None
-    delimiter = guess_delimiter(line.strip())
-    cells = split_cells(line, delimiter)
-    columns = [key_name(cell) for cell in [_without_prefix(cells[0]), *cells[1:]]]
-    # Without the transposes, m, n and k head a table of someone's own.
-    if "us" not in columns or ("transa" not in columns and {"m", "n", "k"} <= set(columns)):
-        return None
-    return _Header(speed[1].lower(), columns, delimiter, _without_prefix(cells[0]) != cells[0])
-
-
-def _without_prefix(cell: str) -> str:
-    """Without a solution's number, or the rank or time that a launcher puts before each line."""
-    return re.split(r'[\s:\]"]', cell.rstrip('"'))[-1]
+def _says_less(build: str, stated: str) -> bool:
+    """Return whether a banner names no build, or only the git revision of the stated one."""
+    return not build or (not version_of(build) and revision_of(build) == revision_of(stated))
 
 
 def _is_aside(line: str) -> bool:
+    """Return whether the line is empty, or a message that a bench prints among its results."""
     return not line.strip(',;\t "') or line.startswith(("rocBLAS info", "rocblas-bench INFO"))
 
 
@@ -217,43 +204,4 @@ def _time_or_infinity(fields: Fields) -> float:
         return float("inf")
 
 
-def _rocblas_function(fields: Fields) -> str:
-    """By default rocblas-bench does not name the function, but its columns show it."""
-    shape = {key for key in ("uplo", "transa", "transb", "m", "n", "k") if key in fields}
-    batching = "_strided_batched" if "stride_a" in fields else ""
-    batching = batching or ("_batched" if fields.word("batch_count", "1") != "1" else "")
-    if shape == {"transa", "transb", "m", "n", "k"}:
-        return f"gemm{batching}{'_ex' if 'ldd' in fields else ''}"
-    if shape == {"transa", "transb", "m", "n"} and "ldc" in fields:
-        return f"geam{batching}"
-    if shape == {"uplo", "transa", "n", "k"} and "ldc" in fields and "ldb" not in fields:
-        return f"syrk{batching}"
-    raise LineError("the result of another BLAS function")
-
-
-def _fill_types(fields: Fields, backend: str, command: Case | None, stated: Stated) -> None:
-    """rocblas-bench prints no types by default, and early hipblaslt-bench only the output's."""
-    sizes = [fields.integer(key, 0) for key in "nk"]
-    if command and sizes == [command.problem.n, command.problem.k]:
-        precision = command.problem.precision
-    elif stated.precision:
-        precision = stated.precision
-    elif "d_type" in fields:
-        fields.values["precision"] = fields.values["d_type"]
-        fields.notes.append("only the output's type is given; the inputs were taken to be the same")
-        return
-    else:
-        guess = "complex64" if fields.word("alpha").startswith("(") else "fp32"
-        guess = guess if backend == "rocblas" else "fp16"
-        fields.values["precision"] = VENDOR_TYPES[guess]
-        fields.notes.append(
-            f"the results name no type, so {guess} was assumed; if that is wrong, give --precision"
-        )
-        return
-    for key, name in (("a", precision.a_type), ("b", precision.b_type), ("d", precision.out_type)):
-        fields.values.setdefault(f"{key}_type", VENDOR_TYPES[name])
-    fields.values.setdefault("compute_type", VENDOR_TYPES[precision.compute_type])
-    fields.values["math_mode"] = "1" if precision.compute_type == "tf32" else "0"
-
-
-FORMAT = Format("bench results", _Reader, ("job", "log", "table"), repeats_commands=True)
+FORMAT = LineFormat("bench results", _Reader, ("job", "log", "table"), repeats_commands=True)

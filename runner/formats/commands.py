@@ -2,17 +2,36 @@
 
 from collections.abc import Mapping
 
-from runner.model.case import Case
+from runner.errors import InputError
+from runner.formats.vocabulary import Vocabulary, settings_text
+from runner.jobs.write import stored_roles
+from runner.model.case import CASE_ID, Case
+from runner.model.problem import Problem
 from runner.model.rows import Row
 
 # The benches' default, hpl, is uniform. Only later hipblaslt-bench has a normal distribution.
-_INITIALIZATIONS = {"integers": "rand_int", "zeros": "zero"}
+_INITIALIZATIONS = {"normal": None, "uniform": None, "integers": "rand_int", "zeros": "zero"}
+#: The choices of a case for which the commands have options, by setting.
+_KNOWN_CHOICES = {
+    "fill": tuple(_INITIALIZATIONS),
+    "memory": ("device", "managed"),
+    "cache": ("cold", "hot"),
+}
+
+
+def refuse_unknown(program: str, vocabulary: Vocabulary, problem: Problem, other: str) -> None:
+    """Raise InputError if the command cannot say the problem. ``other`` is the bench to try."""
+    if unknown := vocabulary.unknown_part(problem):
+        raise InputError(
+            f"{program} cannot run {problem}: it has no way to say {unknown}. "
+            f"Try --to {other}, or use --to job."
+        )
 
 
 def shared_options(row: Row, case: Case) -> dict[str, object]:
+    """Return the options that both benches spell alike, for :func:`command_text`."""
     problem = case.problem
-    sizes = {"gemm": "mnk", "syrk": "nk", "geam": "mn"}[problem.op]
-    operands = {"gemm": "abcd", "syrk": "ac", "geam": "abc"}[problem.op]
+    sizes, operands = problem.operation.sizes, stored_roles(problem.operation)
     options: dict[str, object] = {f"-{size}": getattr(problem, size) for size in sizes}
     options |= {f"--ld{name}": problem.layout(name).ld for name in operands}
     if problem.batch > 1:
@@ -29,13 +48,18 @@ def shared_options(row: Row, case: Case) -> dict[str, object]:
     }
 
 
+def copies_rotated(row: Row, case: Case) -> int:
+    """Return how many copies of its operands the case went through, to keep the cache cold."""
+    return 1 if case.is_hot else row.get("copies") or 1
+
+
 def ran_without_tf32(row: Row) -> bool:
-    """Whether the case asked for TF32 and got fp32. Both benches are stricter than that."""
+    """Return whether the case asked for TF32 and got fp32. Both benches refuse to do that."""
     return "tf32_as_fp32" in (row.get("flags") or ())
 
 
-def shared_notes(row: Row, backend: str, names_index: bool) -> list[str]:
-    """Where the command differs from what was logged."""
+def shared_notes(row: Row, case: Case, backend: str, names_index: bool) -> list[str]:
+    """Return notes on where the command for ``backend`` differs from what was logged."""
     notes = []
     if row.get("backend") != backend:
         notes.append(f"the case was logged with {row.get('backend')}; the command runs {backend}")
@@ -46,11 +70,20 @@ def shared_notes(row: Row, backend: str, names_index: bool) -> list[str]:
         notes.append(f"the case split n into batches of {row['n_batch']}; the command does not")
     if row.get("workspace_bytes") == 0:
         notes.append("the bench cannot be told to use no workspace; it takes its default")
+    unknown = CASE_ID.later_settings(case)
+    for name, choices in _KNOWN_CHOICES.items():
+        if getattr(case, name) not in choices:
+            unknown[name] = getattr(case, name)
+    if unknown:
+        notes.append(f"the case had {settings_text(unknown)}, which the command does not say")
     return notes
 
 
 def command_text(program: str, options: Mapping[str, object]) -> str:
-    """True is a bare switch, and None and False are left out. No value needs quoting."""
+    """Return the command line. True is a bare switch, and None and False are left out.
+
+    No value needs quoting.
+    """
     words = [program]
     for option, value in options.items():
         if value is True:

@@ -3,20 +3,28 @@
 import re
 from typing import Any
 
-from runner.formats.base import Context, Entry, Format, LineError, Reader, Remembered
-from runner.formats.fields import precision_of, real_number, shown, whole_number
+from runner.formats.base import Context, Entry, LineError, LineFormat, Reader, Remembered
+from runner.formats.fields import precision_of, real_number, whole_number
 from runner.formats.hipblaslt import common_scaling
 from runner.formats.limits import checked_problem
 from runner.model.case import Case
+from runner.words import quoted
 
 _CALL = re.compile(r"\[Trace\]\[cublasLt[A-Za-z0-9]*Matmul\]")
 _ADDRESS = re.compile(r"=0[Xx][0-9A-Fa-f]{2,}+")
 _GROUP = re.compile(r"\b(\w+)=\[([^\[\]]*)")
 _PAIR = re.compile(r"\b(\w+)=([^\s\[\]]+)")
 _TYPES = {
-    **{"R_64F": "fp64", "R_32F": "fp32", "R_16F": "fp16", "R_16BF": "bf16"},
-    **{"C_32F": "complex64", "C_64F": "complex128", "R_8I": "int8", "R_32I": "int32"},
-    **{"R_8F_E4M3": "fp8_ocp", "R_8F_E5M2": "bf8_ocp"},
+    "R_64F": "fp64",
+    "R_32F": "fp32",
+    "R_16F": "fp16",
+    "R_16BF": "bf16",
+    "C_32F": "complex64",
+    "C_64F": "complex128",
+    "R_8I": "int8",
+    "R_32I": "int32",
+    "R_8F_E4M3": "fp8_ocp",
+    "R_8F_E5M2": "bf8_ocp",
 }
 _COMPUTE_TYPES = {"64F": "fp64", "32F": "fp32", "16F": "fp16", "32I": "int32"}
 _LEFT_OUT = {
@@ -44,6 +52,7 @@ def _reader(context: Context) -> Reader:
 
 
 def _entry(text: str) -> Entry:
+    """Return the call that a trace line describes after its function's name."""
     groups = {name: dict(_PAIR.findall(inside)) for name, inside in _GROUP.findall(text)}
     beta = dict(_PAIR.findall(text)).get("beta")
     if beta is None or not groups.keys() >= {"Adesc", "Bdesc", "Ddesc", "computeDesc"}:
@@ -57,20 +66,18 @@ def _entry(text: str) -> Entry:
         stored["c"] = stored["d"]
     a, b, out = (_type(stored[name]) for name in "abd")
     precision = precision_of(a, b, out, _compute_type(compute, a, notes))
-    letters = [_operation(compute, name) for name in "ab"]
-    # An operand in the other order than the output's is the transpose of one in that order.
-    turned = [orders[name] != orders["d"] for name in "ab"]
-    if precision.is_complex and ("C", True) in zip(letters, turned, strict=True):
-        raise LineError("a conjugate without a transpose")
-    trans = [("T" if x == "N" else "N") if t else x for x, t in zip(letters, turned, strict=True)]
-    row_major = orders["d"] == "ORDER_ROW"
+    letters = {role: _transpose(compute, role) for role in "ab"}
+    trans = "".join(
+        _in_output_order(letter, orders[role] == orders["d"], precision.is_complex)
+        for role, letter in letters.items()
+    )
     problem = checked_problem(
         precision=precision,
         m=_number(stored["d"], "rows"),
         n=_number(stored["d"], "cols"),
-        k=_number(stored["a"], "cols" if letters[0] == "N" else "rows"),
-        trans="".join(trans),
-        layout="row" if row_major else "column",
+        k=_number(stored["a"], "cols" if letters["a"] == "N" else "rows"),
+        trans=trans,
+        layout="row" if orders["d"] == "ORDER_ROW" else "column",
         epilogue=_epilogue(compute, notes),
         scaling=common_scaling({_scaling(compute, name) for name in "ab"}, notes),
         **_beta(beta, notes),
@@ -81,6 +88,7 @@ def _entry(text: str) -> Entry:
 
 
 def _is_set(settings: _Settings, key: str) -> bool:
+    """Return whether a pointer, a flag or an offset is given, and is not 0."""
     return settings.get(key, "0").upper() not in ("0", "0X0")
 
 
@@ -91,7 +99,7 @@ def _number(layout: _Settings, key: str) -> int:
 def _type(layout: _Settings) -> str:
     name = layout.get("type", "")
     if name not in _TYPES:
-        raise LineError(f"{shown(name)} is a type that gemm-runner does not run")
+        raise LineError(f"{quoted(name)} is a type that gemm-runner does not run")
     return _TYPES[name]
 
 
@@ -99,19 +107,28 @@ def _compute_type(compute: _Settings, a_type: str, notes: list[str]) -> str:
     name = compute.get("computeType", "")
     width, _, mode = name.removeprefix("COMPUTE_").partition("_")
     if width not in _COMPUTE_TYPES:
-        raise LineError(f"the compute type {shown(name)} is unknown")
+        raise LineError(f"the compute type {quoted(name)} is unknown")
     if mode == "FAST_TF32":
         return "tf32"
     if mode not in ("", "PEDANTIC") and a_type in ("fp32", "fp64"):
-        notes.append(f"the compute type {shown(name)} became plain {_COMPUTE_TYPES[width]}")
+        notes.append(f"the compute type {quoted(name)} became plain {_COMPUTE_TYPES[width]}")
     return _COMPUTE_TYPES[width]
 
 
-def _operation(compute: _Settings, operand: str) -> str:
+def _transpose(compute: _Settings, operand: str) -> str:
     name = compute.get(f"trans{operand}", "OP_N")
     if name not in ("OP_N", "OP_T", "OP_C"):
-        raise LineError(f"trans{operand} is {shown(name)}, not OP_N, OP_T or OP_C")
+        raise LineError(f"trans{operand} is {quoted(name)}, not OP_N, OP_T or OP_C")
     return name[-1]
+
+
+def _in_output_order(letter: str, same_order: bool, is_complex: bool) -> str:
+    """Return an input's transpose. A matrix in the other order than the output is its transpose."""
+    if same_order:
+        return letter
+    if letter == "C" and is_complex:
+        raise LineError("a conjugate without a transpose")
+    return "T" if letter == "N" else "N"
 
 
 def _beta(text: str, notes: list[str]) -> dict[str, Any]:
@@ -123,6 +140,7 @@ def _beta(text: str, notes: list[str]) -> dict[str, Any]:
 
 
 def _storage(stored: dict[str, _Settings], notes: list[str]) -> dict[str, Any]:
+    """Return the batch count, and every leading dimension and stride."""
     batch = whole_number("batchCount", stored["d"].get("batchCount", "1"))
     pointers = any("POINTER" in layout.get("batchMode", "") for layout in stored.values())
     if pointers and batch > 1:
@@ -147,7 +165,7 @@ def _epilogue(compute: _Settings, notes: list[str]) -> str:
     if parts & {"DRELU", "DGELU", "BGRAD", "BGRADA", "BGRADB"}:
         raise LineError("a gradient epilogue")
     if not parts <= {"DEFAULT", "BIAS", "RELU", "GELU", "AUX"} or parts >= {"RELU", "GELU"}:
-        raise LineError(f"the epilogue {shown(name)} is unknown")
+        raise LineError(f"the epilogue {quoted(name)} is unknown")
     if "AUX" in parts:
         notes.append("the auxiliary output was left out")
     return "_".join(part for part in ("bias", "relu", "gelu") if part.upper() in parts) or "none"
@@ -162,4 +180,4 @@ def _scaling(compute: _Settings, operand: str) -> str:
     return "tensor" if _is_set(compute, f"{operand}ScalePointer") else "none"
 
 
-FORMAT = Format("cuBLASLt trace", _reader)
+FORMAT = LineFormat("cuBLASLt trace", _reader)

@@ -1,15 +1,16 @@
 """A call's arguments as the vendors' tools name and spell them, whatever the syntax around them."""
 
-import difflib
 import math
 import re
 from collections.abc import Iterable, Set
 
 from runner.formats.base import Entry, LineError
-from runner.formats.limits import MAX_ELEMENTS
+from runner.formats.limits import MAX_ELEMENTS, check_matrix_types
 from runner.model.case import DEFAULT_WORKSPACE_BYTES, Case
+from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
 from runner.model.problem import Problem
+from runner.words import closest, quoted
 
 #: Our type names as rocBLAS and hipBLASLt write them.
 VENDOR_TYPES = {
@@ -31,25 +32,39 @@ VENDOR_TYPES = {
     "bf8_ocp": "bf8_ocp_r",
 }
 _TYPES = {theirs: ours for ours, theirs in VENDOR_TYPES.items()} | {
-    **{"d": "fp64", "s": "fp32", "x": "tf32", "h": "fp16"},
-    **{"c": "complex64", "z": "complex128", "i8": "int8", "i": "int32"},
+    "d": "fp64",
+    "s": "fp32",
+    "x": "tf32",
+    "h": "fp16",
+    "c": "complex64",
+    "z": "complex128",
+    "i8": "int8",
+    "i": "int32",
     # rocBLAS's logs spell int32 in a way that its own bench does not take.
     "i_r32": "int32",
 }
 _SYNONYMS = {
-    **{"sizem": "m", "sizen": "n", "sizek": "k", "f": "function", "r": "precision"},
-    **{"transposea": "transa", "transposeb": "transb", "batch": "batch_count"},
-    **{"rocblas_function": "function", "activation": "activation_type"},
-    **{"swizzle_a": "swizzlea", "swizzle_b": "swizzleb", "soulution_index": "solution_index"},
+    "sizem": "m",
+    "sizen": "n",
+    "sizek": "k",
+    "f": "function",
+    "rocblas_function": "function",
+    "r": "precision",
+    "transposea": "transa",
+    "transposeb": "transb",
+    "batch": "batch_count",
+    "activation": "activation_type",
+    "swizzle_a": "swizzlea",
+    "swizzle_b": "swizzleb",
+    "soulution_index": "solution_index",
 }
 _SWITCHES = {"": True, "1": True, "true": True, "0": False, "false": False}
 _WHOLE = re.compile(r"([-+]?[0-9]{1,18})(?:\.(?!000$)0*)?")
 _REAL = re.compile(r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?")
 _COMPLEX = re.compile(r"\(([^:,]+)[:,]([^:,]+)\)")
-_SHOWN_CHARACTERS = 40
 
 #: Keys that both AMD libraries have, and that say what is computed.
-PROBLEM_KEYS = frozenset(
+CALL_KEYS = frozenset(
     {
         *("function", "precision", "m", "n", "k", "transa", "transb", "batch_count"),
         *("lda", "ldb", "ldc", "ldd", "stride_a", "stride_b", "stride_c", "stride_d"),
@@ -68,31 +83,39 @@ BENCH_KEYS = frozenset(
 
 
 def key_name(written: str) -> str:
+    """Return the one name that we use for a key or an option, however it is written."""
     # rocBLAS's profile gives a strided geam's keys as options: --stride_a.
     name = written.strip().lower().removeprefix("--")
     return _SYNONYMS.get(name, name)
 
 
-def shown(text: str) -> str:
-    """Quoted for a message, and cut short."""
-    return repr(text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "...")
+def vendor_type(name: str) -> str:
+    """Return AMD's name for one of our types. Raises LineError if it has none."""
+    if name not in VENDOR_TYPES:
+        raise LineError(f"rocBLAS and hipBLASLt have no type {name}")
+    return VENDOR_TYPES[name]
 
 
 def whole_number(name: str, text: str) -> int:
+    """Return the text's number. Raises LineError, which calls the value ``name``."""
     if match := _WHOLE.fullmatch(text):
         return int(match[1])
-    raise LineError(f"{name} is {shown(text)}, not a whole number in plain digits")
+    raise LineError(f"{name} is {quoted(text)}, not a whole number in plain digits")
 
 
 def real_number(name: str, text: str) -> float:
+    """Return the text's finite number. Raises LineError, which calls the value ``name``."""
     text = text.strip().lower()
     if _REAL.fullmatch(text) and math.isfinite(value := float(text)):
         return value
-    raise LineError(f"{name} is {shown(text)}, not a finite number")
+    raise LineError(f"{name} is {quoted(text)}, not a finite number")
 
 
 class Fields:
-    """Text by lower-case key. The getters raise LineError; ``notes`` gathers what was changed."""
+    """A call's arguments, as text by lower-case key. The getters raise LineError.
+
+    ``notes`` gathers where the imported case differs from the call.
+    """
 
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
         self.values = {key_name(key): value.strip() for key, value in pairs}
@@ -102,19 +125,21 @@ class Fields:
         return key in self.values
 
     def word(self, key: str, default: str = "") -> str:
+        """Return a value in lower case."""
         return self.values.get(key, default).lower()
 
     def integer(self, key: str, default: int) -> int:
         return whole_number(key, self.values[key]) if key in self.values else default
 
     def switch(self, key: str) -> bool:
+        """Return whether a flag is on. One that is given with no value is."""
         word = self.word(key, "0")
         if word not in _SWITCHES:
-            raise LineError(f"{key} is {shown(word)}, not true or false")
+            raise LineError(f"{key} is {quoted(word)}, not true or false")
         return _SWITCHES[word]
 
     def scalars(self) -> dict[str, float]:
-        """Alpha and beta, under a problem's keys."""
+        """Return alpha and beta, under a problem's keys."""
         found = {}
         for key, default in (("alpha", "1"), ("beta", "0")):
             parts = self.word(key, default), self.word(f"{key}i", "0")
@@ -124,17 +149,18 @@ class Fields:
         return found
 
     def trans(self) -> str:
+        """Return both transposes, such as ``TN``."""
         letters = {key: self.word(key, "n").upper() for key in ("transa", "transb")}
         for key, letter in letters.items():
             if letter not in ("N", "T", "C"):
-                raise LineError(f"{key} is {shown(letter)}, not N, T or C")
+                raise LineError(f"{key} is {quoted(letter)}, not N, T or C")
         return "".join(letters.values())
 
     def type(self, key: str) -> str | None:
-        """Our name for a type. None where the key is absent."""
+        """Return our name for a type, or None if the key is absent."""
         word = self.word(key)
         if key in self.values and word not in _TYPES:
-            raise LineError(f"{key} is {shown(word)}, a type that gemm-runner does not run")
+            raise LineError(f"{key} is {quoted(word)}, a type that gemm-runner does not run")
         return _TYPES.get(word)
 
     def calls(self) -> int:
@@ -144,15 +170,16 @@ class Fields:
         return calls
 
     def note_unknown(self, known: Set[str]) -> None:
+        """Add a note for each key that is not among ``known``."""
         for key in self.values:
             if key not in known:
-                close = difflib.get_close_matches(key[:_SHOWN_CHARACTERS], known, 1, 0.75)
-                hint = f"; did you mean {close[0]}?" if close else ""
-                self.notes.append(f"{shown(key)} is not a known setting, and was ignored{hint}")
+                guess = closest(key, known, 0.75)
+                hint = f"; did you mean {guess}?" if guess else ""
+                self.notes.append(f"{quoted(key)} is not a known setting, and was ignored{hint}")
 
 
 def operand_types(fields: Fields, default: str) -> tuple[str, str, str]:
-    """The types of A, B and the output. ``default`` is the bench's own precision.
+    """Return the types of A, B and the output. ``default`` is the bench's own precision.
 
     An omitted type is the bench's default, unless no library has a kernel for what that gives:
     then it follows the types that were given, as the author must have meant.
@@ -161,19 +188,19 @@ def operand_types(fields: Fields, default: str) -> tuple[str, str, str]:
     a = fields.type("a_type") or stated or default
     b = fields.type("b_type") or stated or a
     c, d = fields.type("c_type"), fields.type("d_type")
-    widens = Precision.of(a).a.is_fp8 or (default == "fp32" and a in ("fp16", "bf16"))
+    widens = Precision.of(a).a.takes_scales or (default == "fp32" and a in ("fp16", "bf16"))
     out = d or c or stated or (default if widens else Precision.of(a).out_type)
     if c and not d and c != (stated or default):
         fields.notes.append(f"d_type is not given; it was taken to be C's type, {c}")
     elif not (c or d or stated) and out != default:
         fields.notes.append(f"d_type is not given; it was taken to be {out}")
-    elif c and d and c != d and not Precision.of(d).a.is_fp8:
+    elif c and d and c != d and not Precision.of(d).a.takes_scales:
         fields.notes.append(f"C is {c} and D is {d}; both became {d}")
     return a, b, out
 
 
 def precision_of(a: str, b: str, out: str, compute: str | None) -> Precision:
-    """``compute`` of None is the usual one for these inputs."""
+    """Return the precision, or raise LineError. ``compute`` of None is the usual one for A."""
     usual = Precision.of(a).compute_type
     if compute == "tf32" and a != "fp32":
         compute = "fp32"  # TF32 only concerns fp32 inputs.
@@ -181,23 +208,26 @@ def precision_of(a: str, b: str, out: str, compute: str | None) -> Precision:
         compute = usual
     if compute != usual and (a, compute) not in (("fp32", "tf32"), ("fp16", "fp16")):
         raise LineError(f"{a} inputs computed in {compute} are not something gemm-runner runs")
-    return Precision(a, b, out, compute)
+    precision = Precision(a, b, out, compute)
+    check_matrix_types(precision)
+    return precision
 
 
-def stored_shapes(m: int, n: int, k: int, trans: str) -> dict[str, tuple[int, int]]:
-    """Rows and columns of a GEMM's operands, as stored."""
-    if not (m and n and k):
+def stored_shapes(op: str, m: int, n: int, k: int, trans: str) -> dict[str, tuple[int, int]]:
+    """Return the rows and columns of each matrix as it is stored, by role."""
+    operation, sizes = OPERATIONS[op], {"m": m, "n": n, "k": k}
+    if not all(sizes[name] for name in operation.sizes):
         raise LineError("a size is 0, so there is no product to compute")
-    return {
-        "a": (m, k) if trans[0] == "N" else (k, m),
-        "b": (k, n) if trans[1] == "N" else (n, k),
-        "c": (m, n),
-        "d": (m, n),
-    }
+    shapes = {}
+    for (role, shape), letter in zip(operation.inputs.items(), trans, strict=False):
+        rows, cols = sizes[shape[0]], sizes[shape[1]]
+        shapes[role] = (rows, cols) if letter == "N" else (cols, rows)
+    output = (n, n) if operation.triangular else (m, n)
+    return shapes | {"c": output, "d": output}
 
 
 def at_least(fields: Fields, key: str, least: int, default: int = 0) -> int:
-    """A leading dimension or a stride, raised as the benches raise it."""
+    """Return a leading dimension or a stride, raised to ``least`` as the benches raise it."""
     value = fields.integer(key, default)
     if key in fields and value < least:
         fields.notes.append(f"{key} is too small; it was raised, as the bench raises it")
@@ -205,6 +235,7 @@ def at_least(fields: Fields, key: str, least: int, default: int = 0) -> int:
 
 
 def bench_entry(fields: Fields, problem: Problem) -> Entry:
+    """Return the problem's entry, with the calls, workspace and memory that the fields give."""
     workspace_bytes = fields.integer("workspace", 0)
     if not 0 <= workspace_bytes <= MAX_ELEMENTS:
         raise LineError(f"the workspace is {workspace_bytes} bytes, which is out of range")

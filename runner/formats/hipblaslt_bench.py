@@ -1,12 +1,19 @@
 """hipblaslt-bench command lines, as HIPBLASLT_LOG_MASK=32 logs them or as people write them."""
 
+import math
 from functools import partial
 
-from runner.errors import InputError
 from runner.formats import hipblaslt
-from runner.formats.base import Entry, Exported, Format
+from runner.formats.base import Entry, Exported, LineFormat
 from runner.formats.builds import version_of
-from runner.formats.commands import command_text, ran_without_tf32, shared_notes, shared_options
+from runner.formats.commands import (
+    command_text,
+    copies_rotated,
+    ran_without_tf32,
+    refuse_unknown,
+    shared_notes,
+    shared_options,
+)
 from runner.formats.fields import VENDOR_TYPES, Fields
 from runner.formats.hipblaslt import SCALE_MODES
 from runner.formats.shell import command_reader
@@ -17,6 +24,7 @@ from runner.model.rows import Row, case_from_row
 
 # The last version known to take the scaling modes as letters, and to have no scale for D.
 _LAST_EARLY_RELEASE = (0, 10)
+_EARLY_MODES = {1: "s", 2: "v"}
 _FIRST_WITH_NORMAL_DATA = (1, 1)
 
 
@@ -27,18 +35,14 @@ def _entry(fields: Fields) -> Entry:
     return hipblaslt.hipblaslt_entry(fields, as_called=logged)
 
 
-FORMAT = Format("hipblaslt-bench commands", partial(command_reader, "hipblaslt-bench", _entry))
+FORMAT = LineFormat("hipblaslt-bench commands", partial(command_reader, "hipblaslt-bench", _entry))
 
 
 def write_command(row: Row) -> Exported:
-    """The command that runs a logged case. All four types are given: the default is fp16."""
+    """Return the command that runs a logged case. It gives all four types: the default is fp16."""
     case = case_from_row(row)
     problem, types = case.problem, case.problem.precision
-    if problem.op != "gemm":
-        raise InputError(
-            f"hipblaslt-bench cannot run {problem}: hipBLASLt has GEMMs only. "
-            "Use --to rocblas-bench or --to job."
-        )
+    refuse_unknown("hipblaslt-bench", hipblaslt.VOCABULARY, problem, other="rocblas-bench")
     logged = row.get("backend") == "hipblaslt"
     # The bench resolves f8_r to the device's family, as a job does.
     options: dict[str, object] = {
@@ -58,24 +62,24 @@ def write_command(row: Row) -> Exported:
     release = version[:2] if version else None
     is_early = release is not None and release <= _LAST_EARLY_RELEASE
     if mode := SCALE_MODES[problem.scaling]:
-        options["--scaleA"] = options["--scaleB"] = " sv"[mode] if is_early else mode
-    if types.out.is_fp8 and not is_early:
+        options["--scaleA"] = options["--scaleB"] = _EARLY_MODES[mode] if is_early else mode
+    if types.out.takes_scales and not is_early:
         options["--scaleD"] = 1
     if case.fill == "normal" and release is not None and release >= _FIRST_WITH_NORMAL_DATA:
         options["--initialization"] = "norm_dist"
-    if case.cache == "cold" and (row.get("copies") or 1) > 1:
-        options["--rotating"] = -(-row["copies"] * sum(copy_bytes(problem).values()) // 2**20)
+    if (copies := copies_rotated(row, case)) > 1:
+        options["--rotating"] = math.ceil(copies * sum(copy_bytes(problem).values()) / 2**20)
     names_index = logged and isinstance(row.get("algorithm"), int) and not ran_without_tf32(row)
     if names_index:
         options |= {"--algo_method": "index", "--solution_index": row["algorithm"]}
     options |= {"--use_gpu_timer": True, "-v": row["status"] == "wrong"}
     notes = _notes(row, problem, is_early, names_index)
-    notes += shared_notes(row, "hipblaslt", names_index)
+    notes += shared_notes(row, case, "hipblaslt", names_index)
     return Exported(command_text("hipblaslt-bench", options), notes=notes)
 
 
 def _notes(row: Row, problem: Problem, is_early: bool, names_index: bool) -> list[str]:
-    """What this bench will not run as the case did."""
+    """Return notes on what this bench will not run as the case did."""
     types, notes = problem.precision, []
     if types.compute_type == "fp16":
         notes.append("the bench refuses f16_r, since hipBLASLt never sums in fp16; rocBLAS does")
@@ -88,7 +92,7 @@ def _notes(row: Row, problem: Problem, is_early: bool, names_index: bool) -> lis
         )
     elif types.compute_type == "tf32" and names_index:
         notes.append("on a device without TF32 the bench refuses the index; leave it out there")
-    if types.out.is_fp8 and is_early:
+    if types.out.takes_scales and is_early:
         notes.append("the case scaled D, for which this version's bench has no option")
     if hipblaslt.has_own_d_stride(problem):
         note = f"the bench gives D the stride of C, and the case had {problem.stride_d}"

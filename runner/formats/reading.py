@@ -1,73 +1,92 @@
-"""Reads one file in a single pass, whatever formats it holds."""
+"""Reads one file, whatever formats it holds. A log is read in a single pass."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from runner.errors import InputError
-from runner.formats import result_csv
-from runner.formats.base import Context, Entry, FileError, Format, LineError, Lines, Stated, Target
-from runner.formats.registry import READERS
+from runner.formats.base import (
+    LINE_ERRORS,
+    Context,
+    Document,
+    DocumentFormat,
+    Entry,
+    FileError,
+    LineFormat,
+    Lines,
+    Stated,
+    Target,
+)
+from runner.formats.registry import DOCUMENT_FORMATS, LINE_FORMATS
 from runner.formats.remarks import Remarks
 from runner.formats.shell import plain_lines
-from runner.model.settings import SettingError
 from runner.text import open_lines
 
+#: An entry's line, the entry, and whether it may repeat a command of the same file.
+Found = tuple[int, Entry, bool]
+
+#: The endings of the file that each target is written to, the usual one first.
+SUFFIXES: dict[Target, tuple[str, ...]] = {
+    "job": (".yaml", ".yml"),
+    "log": (".jsonl",),
+    "table": (".json",),
+}
 _WANTED = {"job": "GEMM", "log": "timed result", "table": "kernel choice"}
-_SUFFIXES = {"job": ".yaml", "log": ".jsonl", "table": ".json"}
 
 
 class Source:
-    """One file. ``formats`` and ``remarks`` fill up as it is read."""
+    """One file to import. ``formats`` and ``remarks`` fill up as it is read."""
 
     def __init__(self, path: Path, target: Target, stated: Stated) -> None:
         self.path, self._target, self._stated = path, target, stated
         self.remarks = Remarks(path)
         #: The count of entries by the name of their format.
         self.formats: dict[str, int] = {}
-        self._unusable: Format | None = None
-        # Rows that a vendor's format skipped must not come back in as the rows of a plain table.
+        #: A format that the file holds, but that cannot make the target.
+        self._unusable: LineFormat | None = None
+        #: Rows that a vendor's format skipped must not come back in as the rows of a plain table.
         self._has_vendor_rows = False
+        #: Why the file could not be read whole, though it could be read line by line.
+        self._unreadable: str | None = None
 
-    def entries(self) -> Iterator[tuple[int, Entry, bool]]:
-        """Each entry with its line, and whether it may repeat a command of this file.
-
-        Raises InputError if there is none.
-        """
-        yield from self._vendor_entries()
-        if self.formats:
+    def entries(self) -> Iterator[Found]:
+        """Yield the file's entries. Raises InputError if it holds nothing for the target."""
+        document = Document(self.path, self._target, self._stated, self.remarks)
+        if form := _format_of(document, last_resort=False):
+            # The file is what it should be, so it is no error if it has no entries.
+            self.formats[form.name] = 0
+            yield from self._document_entries(form, document)
             return
-        remarks = Remarks(self.path)
-        try:
-            # A pipe cannot be read twice.
-            if not self._has_vendor_rows and self.path.is_file():
-                found = result_csv.table_entries(self.path, self._target, self._stated, remarks)
-                for line, entry in found:
-                    self.formats[result_csv.NAME] = self.formats.get(result_csv.NAME, 0) + 1
-                    for note in entry.notes:
-                        remarks.change(line, note)
-                    yield line, entry, False
-                if self.formats or not self.remarks.skipped:
-                    self.remarks = remarks
-        except InputError:
-            if not (self.remarks.skipped or self._unusable):
-                raise
+        yield from self._line_entries()
+        if not self.formats and not self._has_vendor_rows:
+            yield from self._last_resort_entries()
         if not self.formats:
             raise InputError(self._why_empty())
 
-    def _vendor_entries(self) -> Iterator[tuple[int, Entry, bool]]:
+    def _document_entries(self, form: DocumentFormat, document: Document) -> Iterator[Found]:
+        for line, entry in form.read(document):
+            self.formats[form.name] = self.formats.get(form.name, 0) + 1
+            for note in entry.notes:
+                document.remarks.change(line, note)
+            yield line, entry, False
+
+    def _line_entries(self) -> Iterator[Found]:
+        """Offer each line to the line formats in turn, until one takes it or skips it."""
         lines = Lines(plain_lines(open_lines(self.path)))
         context = Context(lines, self._target, self._stated)
-        readers = [(form, form.reader(context), self._target in form.targets) for form in READERS]
+        readers = [
+            (form, form.reader(context), self._target in form.targets) for form in LINE_FORMATS
+        ]
         counts, remarks = self.formats, self.remarks
         for text in lines:
             context.line = lines.number
             for form, read, usable in readers:
                 try:
                     entry = read(text)
-                except (LineError, SettingError) as error:
+                except LINE_ERRORS as error:
                     context.previous = None
                     if usable:
                         remarks.skip(context.line, str(error))
+                        # The formats that hold results or tuning rows are those made of rows.
                         self._has_vendor_rows |= len(form.targets) > 1
                     break
                 except FileError as error:
@@ -84,15 +103,45 @@ class Source:
                     self._unusable = form
                 break
 
+    def _last_resort_entries(self) -> Iterator[Found]:
+        """Read the file whole. If that fails too, what the line formats said explains more."""
+        document = Document(self.path, self._target, self._stated, Remarks(self.path))
+        try:
+            form = _format_of(document, last_resort=True)
+        except InputError as error:
+            self._unreadable = str(error)
+            return
+        if form is None:
+            return
+        try:
+            yield from self._document_entries(form, document)
+        except InputError:
+            if self.remarks.skipped or self._unusable:
+                return
+            raise
+        if self.formats or not self.remarks.skipped:
+            self.remarks = document.remarks
+
     def _why_empty(self) -> str:
+        """Return the message for a file that gave no entry."""
         start = f"{self.path}: found no {_WANTED[self._target]} to import"
         if self.remarks.skipped:
             return "\n".join([f"{start}.", *self.remarks.messages()])
         if form := self._unusable:
-            outputs = " or ".join(f"NAME{_SUFFIXES[target]}" for target in form.targets)
+            outputs = " or ".join(f"NAME{SUFFIXES[target][0]}" for target in form.targets)
             return f"{start}. It holds {form.name}, for which -o should be {outputs}."
-        if self.remarks.not_a_table:
-            return f"{start}, and it cannot be read as a table.\n{self.remarks.not_a_table}"
-        known = ", ".join(form.name for form in READERS if self._target in form.targets)
-        table = {"job": "m, n and k", "log": "m, n, k and time_us"}.get(self._target)
-        return f"{start}. It looked for {known}{f', and a table with {table}' * bool(table)}."
+        if self._unreadable:
+            return f"{start}, and it cannot be read as a table.\n{self._unreadable}"
+        sought = [form.name for form in LINE_FORMATS if self._target in form.targets]
+        for whole in DOCUMENT_FORMATS:
+            if self._target in whole.sought:
+                sought.append(f"and {whole.sought[self._target]}")
+        return f"{start}. It looked for {', '.join(sought)}."
+
+
+def _format_of(document: Document, last_resort: bool) -> DocumentFormat | None:
+    """Return the first format of this rank that recognises the file, or None."""
+    if not document.path.is_file():
+        return None  # Looking into a pipe would take its lines away.
+    forms = (form for form in DOCUMENT_FORMATS if form.is_last_resort == last_resort)
+    return next((form for form in forms if form.recognises(document)), None)

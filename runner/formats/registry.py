@@ -10,16 +10,19 @@ from runner.formats import (
     hipblaslt_override,
     job_file,
     libceed,
+    result_csv,
     rocblas_bench,
     rocblas_override,
     tunableop,
+    tunableop_writer,
+    tuning_json,
 )
-from runner.formats.base import Destination, Exported, Format
+from runner.formats.base import Destination, DocumentFormat, Exported, LineFormat
 from runner.model.rows import Row
 from runner.model.tuning import TunedRow
 
-#: Each line is offered to these in turn. A file in which none finds an entry is read as a table.
-READERS: tuple[Format, ...] = (
+#: Each line is offered to these in turn.
+LINE_FORMATS: tuple[LineFormat, ...] = (
     hipblaslt_bench.FORMAT,
     rocblas_bench.FORMAT,
     cublaslt_trace.FORMAT,
@@ -30,15 +33,19 @@ READERS: tuple[Format, ...] = (
     libceed.FORMAT,
 )
 
-#: By the name that ``export --to`` takes. These are given a result.
+#: A whole file is offered to these before its lines are read, and to the last resorts after.
+DOCUMENT_FORMATS: tuple[DocumentFormat, ...] = (tuning_json.FORMAT, result_csv.FORMAT)
+
+#: The writers of one result's case, by the name that ``export --to`` takes.
 CASE_WRITERS: dict[str, Callable[[Row], Exported]] = {
     "rocblas-bench": rocblas_bench.write_command,
     "hipblaslt-bench": hipblaslt_bench.write_command,
     "job": job_file.write_case,
 }
 
+#: The writers of tuning rows, likewise.
 TABLE_WRITERS: dict[str, Callable[[Sequence[TunedRow], Destination], Exported]] = {
     "hipblaslt-override": hipblaslt_override.write_tuning_table,
     "rocblas-override": rocblas_override.write_tuning_table,
-    "tunableop": tunableop.write_tuning_table,
+    "tunableop": tunableop_writer.write_tuning_table,
 }

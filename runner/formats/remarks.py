@@ -9,13 +9,13 @@ _SHOWN_RANGES = 12
 
 
 class Remarks:
+    """The lines of one file that were skipped, and those that were imported with a change."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         #: Lines by reason. Arrays, since a log may have millions of calls to another function.
         self.skipped: dict[str, array[int]] = {}
         self.changed: dict[str, array[int]] = {}
-        #: What kept the file from being read as a table, other than the lack of a header.
-        self.not_a_table: str | None = None
 
     def skip(self, line: int, reason: str) -> None:
         _add(self.skipped, reason, line)
@@ -28,14 +28,16 @@ class Remarks:
         return sum(map(len, self.skipped.values()))
 
     def messages(self, everything: bool = False) -> Iterator[str]:
-        """One for each reason. Unless ``everything``, long lists are cut."""
+        """Yield a message for each reason. Unless ``everything``, long lists are cut."""
         for prefix, found in (("skipped: ", self.skipped), ("", self.changed)):
             for count, (reason, lines) in enumerate(found.items()):
                 if count == _SHOWN_REASONS and not everything:
                     yield f"{self.path}: {len(found) - count:,} more reasons; --verbose lists them"
                     break
-                more = f" ({len(lines):,} lines: {_ranges(lines, everything)})" * (len(lines) > 1)
-                yield f"{self.path}:{lines[0]}: {prefix}{reason}{more}"
+                message = f"{self.path}:{lines[0]}: {prefix}{reason}"
+                if len(lines) > 1:
+                    message += f" ({len(lines):,} lines: {_ranges(lines, everything)})"
+                yield message
 
 
 def _add(found: "dict[str, array[int]]", reason: str, line: int) -> None:
@@ -46,6 +48,7 @@ def _add(found: "dict[str, array[int]]", reason: str, line: int) -> None:
 
 
 def _ranges(lines: Sequence[int], everything: bool) -> str:
+    """Return line numbers as ``9, 14-224``."""
     spans: list[list[int]] = []
     rest = ""
     for line in lines:

@@ -1,37 +1,33 @@
-"""Tables with a row a case: shapes, or results under the columns that ``show`` writes."""
+"""Reads tables with a row for each case: shapes, or results under the columns of ``show``."""
 
 import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from runner.errors import InputError
-from runner.formats.base import Entry, LineError, Stated, Target
+from runner.formats.base import Document, DocumentFormat, Entry, LineError, Stated
 from runner.formats.builds import arch_of
 from runner.formats.limits import MAX_ELEMENTS, checked_time_us
-from runner.formats.remarks import Remarks
 from runner.jobs.delimited import DelimitedTable, TableRow, has_header, read_delimited
 from runner.jobs.shape_columns import names_types
 from runner.jobs.shape_file import cases_by_row, notes_on
 from runner.model.backends import BACKENDS
 from runner.model.case import Case
+from runner.model.keys import IDENTITY_KEYS
 from runner.model.result import STATUSES
 from runner.model.rows import Row
-
-NAME = "a table"
 
 #: Each column that can give the time, with its unit in microseconds.
 _TIME_COLUMNS = {"time_us": 1, "us": 1, "time_ms": 1e3, "ms": 1e3, "time_s": 1e6}
 #: Where there is no time, each column that gives a speed, with its FLOPs a microsecond.
 _SPEED_COLUMNS = {"tflops": 1e6, "tflop/s": 1e6, "gflops": 1e3, "gflop/s": 1e3}
+#: The text that a result keeps. Its check, digest and flags are not taken at the file's word.
 _TEXT_COLUMNS = (
     *("host", "device_name", "device_uuid", "library", "driver"),
     *("kernel", "timer", "reason"),
 )
-#: Settings of a case that a result may or may not state.
-_SETTINGS = ("workspace_bytes", "memory", "fill", "cache", "atomics", "narrow_reduction")
 _RESULT_COLUMNS = {
     *(*_TIME_COLUMNS, *_SPEED_COLUMNS, *_TEXT_COLUMNS),
     *("arch", "status", "device", "gpu", "timestamp"),
@@ -39,68 +35,59 @@ _RESULT_COLUMNS = {
 _OTHER_STATUSES = {"pass": "ok", "passed": "ok", "fail": "failed"}
 
 
-def table_entries(
-    path: Path, target: Target, stated: Stated, remarks: Remarks
-) -> Iterator[tuple[int, Entry]]:
-    """Nothing for a file that is no such table. Raises InputError for one that has mistakes."""
-    table = _table_if_any(path, remarks)
-    if table is None:
-        return
+def _entries(document: Document) -> Iterator[tuple[int, Entry]]:
+    table, target = read_delimited(document.path), document.target
     has_results = bool((_TIME_COLUMNS | _SPEED_COLUMNS).keys() & set(table.columns))
     if target == "table" or (target == "log" and not has_results):
         lacks = "no kernel choices" if target == "table" else "no time_us, time_ms or tflops column"
-        raise InputError(f"{path} is a table with {lacks}. To make a job of it: -o NAME.yaml")
+        raise InputError(f"{table.path} is a table with {lacks}. To make a job of it: -o NAME.yaml")
     if not names_types(table):
-        table = _with_precision(table, stated, remarks, warn=target == "log")
+        table = _with_stated_precision(table, document)
     for note in notes_on(table, _RESULT_COLUMNS if has_results else ()):
-        remarks.change(table.header_line, note.removeprefix(f"{table.path}: "))
-    seen = set()
-    for row, case in cases_by_row(table):
-        if target == "log":
+        document.remarks.change(table.header_line, note.removeprefix(f"{table.path}: "))
+    pairs = cases_by_row(table)
+    if target == "log":
+        for row, case in pairs:
             try:
-                yield row.line, _result(table, row, case, stated)
+                yield row.line, _result(table, row, case, document.stated)
             except (LineError, ValueError) as error:
-                remarks.skip(row.line, str(error))
-        elif not has_results:
+                document.remarks.skip(row.line, str(error))
+    elif has_results:
+        yield from _distinct_cases(pairs)
+    else:
+        yield from ((row.line, Entry(case)) for row, case in pairs)
+
+
+def _distinct_cases(results: list[tuple[TableRow, Case]]) -> Iterator[tuple[int, Entry]]:
+    """Yield each case once, and for any backend. Results on several devices are not more calls."""
+    seen = set()
+    for row, logged in results:
+        case = replace(logged, backend="auto", algorithm=None)
+        if case not in seen:
+            seen.add(case)
             yield row.line, Entry(case)
-        else:
-            # A result for each device and backend is not so many calls, and the job is portable.
-            case = replace(case, backend="auto", algorithm=None)
-            if case not in seen:
-                seen.add(case)
-                yield row.line, Entry(case)
 
 
-def _table_if_any(path: Path, remarks: Remarks) -> DelimitedTable | None:
-    try:
-        if not has_header(path):
-            return None
-    except InputError as error:
-        remarks.not_a_table = str(error)
-        return None
-    return read_delimited(path)
-
-
-def _with_precision(
-    table: DelimitedTable, stated: Stated, remarks: Remarks, warn: bool
-) -> DelimitedTable:
-    if stated.precision is None:
-        if warn:
-            note = (
-                "the results name no type, so fp32 was assumed; if that is wrong, give --precision"
+def _with_stated_precision(table: DelimitedTable, document: Document) -> DelimitedTable:
+    """Return a table that names no types with a column for ``--precision``, if that is given."""
+    precision = document.stated.precision
+    if precision is None:
+        if document.target == "log":
+            document.remarks.change(
+                table.header_line,
+                "the results name no type, so fp32 was assumed; if that is wrong, give --precision",
             )
-            remarks.change(table.header_line, note)
         return table
-    rows = [
-        TableRow(row.line, {"precision": stated.precision.name} | row.cells) for row in table.rows
-    ]
+    rows = [TableRow(row.line, {"precision": precision.name} | row.cells) for row in table.rows]
     return replace(table, columns=(*table.columns, "precision"), rows=rows)
 
 
 def _result(table: DelimitedTable, row: TableRow, case: Case, stated: Stated) -> Entry:
+    """Return a row as a result. Raises LineError or ValueError."""
+    # An apostrophe keeps a spreadsheet from running a cell as a formula.
     cells = {key: re.sub(r"^'(?=\s*[-=+@])", "", cell) for key, cell in row.cells.items()}
     measured: Row = {key: cells[key] for key in _TEXT_COLUMNS if key in cells}
-    measured |= {key: getattr(case, key) for key in _SETTINGS if key in cells}
+    measured |= {key: getattr(case, key) for key in IDENTITY_KEYS if key in cells}
     # The case has the backend that was asked for, which is not always the one that ran.
     ran, status = cells.get("backend", "").lower(), cells.get("status", "ok").lower()
     measured |= {
@@ -136,6 +123,7 @@ def _result(table: DelimitedTable, row: TableRow, case: Case, stated: Stated) ->
 
 
 def _time_us(table: DelimitedTable, cells: dict[str, str], case: Case) -> float:
+    """Return the row's time, or else the time that its speed implies."""
     for column, unit_us in _TIME_COLUMNS.items():
         if column in cells:
             return table.number(cells[column]) * unit_us
@@ -146,8 +134,17 @@ def _time_us(table: DelimitedTable, cells: dict[str, str], case: Case) -> float:
 
 
 def timestamp_text(moment: datetime) -> str:
-    """As logs write it. A time without a zone is UTC. Raises ValueError for an absurd year."""
+    """Return a log's timestamp. With no zone it is UTC. Raises ValueError for an absurd year."""
     moment = moment.astimezone(UTC) if moment.tzinfo else moment
     if not 1970 <= moment.year < 3000:
         raise ValueError(f"{moment.year} is not a year in which a GPU ran")
     return f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
+
+
+FORMAT = DocumentFormat(
+    "a table",
+    recognises=lambda document: has_header(document.path),
+    read=_entries,
+    is_last_resort=True,
+    sought={"job": "a table with m, n and k", "log": "a table with m, n, k and time_us"},
+)

@@ -6,24 +6,29 @@ from typing import Any, Literal
 from runner.formats.base import Entry, LineError
 from runner.formats.fields import (
     BENCH_KEYS,
-    PROBLEM_KEYS,
+    CALL_KEYS,
+    VENDOR_TYPES,
     Fields,
     at_least,
     bench_entry,
     operand_types,
     precision_of,
-    shown,
     stored_shapes,
 )
 from runner.formats.limits import checked_problem
+from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
+from runner.words import quoted
 
-KEYS = PROBLEM_KEYS | BENCH_KEYS | {
+#: The keys that rocBLAS and its bench have. Any other gets a note.
+KEYS = CALL_KEYS | BENCH_KEYS | {
     *("uplo", "flags", "math_mode", "composite_compute_type", "atomics_mode", "outofplace"),
     *("atomics_allowed", "atomics_not_allowed", "api", "fortran", "parallel_devices", "test", "t"),
     *("flush_batch_count", "flush_memory_size", "log_datatype", "name_filter", "z", "incx", "incy"),
     *("c_noalias_d", "use_hipblaslt", "pointer_mode_host", "pointer_mode_device"),
 }  # fmt: skip
+#: The types that rocBLAS runs.
+TYPE_NAMES = frozenset(name for name in VENDOR_TYPES if not Precision.of(name).a.is_fp8)
 
 _FUNCTION = re.compile(
     r"(?:rocblas_)?(?P<letter>[hsdcz]?)(?P<op>gemm|syrk|geam)"
@@ -35,30 +40,28 @@ _FP16_ALTERNATE_FLAGS = 0x4 | 0x10
 
 
 def rocblas_entry(fields: Fields, source: Literal["command", "record"]) -> Entry:
-    """A ``command`` is read as the bench would run it. A ``record`` is packed where silent."""
+    """Return a call of gemm, syrk or geam. Raises LineError for any other function.
+
+    A ``command`` gets the bench's defaults. A ``record`` is packed where it says nothing.
+    """
     name = fields.word("function")
     call = _FUNCTION.fullmatch(name)
     if not name:
         raise LineError("it names no function (-f)")
     if not call or (call["ex"] and call["op"] != "gemm"):
-        raise LineError(f"{shown(name)} is another BLAS function")
+        raise LineError(f"{quoted(name)} is another BLAS function")
     if call["letter"]:
         fields.values["precision"] = call["letter"]
     op, trans = call["op"], fields.trans()
     m, n, k = (fields.integer(key, _DEFAULT_SIZE) for key in "mnk")
     batch = _batch(fields, call["batching"], source)
-    if op == "syrk":
-        shapes = stored_shapes(n, n, k, trans)
-    elif op == "geam":
-        shapes = stored_shapes(m, n, n, trans) | {"b": (m, n) if trans[1] == "N" else (n, m)}
-    else:
-        shapes = stored_shapes(m, n, k, trans)
-    # Only the _ex functions have a D of its own, and the bench gives it C's layout by default.
-    operands = "ac" if op == "syrk" else "abcd" if call["ex"] else "abc"
+    shapes = stored_shapes(op, m, n, k, trans)
+    if not call["ex"]:
+        del shapes["d"]  # Only the _ex functions have a D of its own.
     strided = batch > 1 and call["batching"] != "_batched"
     settings: dict[str, Any] = fields.scalars()
-    for operand in operands:
-        settings |= _storage(fields, operand, shapes[operand], strided, source, settings)
+    for operand, shape in shapes.items():
+        settings |= _storage(fields, operand, shape, strided, source, settings)
     problem = checked_problem(
         precision=_precision(fields, call["ex"]),
         op=op,
@@ -67,13 +70,14 @@ def rocblas_entry(fields: Fields, source: Literal["command", "record"]) -> Entry
         k=k,
         batch=batch,
         trans=trans,
-        uplo=_uplo(fields) if op == "syrk" else None,
+        uplo=_uplo(fields) if OPERATIONS[op].triangular else None,
         **settings,
     )
     return bench_entry(fields, problem)
 
 
 def _batch(fields: Fields, batching: str | None, source: str) -> int:
+    """Return the batch count that the call runs with."""
     batch = fields.integer("batch_count", 1)
     if batch > 1 and batching == "_batched":
         fields.notes.append("a batch of pointers became a strided batch")
@@ -95,13 +99,15 @@ def _storage(
     source: str,
     earlier: dict[str, Any],
 ) -> dict[str, int | None]:
+    """Return one matrix's leading dimension and stride. A stride of None is packed."""
     ld_key, stride_key = f"ld{operand}", f"stride_{operand}"
     default = _DEFAULT_SIZE if source == "command" else 0
+    # The bench gives D the layout of C, unless it is told otherwise.
     ld = at_least(fields, ld_key, shape[0], earlier["ldc"] if operand == "d" else default)
     if ld_key not in fields and ld > shape[0] and operand != "d":
         fields.notes.append(f"{ld_key} is not given, so it is rocblas-bench's default of 128")
     packed, stride = ld * shape[1], None
-    if strided and (stride_key in fields or (default and operand != "d")):
+    if strided and (stride_key in fields or (source == "command" and operand != "d")):
         if operand in "cd" and not fields.switch("any_stride"):
             stride = at_least(fields, stride_key, packed, default**2)
         else:
@@ -114,6 +120,7 @@ def _storage(
 
 
 def _precision(fields: Fields, ex: str | None) -> Precision:
+    """Return the call's types. ``ex`` is the function's ending: ``_ex``, ``_ex3`` or None."""
     if not ex:
         # These functions compute in the type of their matrices, even in fp16.
         a = b = out = fields.type("precision") or fields.type("a_type") or "fp32"
@@ -137,5 +144,5 @@ def _precision(fields: Fields, ex: str | None) -> Precision:
 def _uplo(fields: Fields) -> str:
     letter = fields.word("uplo", "u")
     if letter not in ("u", "l"):
-        raise LineError(f"uplo is {shown(letter)}, not U or L")
+        raise LineError(f"uplo is {quoted(letter)}, not U or L")
     return "upper" if letter == "u" else "lower"

@@ -2,14 +2,23 @@
 
 from functools import partial
 
-from runner.errors import InputError
 from runner.formats import rocblas
-from runner.formats.base import Entry, Exported, Format
-from runner.formats.commands import command_text, ran_without_tf32, shared_notes, shared_options
+from runner.formats.base import Entry, Exported, LineFormat
+from runner.formats.commands import (
+    command_text,
+    copies_rotated,
+    ran_without_tf32,
+    refuse_unknown,
+    shared_notes,
+    shared_options,
+)
 from runner.formats.fields import VENDOR_TYPES, Fields
 from runner.formats.shell import command_reader
+from runner.formats.vocabulary import Vocabulary
 from runner.model.problem import Problem
 from runner.model.rows import Row, case_from_row
+
+_VOCABULARY = Vocabulary(operations=("gemm", "syrk", "geam"), types=rocblas.TYPE_NAMES)
 
 
 def _entry(fields: Fields) -> Entry:
@@ -17,18 +26,14 @@ def _entry(fields: Fields) -> Entry:
     return rocblas.rocblas_entry(fields, "command")
 
 
-FORMAT = Format("rocblas-bench commands", partial(command_reader, "rocblas-bench", _entry))
+FORMAT = LineFormat("rocblas-bench commands", partial(command_reader, "rocblas-bench", _entry))
 
 
 def write_command(row: Row) -> Exported:
-    """The command that runs a logged case. Every value that has a surprising default is given."""
+    """Return the command that runs a logged case. It gives every value whose default surprises."""
     case = case_from_row(row)
     problem, types = case.problem, case.problem.precision
-    if problem.epilogue != "none" or problem.scaling != "none" or types.a.is_fp8:
-        raise InputError(
-            f"rocblas-bench cannot run {problem}: rocBLAS has no epilogues, scales or FP8. "
-            "Use --to hipblaslt-bench or --to job."
-        )
+    refuse_unknown("rocblas-bench", _VOCABULARY, problem, other="hipblaslt-bench")
     options: dict[str, object] = {"-f": _function(problem)}
     if problem.op == "gemm":
         options |= {
@@ -51,15 +56,21 @@ def write_command(row: Row) -> Exported:
         options["--math_mode"] = 1
         notes.append("on a device without TF32 the bench refuses --math_mode 1; leave it out there")
     options["--atomics_not_allowed"] = row.get("atomics") is False
-    if case.cache == "cold" and (row.get("copies") or 1) > 1:
-        options["--flush_batch_count"] = row["copies"]
-    if row.get("backend") == "rocblas" and isinstance(row.get("algorithm"), int):
-        options |= {"--algo": 1, "--solution_index": row["algorithm"]} if row["algorithm"] else {}
+    if (copies := copies_rotated(row, case)) > 1:
+        options["--flush_batch_count"] = copies
+    index = row.get("algorithm")
+    if row.get("backend") == "rocblas" and isinstance(index, int) and index != 0:
+        options |= {"--algo": 1, "--solution_index": index}
     options["-v"] = 1 if row["status"] == "wrong" else None
-    notes += shared_notes(row, "rocblas", names_index="--solution_index" in options)
+    notes += shared_notes(row, case, "rocblas", names_index="--solution_index" in options)
     return Exported(command_text("rocblas-bench", options), notes=notes)
 
 
 def _function(problem: Problem) -> str:
-    batched = "_strided_batched" if problem.batch > 1 else ""
-    return f"{problem.op}{batched}{'_ex' if problem.op == 'gemm' else ''}"
+    """Return the function's name. Only gemm has the _ex form, which takes several types."""
+    name = problem.op
+    if problem.batch > 1:
+        name += "_strided_batched"
+    if problem.op == "gemm":
+        name += "_ex"
+    return name

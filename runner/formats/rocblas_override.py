@@ -9,12 +9,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runner.formats.base import Context, Destination, Entry, Exported, Format, LineError, Reader
-from runner.formats.builds import Keys, rows_for, solution_index, version_of
+from runner.formats.base import Context, Destination, Entry, Exported, LineError, LineFormat, Reader
+from runner.formats.builds import solution_index, version_of
 from runner.formats.cells import row_fields, split_cells
 from runner.formats.fields import VENDOR_TYPES, Fields, key_name
-from runner.formats.rocblas import rocblas_entry
+from runner.formats.rocblas import TYPE_NAMES, rocblas_entry
+from runner.formats.table_rows import Keys, rows_for
+from runner.formats.vocabulary import Vocabulary
 from runner.jobs.marks import guess_delimiter
+from runner.model.problem import STORAGE_KEYS
 from runner.model.tuning import TunedRow
 
 _SHAPE = ("transA", "transB", "M", "N", "batch_count", "K", "alpha", "beta", "lda", "ldb", "ldc")
@@ -27,10 +30,11 @@ _VENDOR_TYPE = re.compile(r"\w+_[rc]", re.IGNORECASE)
 _RESERVED_INDICES = 10
 # Indices are known to be positive up to 4.4 (ROCm 6.4), and negative from 5.2 (ROCm 7.2).
 _LAST_POSITIVE, _FIRST_NEGATIVE = (4, 4), (5, 2)
+_VOCABULARY = Vocabulary(types=TYPE_NAMES - {"tf32"})
 
 
 def _reader(context: Context) -> Reader:
-    """By the header's names, or as rocBLAS does, by the count of values."""
+    """Return a reader that goes by the header's names, or like rocBLAS by the count of values."""
     header: list[str] = []
     delimiter = ","
 
@@ -75,24 +79,27 @@ def _entry(fields: Fields, context: Context) -> Entry:
 
 
 def _release(build: str | None) -> tuple[int, int]:
+    """Return a build's major and minor numbers, or zeros if it states none."""
     return (version_of(build) or (0, 0, 0))[:2]
 
 
-FORMAT = Format("rocBLAS override rows", _reader, ("job", "table"))
+FORMAT = LineFormat("rocBLAS override rows", _reader, ("job", "table"))
 
 
 def write_tuning_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
-    kept, left_out = rows_for(rows, ["rocblas"], to)
+    """Return the override file: the plain rows under their header, and then the strided ones."""
+    kept, left_out = rows_for(rows, ["rocblas"], _VOCABULARY, to)
     release = max((_release(row.library) for row in kept), default=(0, 0))
     indices = [int(row.algorithm or 0) for row in kept]
     signed = release >= _FIRST_NEGATIVE or min(indices, default=0) < -_RESERVED_INDICES
     keys = Keys(left_out)
     sections: dict[tuple[str, ...], list[str]] = {_PLAIN: [], _STRIDED: []}
     for row, index in zip(kept, indices, strict=True):
-        cells = _cells(row) | {"solution_index": -index - _RESERVED_INDICES if index < 0 else index}
+        tensile_index = -index - _RESERVED_INDICES if index < 0 else index
+        cells = _cells(row) | {"solution_index": tensile_index}
         columns = _STRIDED if row.problem.batch > 1 else _PLAIN
         # Rows that were imported without a build hold the file's own numbers.
-        if reason := _obstacle(row, index, signed and row.library is not None):
+        if reason := _why_left_out(row, index, signed and row.library is not None):
             left_out.append((row.problem, reason))
         elif keys.claim(tuple(cells[key] for key in columns[:-1] if key != "alpha"), row):
             sections[columns].append(",".join(str(cells[key]) for key in columns))
@@ -108,27 +115,34 @@ def write_tuning_table(rows: Sequence[TunedRow], to: Destination) -> Exported:
     return Exported(text, sum(map(len, sections.values())), left_out, notes)
 
 
-def _obstacle(row: TunedRow, index: int, signed: bool) -> str | None:
+def _why_left_out(row: TunedRow, index: int, signed: bool) -> str | None:
+    """Return why the file cannot hold the row, or None.
+
+    ``signed`` says that the row's build gives Tensile's kernels negative indices.
+    """
     problem, types = row.problem, row.problem.precision
     if -_RESERVED_INDICES <= index <= 0 or (signed and index > 0):
         return "the kernel is not one of Tensile's, and the file names only those"
-    if types.compute_type == "tf32" or types.a.is_fp8 or types.a_type != types.b_type:
+    if types.a_type != types.b_type:
         return f"the file has no way to say {types.name}"
     if (problem.ldd, problem.stride_d) != (problem.ldc, problem.stride_c):
         return "the file has one layout for C and D"
     if problem.beta_imag or problem.alpha_imag:
         return "the file has no imaginary parts"
-    if problem.epilogue != "none" or problem.scaling != "none":
-        return "the file has no epilogues or scales"
     return None
 
 
 def _cells(row: TunedRow) -> dict[str, object]:
+    """Return a row's values by column, apart from its index."""
     problem, types = row.problem, row.problem.precision
     return {
-        **{key: getattr(problem, key) for key in _STRIDED if key.startswith(("ld", "stride"))},
-        **{"transA": problem.trans[0], "transB": problem.trans[1], "batch_count": problem.batch},
-        **{"M": problem.m, "N": problem.n, "K": problem.k},
+        **{key: getattr(problem, key) for key in STORAGE_KEYS},
+        "transA": problem.trans[0],
+        "transB": problem.trans[1],
+        "batch_count": problem.batch,
+        "M": problem.m,
+        "N": problem.n,
+        "K": problem.k,
         **{key: repr(getattr(problem, key)).removesuffix(".0") for key in ("alpha", "beta")},
         "input_type": VENDOR_TYPES[types.a_type],
         "output_type": VENDOR_TYPES[types.out_type],

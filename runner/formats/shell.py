@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from runner.formats.base import Context, Entry, LineError, Reader, Remembered
-from runner.formats.fields import PROBLEM_KEYS, Fields, key_name, shown
+from runner.formats.fields import CALL_KEYS, Fields, key_name
+from runner.words import quoted
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}[A-Za-z]")
 _INVISIBLE = str.maketrans("\u00a0\u2009\u202f", "   ", "\u200b\ufeff")
@@ -38,7 +39,7 @@ _LOGGED_OPTIONS = 12
 
 
 def plain_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """Numbered lines as a shell would see them.
+    """Yield numbered lines as a shell would see them.
 
     Continued lines are joined, variables with one plain value are filled in, colours and
     odd spaces are removed, and commands that share a line are parted.
@@ -60,14 +61,14 @@ def plain_lines(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
         if text.count("-bench") > 1:
             before, first, *others = *_TOOL.split(text), ""
             yield number, before + first
-            comment = "# " * text.lstrip().startswith("#")
+            comment = "# " if text.lstrip().startswith("#") else ""
             yield from ((number, comment + other) for other in others if other)
         else:
             yield number, text
 
 
 def _with_variables(line: str, variables: dict[str, str]) -> str:
-    """The line with known variables filled in, or nothing if it only sets one."""
+    """Return the line with known variables filled in, or empty text if it only sets one."""
     assignment = _ASSIGNMENT.fullmatch(line)
     if variables and not assignment and len(line) < _LONGEST_STATEMENT and _may_rebind(line):
         for names in _REBINDING.findall(line):
@@ -88,7 +89,7 @@ def _with_variables(line: str, variables: dict[str, str]) -> str:
 
 
 def _with_program(line: str) -> str:
-    """Where the program is in a variable that is not known, its options show which it is."""
+    """Return the line with the bench that its options imply in place of an unknown variable."""
     for tool, sign in _SIGNS.items():
         if sign.search(line):
             return _PROGRAM.sub(tool, line, count=1)
@@ -96,11 +97,12 @@ def _with_program(line: str) -> str:
 
 
 def _may_rebind(line: str) -> bool:
+    """Return whether the line might give a variable another value. It is only a quick test."""
     return "=" in line or "for " in line or "read " in line
 
 
-def options(arguments: str) -> Fields:
-    """A command's options. One without a value has empty text."""
+def _options(arguments: str) -> Fields:
+    """Return a command's options. One without a value has empty text."""
     arguments = arguments.removeprefix(".exe").lstrip("})`")
     arguments = _END.split(arguments, maxsplit=1)[0].strip().rstrip("`")
     pairs: list[list[str]] = []
@@ -108,31 +110,32 @@ def options(arguments: str) -> Fields:
     for word in arguments.translate(_TYPOGRAPHY).split():
         if option := _OPTION.fullmatch(word):
             if stray:
-                raise LineError(f"{shown(stray)} stands among the options, so the line is garbled")
+                raise LineError(f"{quoted(stray)} stands among the options, so the line is garbled")
             pairs.append([option[1], option[2] or ""])
         elif "$" in word or "`" in word:
             if not pairs or pairs[-1][1] or key_name(pairs[-1][0]) not in _ANY_VALUE:
                 raise LineError(
-                    f"{shown(word)} is known only when the script runs; "
+                    f"{quoted(word)} is known only when the script runs; "
                     "import the output of `bash -x` instead"
                 )
             pairs[-1][1] = "0"
         elif pairs and not pairs[-1][1] and not stray:
             pairs[-1][1] = word
         elif word[0].isdecimal() and not stray:
-            raise LineError(f"the number {shown(word)} belongs to no option")
+            raise LineError(f"the number {quoted(word)} belongs to no option")
         else:
             stray = word
     fields = Fields((key, value) for key, value in pairs)
     if "yaml" in fields or "data" in fields:
         raise LineError("its problems are in another file; import that one")
-    if not fields.values.keys() & PROBLEM_KEYS:
+    if not fields.values.keys() & CALL_KEYS:
         raise LineError("it describes no problem")
     return fields
 
 
 def command_reader(tool: str, parse: Callable[[Fields], Entry], context: Context) -> Reader:
-    known = Remembered(lambda arguments: parse(options(arguments)))
+    """Return a reader of ``tool``'s commands. ``parse`` is called once for each distinct one."""
+    known = Remembered(lambda arguments: parse(_options(arguments)))
     previous = ""
 
     def read(line: str) -> Entry | None:
@@ -149,13 +152,15 @@ def command_reader(tool: str, parse: Callable[[Fields], Entry], context: Context
         previous = arguments
         if isinstance(entry, str):
             raise LineError(entry)
-        return _after(before, entry) if before and before[0] in "# \t123456789" else entry
+        if before and before[0] in "# \t123456789":
+            return _with_prefix(before, entry)
+        return entry
 
     return read
 
 
-def _after(before: str, entry: Entry) -> Entry:
-    """The entry, given what stands before the command."""
+def _with_prefix(before: str, entry: Entry) -> Entry:
+    """Return the entry with the count that stands before its command. Refuses a comment."""
     if before.lstrip().startswith("#"):
         raise LineError("it is commented out")
     if entry.case and (counted := _COUNTED.fullmatch(before)):
@@ -165,7 +170,10 @@ def _after(before: str, entry: Entry) -> Entry:
 
 
 def _refuse_if_cut_short(last: str, previous: str) -> None:
-    """A killed program leaves half a line, which the bench's defaults would quietly complete."""
+    """Raise LineError if the file's last command is only the start of the one before it.
+
+    A killed program leaves half a line, which the bench's defaults would quietly complete.
+    """
     names, usual = (_OPTION.findall(text) for text in (last, previous))
     if len(usual) >= _LOGGED_OPTIONS and usual[: len(names)] == names:
         missing = {name for name, _ in usual[len(names) :]}

@@ -18,12 +18,23 @@ _LONGEST_LABEL = 200
 _MOST_CALLS = 10**15
 # One fixed machine ranks every import alike: FLOPs a microsecond by type, bytes a microsecond,
 # and the cost of a launch. These are round figures for a data-centre GPU.
-_FLOPS_PER_US = {"fp64": 5e7, "fp32": 1e8, "tf32": 3e8, "fp16": 6e8, "bf16": 6e8}
-_FLOPS_PER_US |= {"complex128": 5e7, "complex64": 1e8}
-_BYTE_FLOPS_PER_US, _BYTES_PER_US, _LAUNCH_US = 1.2e9, 3e6, 2.0
+_FLOPS_PER_US = {
+    "fp64": 5e7,
+    "complex128": 5e7,
+    "fp32": 1e8,
+    "complex64": 1e8,
+    "tf32": 3e8,
+    "fp16": 6e8,
+    "bf16": 6e8,
+}
+_NARROW_FLOPS_PER_US = 1.2e9  # For every other precision: int8, FP8 and anything narrower.
+_BYTES_PER_US = 3e6
+_LAUNCH_US = 2.0
 
 
 class _Tally:
+    """The calls and labels of each distinct case. FP8 families do not tell cases apart."""
+
     def __init__(self) -> None:
         self.calls: dict[Case, int] = {}
         self.labels: dict[Case, dict[str, None]] = {}
@@ -37,6 +48,7 @@ class _Tally:
             raise InputError(f"there are over {MAX_CASES:,} distinct problems; import fewer files")
 
     def fold(self, counts: dict[Entry, int]) -> None:
+        """Add each entry's case as often as it was counted, and empty ``counts``."""
         for entry, times in counts.items():
             assert entry.case
             self.add(entry.case, times)
@@ -50,7 +62,10 @@ class _Tally:
 
 
 def gather_cases(sources: Iterable[Source]) -> list[Case]:
-    """In the order in which they first appear."""
+    """Return the distinct cases, in the order in which they first appear.
+
+    A profile entry or a result is not counted if its file also has the command for that call.
+    """
     total = _Tally()
     for source in sources:
         own, counts, repeats = _Tally(), dict[Entry, int](), []
@@ -75,21 +90,22 @@ def gather_cases(sources: Iterable[Source]) -> list[Case]:
 
 
 def _outline(problem: Problem) -> tuple[object, ...]:
-    """As much of a problem as every format states exactly."""
+    """Return as much of a problem as every format states exactly."""
     sizes = problem.m, problem.n, problem.k, problem.batch
     return problem.op, *sizes, problem.trans, portable(problem.precision.a_type)
 
 
 def _joined(labels: Iterable[str]) -> str:
+    """Return one label for several, or only the first if they are too long together."""
     first, *others = list(labels) or [""]
     text = ", ".join([first, *others])
     return text if not others or len(text) <= _LONGEST_LABEL else f"{first[:_LONGEST_LABEL]}, ..."
 
 
-def work(case: Case) -> float:
-    """Calls times a rough time for one, in microseconds."""
+def _work_us(case: Case) -> float:
+    """Return a rough time for all the case's calls."""
     problem = case.problem
-    rate = _FLOPS_PER_US.get(problem.precision.name, _BYTE_FLOPS_PER_US)
+    rate = _FLOPS_PER_US.get(problem.precision.name, _NARROW_FLOPS_PER_US)
     busy_us = max(problem.flops / rate, traffic_bytes(problem) / _BYTES_PER_US)
     return case.calls * (_LAUNCH_US + busy_us)
 
@@ -97,8 +113,8 @@ def work(case: Case) -> float:
 def heaviest(
     cases: Sequence[Case], top: int | None, share: float | None
 ) -> tuple[list[Case], float]:
-    """The fewest cases that make up ``share`` of the work, and at most ``top``; and their share."""
-    ranked = sorted(((work(case), case) for case in cases), key=lambda pair: -pair[0])
+    """Return the fewest cases with ``share`` of the work, ``top`` at most, and their share."""
+    ranked = sorted(((_work_us(case), case) for case in cases), key=lambda pair: -pair[0])
     total, reached, kept = sum(weight for weight, _ in ranked), 0.0, []
     for weight, case in ranked[:top]:
         kept.append(case)

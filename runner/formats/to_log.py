@@ -11,27 +11,31 @@ from runner.formats.base import Entry
 from runner.formats.reading import Source
 from runner.formats.result_csv import timestamp_text
 from runner.logs.write import LogWriter
+from runner.model.backends import BACKEND_WORDS
 from runner.model.device import DeviceInfo
+from runner.model.keys import IDENTITY_KEYS
 from runner.model.plan import Choice, DevicePlan, PlannedCase
 from runner.model.result import Result
 from runner.model.rows import Row, result_row
 from runner.model.settings import short_hash
+from runner.planning.architectures import canonical_arch, kind_of
 
-UNKNOWN_HOST = "imported"
-_UNKNOWN = (
-    *("workspace_bytes", "memory", "fill", "cache", "atomics", "narrow_reduction", "memory_bytes"),
-    *("samples_us", "spread", "arch", "device_name", "tuning"),
-)
+_UNKNOWN_HOST = "imported"
+#: The keys that ``result_row`` makes up for an imported result, beside the case's default settings.
+_MADE_UP = ("memory_bytes", "samples_us", "spread", "arch", "device_name", "tuning")
 
 
 def gather_results(sources: Sequence[Source], host: str | None, date: str | None) -> list[Row]:
-    """A result for each row. Without a date of its own or ``date``, it has its file's."""
+    """Return a result for each entry of the files.
+
+    One that has no timestamp gets ``date``, or else the time at which its file last changed.
+    """
     rows = []
     placed: Counter[object] = Counter()
     for source in sources:
         for line, entry, _ in source.entries():
             changed = datetime.fromtimestamp(max(0, source.path.stat().st_mtime), UTC)
-            row: Row = {"timestamp": date or timestamp_text(changed), "host": host or UNKNOWN_HOST}
+            row: Row = {"timestamp": date or timestamp_text(changed), "host": host or _UNKNOWN_HOST}
             row |= _result(entry)
             row["case_index"] = placed[row["device"]]
             placed[row["device"]] += 1
@@ -41,6 +45,7 @@ def gather_results(sources: Sequence[Source], host: str | None, date: str | None
 
 
 def _result(entry: Entry) -> Row:
+    """Return every key of a result, with null for what the entry does not say."""
     assert entry.case and entry.measured is not None
     known = dict(entry.measured)
     case = entry.case
@@ -52,16 +57,18 @@ def _result(entry: Entry) -> Row:
         known.get("status", "ok"), flags=("imported",), samples_us=(time_us,) if time_us else ()
     )
     row = result_row(PlannedCase(0, case, choice), DevicePlan(DeviceInfo("", ""), ()), result)
-    row |= dict.fromkeys(_UNKNOWN) | known
+    row |= dict.fromkeys((*IDENTITY_KEYS, *_MADE_UP)) | known
+    if row["arch"]:
+        row["arch"] = canonical_arch(row["arch"])
     if row["status"] != "ok":
         row["reason"] = row["reason"] or f"the imported file says {row['status']}"
-    if row["backend"] in ("auto", "all"):
+    if row["backend"] in BACKEND_WORDS:
         row["backend"] = None
     return row
 
 
 def write_log(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
-    """``names`` are those of the imported files."""
+    """Write the results as one finished run. ``names`` are those of the imported files."""
     stamps = sorted(row["timestamp"] for row in rows)
     counts = Counter(row["status"] for row in rows)
     per_device = Counter(str(row["device"]) for row in rows)
@@ -105,8 +112,6 @@ def write_log(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
 
 
 def _device(row: Row) -> Row:
-    arch = row["arch"] or ""
-    kinds = {"gfx": "amd", "sm": "nvidia", "cpu": "cpu"}
-    kind = next((kind for start, kind in kinds.items() if arch.startswith(start)), "")
-    info = DeviceInfo(kind, arch, row["device"], row["device_name"] or "", row["device_uuid"])
-    return asdict(info) | {"kind": kind or None, "arch": row["arch"]}
+    """Return a result's device as ``run_start`` lists it."""
+    info = DeviceInfo("", "", row["device"], row["device_name"] or "", row["device_uuid"])
+    return asdict(info) | {"kind": kind_of(row["arch"] or ""), "arch": row["arch"]}

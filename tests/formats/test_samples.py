@@ -12,20 +12,18 @@ JOBS = [
     ("rocblas-bench-transformer.txt", 228, 228, "64x45x45 NN fp32 b1424"),
     ("rocblas-profile.yaml", 33, 32, "1024x2048x512 NT fp64"),
     ("rocblas-results-gfx90a.csv", 64, 64, "512x512x512 NT fp32"),
-    ("rocblas-override-gfx90a.csv", 746, 746, "2641x8x4697 NT fp16"),
+    ("rocblas-override-gfx90a.csv", 746, 746, "2641x8x4697 NT fp16>fp32"),
     ("hipblaslt-bench-qwen3.log", 26, 13, "1280x1x5120 NN bf16"),
     ("hipblaslt-profile.yaml", 1, 1, "128x128x128 NN fp32"),
     ("hipblaslt-results.txt", 3, 2, "128x128x128 NN fp32"),
-    ("hipblaslt-tuning-gfx942.txt", 1, 1, "512x1024x13 TN tf32"),
+    ("hipblaslt-tuning-gfx942.txt", 1, 1, "512x1024x13 TN tf32 bias"),
     ("tunableop-gfx1100.csv", 855, 855, "384x12x384 TN fp32"),
-    ("tunableop-gfx1151.csv", 2052, 2038, "1024x1000x12544 TN fp32"),
-    ("mi300x-rocm-6.4.4.csv", 239, 239, "2341x1050x523 TT bf16"),
+    ("tunableop-gfx1151.csv", 2052, 2038, "1024x1000x12544 TN fp32 bias"),
+    ("mi300x-rocm-6.4.4.csv", 239, 239, "2341x1050x523 TT bf16>fp32"),
 ]
 DETAILS = {
     "rocblas-bench-dlrm.txt": {"alpha": -1, "beta": 1},
     "hipblaslt-profile.yaml": {"beta": 1},
-    "hipblaslt-tuning-gfx942.txt": {"epilogue": "bias"},
-    "tunableop-gfx1151.csv": {"epilogue": "bias"},
 }
 
 

@@ -159,7 +159,7 @@ def test_the_csv_of_a_log_gives_the_cases_that_were_asked_for(write):
     ("name", "rows", "distinct", "first"),
     [
         ("deepbench.csv", 248, 243, "1760x16x1760 NN fp32"),
-        ("mi300x-rocm-6.4.4.csv", 239, 239, "2341x1050x523 TT bf16"),
+        ("mi300x-rocm-6.4.4.csv", 239, 239, "2341x1050x523 TT bf16>fp32"),
     ],
 )
 def test_real_tables(samples, cases_in, name, rows, distinct, first):

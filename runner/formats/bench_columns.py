@@ -1,0 +1,90 @@
+"""The header of a bench's results, and what to assume for the columns that it lacks."""
+
+import re
+from dataclasses import dataclass
+
+from runner.formats.base import LineError, Stated
+from runner.formats.cells import split_cells
+from runner.formats.fields import VENDOR_TYPES, Fields, key_name, vendor_type
+from runner.jobs.marks import guess_delimiter
+from runner.model.case import Case
+
+_SPEED_COLUMN = re.compile(r"(rocblas|hipblaslt)[-_ ](?:gflops|gb/s)", re.IGNORECASE)
+_DEFAULT_TYPES = {"rocblas": "fp32", "hipblaslt": "fp16"}
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """A line of column names, and the bench that printed it."""
+
+    backend: str
+    columns: list[str]
+    delimiter: str
+    #: Whether something stands before the first name, and so perhaps before the first value.
+    has_prefix: bool
+
+
+def parse_header(line: str) -> Header | None:
+    """Return the header that this line is, or None."""
+    # Most lines are no header, and a plain search says so sooner than the pattern.
+    speed = ("lops" in line or "LOPS" in line or "B/s" in line) and _SPEED_COLUMN.search(line)
+    if not speed:
+        return None
+    delimiter = guess_delimiter(line.strip())
+    cells = split_cells(line, delimiter)
+    columns = [key_name(cell) for cell in [without_prefix(cells[0]), *cells[1:]]]
+    # Without the transposes, m, n and k head a table of someone's own.
+    if "us" not in columns or ("transa" not in columns and {"m", "n", "k"} <= set(columns)):
+        return None
+    return Header(speed[1].lower(), columns, delimiter, without_prefix(cells[0]) != cells[0])
+
+
+def without_prefix(cell: str) -> str:
+    """Return a first cell without a solution's number, or a launcher's rank or time."""
+    return re.split(r'[\s:\]"]', cell.rstrip('"'))[-1]
+
+
+def rocblas_function(fields: Fields) -> str:
+    """Return the function that the columns show. By default rocblas-bench does not name it."""
+    shape = {key for key in ("uplo", "transa", "transb", "m", "n", "k") if key in fields}
+    batching = ""
+    if "stride_a" in fields:
+        batching = "_strided_batched"
+    elif fields.word("batch_count", "1") != "1":
+        batching = "_batched"
+    if shape == {"transa", "transb", "m", "n", "k"}:
+        return f"gemm{batching}{'_ex' if 'ldd' in fields else ''}"
+    if shape == {"transa", "transb", "m", "n"} and "ldc" in fields:
+        return f"geam{batching}"
+    if shape == {"uplo", "transa", "n", "k"} and "ldc" in fields and "ldb" not in fields:
+        return f"syrk{batching}"
+    raise LineError("the result of another BLAS function")
+
+
+def fill_types(fields: Fields, backend: str, command: Case | None, stated: Stated) -> None:
+    """Add types to a result that has none: its command's, the user's, or the bench's default.
+
+    rocblas-bench prints no types by default, and early hipblaslt-bench only the output's.
+    """
+    sizes = [fields.integer(key, 0) for key in "nk"]
+    if command and sizes == [command.problem.n, command.problem.k]:
+        precision = command.problem.precision
+    elif stated.precision:
+        precision = stated.precision
+    elif "d_type" in fields:
+        fields.values["precision"] = fields.values["d_type"]
+        fields.notes.append("only the output's type is given; the inputs were taken to be the same")
+        return
+    else:
+        guess = _DEFAULT_TYPES[backend]
+        if backend == "rocblas" and fields.word("alpha").startswith("("):
+            guess = "complex64"
+        fields.values["precision"] = VENDOR_TYPES[guess]
+        fields.notes.append(
+            f"the results name no type, so {guess} was assumed; if that is wrong, give --precision"
+        )
+        return
+    for key, name in (("a", precision.a_type), ("b", precision.b_type), ("d", precision.out_type)):
+        fields.values.setdefault(f"{key}_type", vendor_type(name))
+    fields.values.setdefault("compute_type", vendor_type(precision.compute_type))
+    fields.values["math_mode"] = "1" if precision.compute_type == "tf32" else "0"

@@ -1,0 +1,106 @@
+"""Exports a logged case or a tuning table in another tool's form."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from runner.errors import InputError
+from runner.formats.base import Destination, Exported, LeftOut
+from runner.formats.registry import CASE_WRITERS, TABLE_WRITERS
+from runner.logs.runs import gather
+from runner.model.naming import case_name
+from runner.model.outcomes import is_finding
+from runner.model.rows import Row, case_from_row
+from runner.planning.tuning_reader import read_tuning_table
+from runner.words import counted, quoted
+
+_LISTED_ROWS = 20
+
+
+def export_case(
+    source: Path, case_id: str | None, to: str | None, on_warning: Callable[[str], None]
+) -> Exported:
+    """Return the case in a log, or a folder of logs, whose id starts with ``case_id``.
+
+    ``to`` is one of ``CASE_WRITERS``. None means the bench of the library that ran the case, or a
+    job if there is no such bench or it cannot run the case.
+    """
+    prefix = (case_id or "").strip().lower()
+    found = gather(
+        [source], lambda log: [row for row in log.results if row["case_id"].startswith(prefix)]
+    )
+    for message in found.warnings:
+        on_warning(message)
+    rows = [row | {"seed": run.seed} for run, results in found.runs for row in results]
+    row = _chosen_result(rows, source, prefix)
+    try:
+        case_from_row(row)
+    except (KeyError, TypeError, IndexError, InputError) as error:
+        raise InputError(
+            f"{source}: the record of case {row['case_id']} is incomplete ({error})."
+        ) from None
+    bench = f"{row.get('backend')}-bench"
+    if to is None and bench in CASE_WRITERS:
+        try:
+            return CASE_WRITERS[bench](row)
+        except InputError:
+            pass  # The bench cannot run the case. A job can still hold it.
+    return CASE_WRITERS[to or "job"](row)
+
+
+def _chosen_result(rows: Sequence[Row], source: Path, prefix: str) -> Row:
+    """Return the latest result that went wrong, which suits a bug report, or else the latest.
+
+    Raises InputError unless the rows are those of exactly one case.
+    """
+    cases = {row["case_id"]: row for row in rows}
+    if len(cases) == 1:
+        return max(reversed(rows), key=is_finding)
+    listing = f"`gemm-runner show {source} --format csv` lists each case_id."
+    if not cases:
+        what = f"no case_id starts with {quoted(prefix)}" if prefix else "there is no result"
+        raise InputError(f"{source}: {what}. {listing}")
+    which = f"start with {quoted(prefix)}" if prefix else "are logged"
+    lines = [f"{source}: {len(cases):,} cases {which}. Choose one with --case ID:"]
+    for case_id, row in list(cases.items())[:_LISTED_ROWS]:
+        lines.append(f"  {case_id}  {case_name(row)} {row['status']}")
+    if len(cases) > _LISTED_ROWS:
+        lines.append(listing)
+    raise InputError("\n".join(lines))
+
+
+def export_table(
+    source: Path,
+    to: str,
+    destination: Destination,
+    on_warning: Callable[[str], None],
+    list_all: bool = False,
+) -> Exported:
+    """Return a tuning table as the file of ``to``, which is one of ``TABLE_WRITERS``.
+
+    ``on_warning`` is told of the rows that are left out. Raises InputError if that is all of them.
+    """
+    table = read_tuning_table(source)
+    exported = TABLE_WRITERS[to](table.tuned, destination)
+    for message in _left_out_messages(exported.left_out, list_all):
+        on_warning(message)
+    if others := len(table.splits) + len(table.blocks):
+        on_warning(
+            f"{counted(others, 'row')} left out: libCEED's splits and block sizes name no kernel"
+        )
+    if not exported.held:
+        raise InputError(f"{source} has no row that {to} can hold, so nothing was written.")
+    exported.notes.append("a file that does not suit its reader is ignored silently; check its use")
+    return exported
+
+
+def _left_out_messages(left_out: LeftOut, list_all: bool) -> Iterator[str]:
+    """Yield a message for each reason, with a line for each problem."""
+    by_reason: dict[str, list[str]] = {}
+    for problem, reason in left_out:
+        by_reason.setdefault(reason, []).append(str(problem))
+    for reason, names in by_reason.items():
+        listed = names
+        if len(names) > _LISTED_ROWS and not list_all:
+            rest = f"and {len(names) - _LISTED_ROWS:,} more; --verbose lists them"
+            listed = [*names[:_LISTED_ROWS], rest]
+        yield "\n  ".join([f"{counted(len(names), 'row')} left out: {reason}", *listed])
