@@ -27,7 +27,7 @@ StrPath = str | os.PathLike[str]
 
 
 def plan(job: Job | StrPath, *, arch: str | None = None) -> list[Row]:
-    """The rows of ``gemm-runner plan --format json``, for this machine or for ``arch``."""
+    """Return the rows of ``gemm-runner plan --format json``, for this machine or for ``arch``."""
     job = _job(job)
     devices = [device_for(arch)] if arch else find_devices(job)[0]
     made = make_plan(job, devices, [read_tuning_table(path) for path in job.tuning])
@@ -43,7 +43,7 @@ def run(
     strict: bool = False,
     baseline: StrPath | Sequence[StrPath] = (),
 ) -> Run:
-    """Run a job as ``gemm-runner run`` does, without printing."""
+    """Run a job as ``gemm-runner run`` does, without printing, and return how it stands."""
     options = RunOptions(Path(output), resume, shard, strict, _paths(baseline))
     with stop_on_signals() as stop:
         return run_job(_job(job), options, stop, Progress())

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 
 from runner.cli.terminal import printable, say, warn
 from runner.execution.progress import Progress
+from runner.words import counted
 
 _LINE_EVERY_S = 10.0
 
 
 @contextlib.contextmanager
 def shown_progress() -> Iterator[Progress]:
+    """Yield the display that suits standard error."""
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         with contextlib.closing(_Bar()) as bar:
             yield bar
@@ -22,11 +24,13 @@ def shown_progress() -> Iterator[Progress]:
 
 
 class _Lines(Progress):
+    """Prints a line now and then, which suits a batch job's output file."""
+
     def start(self, title: str, cases: int, weight: float) -> None:
         self._title, self._cases, self._weight = title, cases, weight
         self._done, self._done_weight = 0, 0.0
         self._began = self._shown = time.monotonic()
-        say(f"{title}: {cases} {'case' if cases == 1 else 'cases'}")
+        say(f"{title}: {counted(cases, 'case')}")
 
     def advance(self, weight: float, finding: str | None = None) -> None:
         self._done, self._done_weight = self._done + 1, self._done_weight + weight
@@ -36,13 +40,15 @@ class _Lines(Progress):
             self._shown = now
             left_s = max(0, (now - self._began) * (self._weight / self._done_weight - 1))
             left = f"{left_s:.0f} s" if left_s < 120 else f"{left_s / 60:.0f} min"
-            say(f"{self._title}: {self._done} of {self._cases} done, about {left} left")
+            say(f"{self._title}: {self._done:,} of {self._cases:,} done, about {left} left")
 
     def notice(self, text: str) -> None:
         warn(text)
 
 
 class _Bar(Progress):
+    """Draws a bar that vanishes at the end. Warnings and findings are printed above it."""
+
     def __init__(self) -> None:
         from rich import console, progress
 

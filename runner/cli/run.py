@@ -11,7 +11,6 @@ from runner.cli.progress import shown_progress
 from runner.cli.render import format_option
 from runner.cli.terminal import say
 from runner.errors import ExitCode
-from runner.execution.process import WorkerProcess, worker_environment
 from runner.execution.stop import stop_on_signals
 
 if TYPE_CHECKING:
@@ -57,6 +56,8 @@ def command(
     JOB is a job file, or the name of a bundled job such as quickstart. Exits 1 if a case is
     wrong, failed or under its floor, and 3 if the run could not start or finish.
     """
+    from runner.execution.process import WorkerProcess, worker_environment
+
     # The worker starts up while the job is read.
     with stop_on_signals() as stop, WorkerProcess(worker_environment(None), stop) as early:
         from runner.cli.show import print_results
@@ -73,10 +74,11 @@ def command(
 
 
 def _summarise(run: "Run") -> None:
+    """Say how the run ended, and how to go on with one that is incomplete."""
     for line in run.regressions or ():
         say(f"regression: {line}")
     counts = Counter(row["status"] for row in run.results)
-    counts["under the floor"] = sum("under_floor" in row["flags"] for row in run.results)
+    counts["under the floor"] = len([row for row in run.results if "under_floor" in row["flags"]])
     counts["missing"] = run.missing
     tally = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
     say(f"{tally or 'no cases'}. Log: {run.path}")

@@ -12,32 +12,38 @@ from runner.cli.render import Column, format_option, number, print_rows
 from runner.cli.terminal import say, warn
 from runner.errors import ExitCode
 from runner.execution.stop import stop_on_signals
-from runner.model.naming import precision_text, shape_text
-from runner.model.outcomes import FAILURES
+from runner.model.naming import precision_text, problem_name, shape_text
+from runner.model.outcomes import FAILURES, NEVER_RAN
 from runner.model.rows import Row
+from runner.words import counted, quoted
 
+# The least gain for which padding is advised.
 _WORTH_ADVICE = 1.05
 
 
 def _has_result(row: Row) -> bool:
-    """Whether the row has times, and the case has not failed to run since they were stored."""
+    """Return whether the row has times, and the case has not failed since they were stored."""
     return row["gain"] is not None and row["status"] not in (*FAILURES, "unsupported")
 
 
 def _choice(row: Row) -> str:
+    """Return the best choice so far in words, or why there is none."""
     if not _has_result(row):
         return ": ".join(filter(None, [row["status"].replace("_", " "), row["reason"]]))
-    words = [row["backend"], row["algorithm"], row["n_batch"] and f"n_batch {row['n_batch']}"]
-    best = (
-        " ".join(str(word) for word in words if word is not None) if row["gain"] > 1 else "default"
-    )
+    best = "default"
+    if row["gain"] > 1:
+        best = row["backend"]
+        if row["algorithm"] is not None:
+            best += f" {row['algorithm']}"
+        if row["n_batch"]:
+            best += f" n_batch {row['n_batch']}"
     if row["finished"]:
         return best
     return "; ".join(filter(None, [f"{best}, so far", row["reason"]]))
 
 
 def _tried(row: Row) -> str:
-    """How much of the list of candidates the search has covered."""
+    """Return how much of the list of candidates the search has covered."""
     if row["candidates_listed"] is None:
         return ""
     if row["finished"]:
@@ -61,7 +67,7 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
     """Return ``--min-gain`` as a fraction. A bare number is always a percentage here."""
     gain = parse_percentage(text, is_bare_percent=lambda number: True)
     if not 0 <= gain <= 10:
-        raise click.BadParameter(f"{text[:40]!r} is not a percentage such as 2%")
+        raise click.BadParameter(f"{quoted(text)} is not a percentage such as 2%")
     if "%" not in text and 0 < gain < 0.01:
         warn(
             f"--min-gain {text.strip()} means {100 * gain:g}%. "
@@ -128,19 +134,19 @@ def command(
         _summarise_advice(rows, advice_only)
         stop.check()
     statuses = {row["status"] for row in rows}
-    if statuses <= {"unsupported", "not_run"}:
+    if statuses <= NEVER_RAN:
         say("error: no case could run; each row gives the reason")
         return ExitCode.CANNOT_RUN
     return ExitCode.FINDINGS if statuses & set(FAILURES) else ExitCode.OK
 
 
 def _summarise_search(rows: list[Row], output: Path) -> None:
+    """Say what the searches won in all, and whether another run would get further."""
     counts = Counter(row["status"].replace("_", " ") for row in rows)
     say(f"{', '.join(f'{count} {status}' for status, count in counts.items())}. Table: {output}")
     if timed := [row for row in rows if _has_result(row)]:
-        before, after = (
-            sum(row["calls"] * row[key] for row in timed) for key in ("default_time_us", "time_us")
-        )
+        before = sum(row["calls"] * row["default_time_us"] for row in timed)
+        after = sum(row["calls"] * row["time_us"] for row in timed)
         mean = statistics.geometric_mean(row["gain"] for row in timed)
         say(
             f"Same problems: {mean:.3f} times faster in the geometric mean, "
@@ -148,21 +154,21 @@ def _summarise_search(rows: list[Row], output: Path) -> None:
         )
     cut_short = [row for row in rows if row["candidates_listed"] and not row["finished"]]
     if cut_short:
-        tried, listed = (
-            sum(row[key] or 0 for row in cut_short) for key in ("candidates", "candidates_listed")
-        )
-        searches = "1 search is" if len(cut_short) == 1 else f"{len(cut_short):,} searches are"
+        tried = sum(row["candidates"] or 0 for row in cut_short)
+        listed = sum(row["candidates_listed"] for row in cut_short)
+        searches = counted(len(cut_short), "search is", "searches are")
         say(f"{searches} unfinished, with {tried:,} of {listed:,} candidates tried.")
     if counts["not searched"] or any(row["reason"] is None for row in cut_short):
         say("Run tune again with this table to go on. A longer --budget gets further.")
 
 
 def _summarise_advice(rows: list[Row], asked: bool) -> None:
+    """Say which shapes would gain from padding. If ``asked``, also say that none would."""
     advised = [row for row in rows if (row["advice_gain"] or 0) >= _WORTH_ADVICE]
     unmeasured = [row for row in rows if row["advice_missing"]]
     if asked:
         for row in unmeasured:
-            name = f"{shape_text(row)} {precision_text(row)}"
+            name = problem_name(row)
             say(f"{name} is unaligned, and may gain. Not measured: {row['advice_missing']}")
     if advised:
         say("Advice, which changes the problem and so counts as no gain:")
@@ -176,6 +182,6 @@ def _summarise_advice(rows: list[Row], asked: bool) -> None:
         ]
         change = ", ".join(changes) or "aligned leading dimensions"
         say(
-            f"  {shape_text(row)} {precision_text(row)}, {change}: {row['advice_gain']:.1f} times "
+            f"  {problem_name(row)}, {change}: {row['advice_gain']:.1f} times "
             f"faster, {row['advice_gain_with_copies']:.1f} with every copy"
         )

@@ -238,6 +238,7 @@ def _lacks_named_library(job: Job, start: Row) -> bool:
 
 
 def _continue_run(log: LogWriter, earlier: Log | None) -> None:
+    """Have a reopened log go on from its last record, or begin afresh if it has none."""
     if earlier:
         log.continue_run(earlier.run_id, earlier.records[-1]["seq"] + 1)
     else:

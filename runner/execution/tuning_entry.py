@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from runner.model.backends import BACKENDS, libraries_of
+from runner.model.backends import libraries_of
 from runner.model.case import Case
 from runner.model.device import DeviceInfo
 from runner.model.plan import Plan, PlannedCase
-from runner.model.problem import Problem
 from runner.model.rows import Row, problem_row
 from runner.model.tuning import Advice, TunedRow, TuningTable
 from runner.planning.alignment import padded
@@ -51,7 +50,7 @@ class Entry:
         """The backends that take part in its search."""
         if self.searched != "auto":
             return (self.case.backend,)
-        able = _competitors(self.case.problem, self.device)
+        able = backends_for(self.case.problem, self.device)
         return tuple(name for name in able if name not in self.device.without_kernels)
 
     @property
@@ -108,9 +107,9 @@ def entries_of(plan: Plan, table: TuningTable, advice_only: bool) -> dict[tuple[
     entries = {}
     for each in plan.devices:
         for planned in each.cases:
-            # A plan names a backend for every case. The one that ``auto`` chose is the best.
+            # A plan names a backend for every case, and ``auto`` has chosen the best one.
             case = planned.case
-            is_best = _competitors(case.problem, each.device)[:1] == [case.backend]
+            is_best = backends_for(case.problem, each.device)[:1] == [case.backend]
             searched = "auto" if is_best and case.problem.id in auto_problems else case.backend
             entry = _entry(planned, each.device, searched, index)
             wants_advice = advice_only and entry.advice_missing
@@ -133,11 +132,6 @@ def _entry(planned: PlannedCase, device: DeviceInfo, searched: str, index: Tuned
     if not entry.advice and padded(case.problem):
         entry.advice_missing = "the case was not reached, or did not run"
     return entry
-
-
-def _competitors(problem: Problem, device: DeviceInfo) -> list[str]:
-    """Return the backends that can run the problem and compete for ``auto``, the best first."""
-    return [name for name in backends_for(problem, device) if BACKENDS[name].competes]
 
 
 def _gain(before_us: float | None, after_us: float | None) -> float | None:

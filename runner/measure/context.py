@@ -18,6 +18,11 @@ _SPIN_S = 0.002
 
 
 class WorkerContext:
+    """What all of a worker's cases share.
+
+    ``backend`` returns an open backend by its name, and ``notify`` passes a warning to the user.
+    """
+
     def __init__(
         self,
         device: Device,
@@ -28,14 +33,16 @@ class WorkerContext:
         self.device, self.backend, self.settings = device, backend, settings
         self.arena = Arena(device, settings.seed)
         self.inspector: Inspector = HostInspector(device)
-        #: None on the CPU, where emptying the cache would take longer than the cases.
+        #: The work before each sample. The CPU has none: emptying its cache would take longer
+        #: than the cases.
         self.lead_in: LeadIn | None = None
+        #: When the device will have rested enough for the next sample.
         self._rested_at = 0.0
         if isinstance(device, Gpu):
-            self._equip(device, notify)
+            self._set_up_gpu(device, notify)
 
     def time_us(self, lead_in: Launch | None, work: Launch, load: float = 1.0) -> float:
-        """Time ``work`` on a rested device.
+        """Return how long ``work`` takes on a rested device.
 
         The lead-in keeps the device busy while the work is queued, so no host time is counted.
         Afterwards a GPU idles for the work's time multiplied by its ``load``, from 0 to 1. That
@@ -53,7 +60,8 @@ class WorkerContext:
             self._rested_at = now + load * min(elapsed_us / 1e6, now - started)
         return elapsed_us
 
-    def _equip(self, device: Gpu, notify: Callable[[str], None]) -> None:
+    def _set_up_gpu(self, device: Gpu, notify: Callable[[str], None]) -> None:
+        """Set up a GPU's lead-in, and its check kernels if they compile and prove right."""
         from runner.measure.device_inspector import proven_inspector
 
         evictor: Evictor | None = None

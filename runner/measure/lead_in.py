@@ -7,7 +7,7 @@ from functools import cache, partial
 from runner.devices.base import Launch, in_turn
 from runner.devices.gpu import Gpu
 
-#: Gives the launch that goes over a buffer, by its address and size, a number of times.
+#: Takes a buffer's address, its size and a number of passes, and returns a launch that reads it.
 Evictor = Callable[[int, int, int], Launch]
 
 _LEAST_PASSES = 2
@@ -15,24 +15,32 @@ _MANY_PASSES = 64
 
 
 class LeadIn:
-    """Passes over twice the cache. A small cache takes more of them to last as long."""
+    """Makes launches that pass over a buffer of twice the cache's size.
+
+    The smaller the cache, the more passes it takes to last as long.
+    """
 
     def __init__(self, device: Gpu, cache_bytes: int, evictor: Evictor | None) -> None:
-        """Without an ``evictor`` the buffer is written, which needs no kernel of ours."""
+        """Allocate the buffer. Without an ``evictor`` it is written, which needs no kernel."""
         self._runtime = device.runtime
         nbytes = 2 * max(cache_bytes, 2**19)
         zeros = device.allocate(nbytes)
         device.set(zeros, 0, nbytes)
-        self._passes = cache(partial(evictor or partial(_writes, device), zeros, nbytes))
+        evictor = evictor or partial(_writes, device)
+        #: Takes a number of passes, and returns their launch.
+        self._passes = cache(partial(evictor, zeros, nbytes))
         self._pass_us = self._time_one_pass(device)
 
     def before(self, calls: int) -> Launch:
-        """The lead-in for graphs of so many calls in all."""
+        """Return a lead-in that lasts while the host queues graphs of so many calls in all."""
         needed_us = self._runtime.graph_launch_us + calls * self._runtime.graph_node_us
         return self._passes(max(_LEAST_PASSES, math.ceil(needed_us / self._pass_us)))
 
     def _time_one_pass(self, device: Gpu) -> float:
-        """What one more pass adds. Over a small cache, most of a short lead-in is its launch."""
+        """Return the time that one more pass adds.
+
+        It is the slope between two lengths, since most of a short lead-in may be its launch.
+        """
 
         def time_us(passes: int) -> float:
             self._passes(_MANY_PASSES)()  # Keeps the GPU busy while the timed ones are queued.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 _Key = TypeVar("_Key")
+#: Takes one sample, and returns its time.
 Take = Callable[[], float]
 
 _RACE_ROUNDS = 11
@@ -13,7 +14,7 @@ _CONFIRM_ROUNDS = 8
 
 
 def race(entrants: Mapping[_Key, Take], order: random.Random) -> dict[_Key, float]:
-    """Each entrant's median time over shuffled rounds."""
+    """Return each entrant's median time over shuffled rounds."""
     keys = list(entrants)
     samples: dict[_Key, list[float]] = {key: [] for key in keys}
     for _ in range(_RACE_ROUNDS):
@@ -24,16 +25,18 @@ def race(entrants: Mapping[_Key, Take], order: random.Random) -> dict[_Key, floa
 
 
 def confirm(default: Take, winner: Take, min_gain: float) -> tuple[float, float | None]:
-    """The default's time, and the winner's if fresh samples show it faster by ``min_gain``.
+    """Return the default's time, and the winner's if fresh samples show it faster by ``min_gain``.
 
     The race's own samples would flatter its winner. Each round here is default, winner, winner,
     default, which cancels a steady drift.
     """
-    rounds = []
+    default_times, gains = [], []
     for _ in range(_CONFIRM_ROUNDS):
         first, second, third, fourth = default(), winner(), winner(), default()
-        rounds.append(((first + fourth) / 2, (second + third) / 2))
-    gains = sorted(theirs / ours for theirs, ours in rounds)
-    default_us, gain = statistics.median(theirs for theirs, _ in rounds), statistics.median(gains)
-    # One round may be lost to a spike.
-    return default_us, default_us / gain if gain >= 1 + min_gain and gains[1] > 1 else None
+        default_times.append((first + fourth) / 2)
+        gains.append((first + fourth) / (second + third))
+    default_us, gain = statistics.median(default_times), statistics.median(gains)
+    wins_all_but_one = sorted(gains)[1] > 1  # One round may be lost to a spike.
+    if gain >= 1 + min_gain and wins_all_but_one:
+        return default_us, default_us / gain
+    return default_us, None

@@ -10,13 +10,15 @@ from runner.model.tuning import Candidate
 
 _Kernel = TypeVar("_Kernel")
 
+# The powers of two from 32 to 131,072.
+_SPLIT_COLUMNS = [2**power for power in range(5, 18)]
+
 
 def splits_of(problem: Problem) -> list[int]:
-    """``n_batch`` values worth trying. A split pays only where n dwarfs m and k."""
-    splittable = problem.op == "gemm" and problem.batch == 1 and problem.scaling != "row"
-    if not splittable or problem.n < 8 * max(problem.m, problem.k, 64):
+    """Return the ``n_batch`` values worth trying. A split pays only where n dwarfs m and k."""
+    if not problem.can_split or problem.n < 8 * max(problem.m, problem.k, 64):
         return []
-    return [size for size in (32 << shift for shift in range(13)) if size <= problem.n // 2]
+    return [size for size in _SPLIT_COLUMNS if size <= problem.n // 2]
 
 
 def fitting_tiles_first(
@@ -24,9 +26,9 @@ def fitting_tiles_first(
     tile_of: Callable[[_Kernel], tuple[int, int] | None],
     problem: Problem,
 ) -> list[_Kernel]:
-    """The kernels in their library's order, but for those whose tiles lie mostly outside D.
+    """Return the kernels in their library's order, with those that waste work moved to the end.
 
-    Those follow, the emptiest last.
+    A kernel wastes work if its tiles lie mostly outside D. The most wasteful comes last.
     """
 
     def doublings_of_work(kernel: _Kernel) -> int:
@@ -40,7 +42,7 @@ def fitting_tiles_first(
 def likeliest_first(
     defaults: Sequence[Candidate], hints: Sequence[Candidate], lists: Sequence[Sequence[Candidate]]
 ) -> list[Candidate]:
-    """Each candidate once: the defaults, the listed hints, and then one from each list in turn."""
+    """Return each candidate once: the defaults, the listed hints, then the lists interleaved."""
     in_turn = [each for turn in itertools.zip_longest(*lists) for each in turn if each]
     listed = set(in_turn)
     return list(dict.fromkeys([*defaults, *(hint for hint in hints if hint in listed), *in_turn]))

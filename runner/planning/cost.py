@@ -1,4 +1,4 @@
-"""What cases cost, and how to divide them evenly. No device enters into it."""
+"""Estimates what cases cost, and divides them evenly. The estimate is the same for any device."""
 
 import heapq
 
@@ -12,16 +12,16 @@ from runner.model.problem import Problem
 # Round figures for a data-centre GPU. Only their proportions matter.
 _FLOPS_BY_INPUT_BYTES = {1: 8e14, 2: 4e14, 4: 6e13, 8: 4e13, 16: 4e13}
 _BYTES_PER_S = 2e12
-#: Warm-up, samples and the checked call.
+#: The calls of one case: warm-up, samples and the checked call.
 _CALLS = 12
-#: Finding an algorithm, and the samples of a call that is shorter than a sample.
+#: The time to find an algorithm, and to sample a call that is shorter than a sample.
 _FIXED_S = 0.02
-#: Filling and checking, which pass over the operands a few times.
+#: The speed of filling and checking, which pass over the operands a few times.
 _CHECKED_BYTES_PER_S = 2e10
 
 
 def estimated_seconds(case: Case) -> float:
-    """Roughly how long a case takes to set up, check and time. The same on every machine."""
+    """Return roughly how long a case takes to set up, check and time."""
     return _problem_seconds(case.problem)
 
 
@@ -33,7 +33,7 @@ def _problem_seconds(problem: Problem) -> float:
 
 
 def shard_costs(job: Job, shard: tuple[int, int] | None) -> dict[Problem, int]:
-    """The portable problems of shard I of N, or of the whole job, each with its cost.
+    """Return the portable problems of shard I of N, or of the whole job, each with its cost.
 
     Only the job decides, so machines of different architectures agree on every problem's shard.
     """
@@ -48,26 +48,30 @@ def shard_costs(job: Job, shard: tuple[int, int] | None) -> dict[Problem, int]:
 
 
 def _problem_costs(job: Job) -> dict[Problem, int]:
-    """Microseconds for each portable problem of a job. Whole numbers add up alike everywhere."""
+    """Return the cost of all the cases of each portable problem, in microseconds.
+
+    They are whole numbers, which add up alike on every machine.
+    """
     settings: dict[Problem, set[tuple[object, ...]]] = {}
     for case in job.cases:
         settings.setdefault(case.problem.portable(), set()).add((case.backend, *run_settings(case)))
-    held_s = job.timing.mode.hold_s
+    hold_s = job.timing.mode.hold_s
     return {
-        problem: len(ways) * round(1e6 * (_problem_seconds(problem) + held_s))
+        problem: len(ways) * round(1e6 * (_problem_seconds(problem) + hold_s))
         for problem, ways in settings.items()
     }
 
 
 def divide(costs: dict[Problem, int], parts: int) -> dict[Problem, int]:
-    """Each problem's part, from 0: the dearest first, each to the part that has least so far.
+    """Return each problem's part, counted from 0.
 
-    No two parts differ by more than one problem's cost, and the order of ``costs`` plays no role.
+    Problems are sorted by cost, and each goes to the least loaded part. So no two parts differ by
+    more than one problem's cost, and the order of ``costs`` plays no role.
     """
-    dearest_first = sorted(costs, key=lambda each: (-costs[each], each.id))
+    costliest_first = sorted(costs, key=lambda each: (-costs[each], each.id))
     loads = [(0, part) for part in range(min(parts, len(costs)))]
     assigned = {}
-    for problem in dearest_first:
+    for problem in costliest_first:
         load, part = loads[0]
         assigned[problem] = part
         heapq.heapreplace(loads, (load + costs[problem], part))

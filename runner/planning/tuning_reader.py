@@ -22,6 +22,7 @@ TUNING_FORMAT = 1
 LIMIT_BYTES = 256 * 2**20
 _LARGEST = sys.float_info.max
 
+# For each type that json gives, the schema's types that it satisfies.
 _JSON_TYPES = {
     int: ("integer", "number"),
     float: ("number",),
@@ -33,10 +34,17 @@ _JSON_TYPES = {
 }
 _TUNED_KEYS = [field.name for field in fields(TunedRow) if field.name != "problem"]
 _MEND = "Restore the file from a copy, or make it again with tune or import."
+_WHAT_IT_IS = (
+    "A tuning table is the JSON that tune writes; import -o table.json converts other files."
+)
+_NO_TABLE = f"not a tuning table. {_WHAT_IT_IS}"
 
 
 def read_tuning_table(path: Path) -> TuningTable:
-    """Raises InputError, naming the row and key of the first fault. Unknown keys are ignored."""
+    """Return the table in a file. Keys that this release does not know are ignored.
+
+    Raises InputError, naming the row and the key of the first fault.
+    """
     path = Path(path)
     data = _parsed(path)
     rows: dict[str, list[Any]] = {}
@@ -56,23 +64,21 @@ def read_tuning_table(path: Path) -> TuningTable:
 
 
 def _parsed(path: Path) -> dict[str, Any]:
+    """Return the file's JSON, if it is a tuning table of a format that this release reads."""
     text = read_text(path, LIMIT_BYTES)
-    other = (
-        "A tuning table is the JSON that tune writes; import -o table.json converts other files."
-    )
     try:
         data = json.loads(text)
     except json.JSONDecodeError as error:
         if not text.strip():
-            raise InputError(f"{path} is empty. {other}") from error
-        is_ours = text.lstrip().startswith("{") and error.msg != "Extra data"
-        what = f"the table is damaged or cut short ({error.msg}). {_MEND}"
-        what = what if is_ours else f"not a tuning table. {other}"
+            raise InputError(f"{path} is empty. {_WHAT_IT_IS}") from error
+        what = _NO_TABLE
+        if text.lstrip().startswith("{") and error.msg != "Extra data":  # A log has extra data.
+            what = f"the table is damaged or cut short ({error.msg}). {_MEND}"
         raise InputError(f"{path}:{error.lineno}:{error.colno}: {what}") from error
     except (RecursionError, ValueError) as error:
-        raise InputError(f"{path}: not a tuning table. {other}") from error
+        raise InputError(f"{path}: {_NO_TABLE}") from error
     if not isinstance(data, dict) or "format" not in data or "event" in data:
-        raise InputError(f"{path}: not a tuning table. {other}")
+        raise InputError(f"{path}: {_NO_TABLE}")
     found = data["format"]
     if type(found) in (int, float) and found > TUNING_FORMAT:
         raise InputError(
@@ -80,7 +86,7 @@ def _parsed(path: Path) -> dict[str, Any]:
             f"reads up to format {TUNING_FORMAT}. Upgrade gemm-runner to use it."
         )
     if not data.keys() & _schemas().keys():
-        raise InputError(f"{path}: not a tuning table. {other}")
+        raise InputError(f"{path}: {_NO_TABLE}")
     if found is True or found != TUNING_FORMAT:
         raise InputError(f"{path}: format is {_shown(found)}, but should be the number 1. {_MEND}")
     return dict(data)
@@ -88,13 +94,13 @@ def _parsed(path: Path) -> dict[str, Any]:
 
 @cache
 def _schemas() -> dict[str, Any]:
-    """The schema of one row, by section."""
+    """Return the schema of one row, by the name of its section."""
     sections = json.loads(bundled("schemas/tuning.schema.json").read_bytes())["properties"]
     return {name: section["items"] for name, section in sections.items() if "items" in section}
 
 
 def _checked(item: Any, schema: dict[str, Any]) -> dict[str, Any]:
-    """The known keys of an object. Raises InputError."""
+    """Return the keys of an object that the schema knows, with their values checked."""
     if not isinstance(item, dict):
         raise InputError(f"expected an object, found {_shown(item)}")
     for key in schema["required"]:
@@ -105,8 +111,9 @@ def _checked(item: Any, schema: dict[str, Any]) -> dict[str, Any]:
 
 
 def _value(key: str, value: Any, rule: dict[str, Any]) -> Any:
+    """Return a value as a row holds it. Raises InputError if it breaks the schema's rule."""
     if type(value) is int and "maximum" in rule and rule["minimum"] <= value <= rule["maximum"]:
-        return value  # Most values are sizes.
+        return value  # The quick way for sizes, which most values are.
     if "enum" in rule:
         if value in rule["enum"]:
             return value
@@ -132,6 +139,7 @@ def _value(key: str, value: Any, rule: dict[str, Any]) -> Any:
 
 
 def _shown(value: Any) -> str:
+    """Return a value for a message, spelt as JSON so that text and numbers can be told apart."""
     if isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     text = json.dumps(value)
@@ -139,8 +147,10 @@ def _shown(value: Any) -> str:
 
 
 def _tuned_row(**row: Any) -> TunedRow:
+    """Return the row that these checked keys describe."""
     own: dict[str, Any] = {"arch": None, "library": None}
     own |= {key: row[key] for key in _TUNED_KEYS if key in row}
-    advice = own.pop("advice", None)
+    if advice := own.get("advice"):
+        own["advice"] = Advice(**advice)
     own["tried"] = tuple(Tried(**each) for each in own.get("tried", ()))
-    return TunedRow(problem=problem_from_row(row), advice=advice and Advice(**advice), **own)
+    return TunedRow(problem=problem_from_row(row), **own)
