@@ -1,4 +1,4 @@
-"""The supervisor's own time and memory from 1,000 to 10,000 cases, beside its worker's time."""
+"""Measures the supervisor's time and memory, and its worker's time, for 1,000 to 10,000 cases."""
 
 import json
 import resource
@@ -10,7 +10,10 @@ from pathlib import Path
 
 
 def measure(count):
-    """In this process, so that its usage is the supervisor's and its children's the worker's."""
+    """Run so many tiny cases, and print what they cost.
+
+    This process is the supervisor, so its own usage and its children's are the two figures.
+    """
     from runner.cli.main import dispatch
 
     with tempfile.TemporaryDirectory() as folder:

@@ -120,7 +120,9 @@ class Tuner:
         if untried := set(listed) - self._tried():
             return untried
         fastest = next((each for each in self._ranked() if not each.n_batch), None)
-        return set(self._neighbours(fastest)) - self._tried() if fastest else set()
+        if fastest is None:
+            return set()
+        return set(self._neighbours(fastest)) - self._tried()
 
     def _listed(self) -> list[Candidate]:
         """Return every backend's default, algorithms and splits, the likeliest first."""
@@ -139,10 +141,8 @@ class Tuner:
         self._tell(Listing(backend))
         try:
             call = self._prepared(Candidate(backend)).call
-            problem = self._search.case.problem
-            return self._as_candidates(
-                backend, fitting_tiles_first(call.candidates(), call.tile, problem)
-            )
+            ordered = fitting_tiles_first(call.candidates(), call.tile, self._search.case.problem)
+            return self._as_candidates(backend, ordered)
         except (OutOfMemoryError, CannotRunError) as error:
             self._tell(Unlistable(backend, str(error)))
             return []
@@ -252,6 +252,7 @@ class Tuner:
         return self._prepared_cases[key]
 
     def _algorithm(self, candidate: Candidate) -> Algorithm:
+        """Return the library's algorithm for the candidate. Each is looked up once."""
         if candidate not in self._algorithms:
             call, token = self._prepared(candidate).call, candidate.algorithm
             self._algorithms[candidate] = call.default() if token is None else call.find(token)
