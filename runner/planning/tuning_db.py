@@ -5,12 +5,13 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
 from runner.files import locked, publish
 from runner.model.backends import backends_of
-from runner.model.case import Case, search_limits
+from runner.model.case import CASE_SETTINGS, Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.rows import problem_row
@@ -31,6 +32,8 @@ __all__ = [
 ]
 
 _REVISION = re.compile(r"[0-9a-f]{7,40}")
+# The values of ``search_limits``. Building its dict for every row would slow a large table by 30%.
+_limits_of = attrgetter(*(each.name for each in CASE_SETTINGS if each.limits_search))
 _LibceedRow = TypeVar("_LibceedRow", SplitRow, BlockRow)
 
 
@@ -95,7 +98,7 @@ def identity(row: TunedRow) -> tuple[object, ...]:
     return (
         *(row.problem.portable(), row.arch and canonical_arch(row.arch), row.device_name),
         *(row.backend, row.library, row.searched, row.absent),
-        *search_limits(row).values(),
+        _limits_of(row),
     )
 
 
@@ -207,7 +210,7 @@ class TunedIndex:
             if (
                 row.origin == "tune"
                 and row.searched == searched
-                and search_limits(row) == search_limits(case)
+                and _limits_of(row) == _limits_of(case)
                 and row.arch is not None
                 and row.library == device.libraries.get(row.backend)
                 and row.device_name in (None, device.name)
