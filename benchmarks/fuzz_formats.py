@@ -35,7 +35,7 @@ PARSERS = {
     "libceed": (["libceed.h"], ["yaml", "json"]),
     "table": (["results.csv"], ["yaml", "jsonl"]),
 }
-#: Of the processor, so that a busy machine is not taken for a hang.
+#: Processor time, so that a busy machine is not taken for a hang.
 HANG_S = 5
 VALUES = [
     *(b"", b"0", b"-1", b"1", b"2", b"0.5", b"1e308", b"1e-320", b"nan", b"inf", b"010", b"1,024"),
@@ -48,10 +48,11 @@ TOKEN = re.compile(rb"[\w.]+")
 
 
 class HangError(BaseException):
-    pass
+    """An import ran past ``HANG_S``. It is no Exception, so that nothing catches it on the way."""
 
 
 def damaged(data, donors, rng):
+    """Return the bytes with a few random faults, some of them pieces of the ``donors``."""
     for _ in range(rng.choice((1, 1, 2, 3, 8))):
         tokens = list(TOKEN.finditer(data[:20_000]))
         place, kind = rng.randrange(len(data) + 1), rng.random()
@@ -74,7 +75,7 @@ def damaged(data, donors, rng):
 
 
 def check(source, output):
-    """True if the file was imported. Raises if anything else than a clean refusal happened."""
+    """Return whether the file was imported. Raises unless it was that, or was cleanly refused."""
     output.unlink(missing_ok=True)
     with contextlib.redirect_stderr(io.StringIO()):
         code = dispatch(["import", str(source), "-o", str(output)])
@@ -90,7 +91,7 @@ def check(source, output):
 
 
 def fuzz(parser, seconds, seed, folder, most=sys.maxsize):
-    """The counts of inputs tried and imported, and the paths of those that failed."""
+    """Return the counts of inputs tried and imported, and the paths of those that failed."""
     names, suffixes = PARSERS[parser]
     rng = random.Random(f"{parser} {seed}")
     seeds = [(FILES / name).read_bytes() for name in names]
@@ -112,6 +113,8 @@ def fuzz(parser, seconds, seed, folder, most=sys.maxsize):
 
 @contextlib.contextmanager
 def hang_limit():
+    """Raise HangError in the block once it has used ``HANG_S`` of the processor."""
+
     def give_up(*_):
         raise HangError
 

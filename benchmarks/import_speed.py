@@ -36,7 +36,7 @@ def rocblas_line(m, n, k, number):
 
 
 def cublaslt_line(m, n, k, number):
-    """Addresses differ from call to call, so no two lines are the same."""
+    """Return a trace line. Addresses differ from call to call, so no two lines are the same."""
     address = f"0X7F{number * 512:010X}"
     return (
         f"[2026-01-01 00:00:00][cublasLt][7][Trace][cublasLtMatmul] A={address} "
@@ -52,7 +52,7 @@ LOGS = {"hipblaslt-bench": hipblaslt_line, "rocblas-bench": rocblas_line, "cubla
 
 
 def measured(command):
-    """Seconds on the clock, seconds of processor, and the peak resident megabytes."""
+    """Run the command, and return its seconds on the clock and of processor, and its peak MB."""
     started = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(command, env=os.environ | {"LC_ALL": "C"}, **quiet)

@@ -11,12 +11,10 @@ from runner.cli.terminal import say, warn
 from runner.errors import InputError
 from runner.formats.base import Stated, Target
 from runner.formats.builds import hipblaslt_build
-from runner.formats.importing import import_job, import_log, import_table, target_of
 from runner.formats.reading import Source
 from runner.formats.result_csv import timestamp_text
 from runner.jobs.spelling import parse_type
 from runner.model.precision import Precision
-from runner.planning.architectures import device_for
 from runner.words import quoted
 
 
@@ -65,6 +63,8 @@ def command(
     Lines that cannot be imported are listed with the reason. A file with nothing to import
     exits 2.
     """
+    from runner.formats.importing import import_job, import_log, import_table, target_of
+
     target = target_of(output)
     _refuse_flags(output, target, meant_for="job", top=top, share=share)
     _refuse_flags(output, target, meant_for="log", host=host, date=date)
@@ -109,7 +109,11 @@ def _stated(precision: str | None, arch: str | None, library: str | None) -> Sta
 
 def stated_arch(text: str | None) -> str | None:
     """Return the architecture that ``--arch`` names, which it may do by a product's name."""
-    return None if text is None else device_for(text).arch
+    if text is None:
+        return None
+    from runner.planning.architectures import device_for
+
+    return device_for(text).arch
 
 
 def _share(text: str | None) -> float | None:

@@ -11,8 +11,6 @@ from runner.formats.base import Document, DocumentFormat, Entry, LineError, Stat
 from runner.formats.builds import arch_of
 from runner.formats.limits import MAX_ELEMENTS, checked_time_us
 from runner.jobs.delimited import DelimitedTable, TableRow, has_header, read_delimited
-from runner.jobs.shape_columns import names_types
-from runner.jobs.shape_file import cases_by_row, notes_on
 from runner.model.backends import BACKENDS
 from runner.model.case import Case
 from runner.model.keys import IDENTITY_KEYS
@@ -36,6 +34,10 @@ _OTHER_STATUSES = {"pass": "ok", "passed": "ok", "fail": "failed"}
 
 
 def _entries(document: Document) -> Iterator[tuple[int, Entry]]:
+    # These load jsonschema, which a command that only needs the registry should not wait for.
+    from runner.jobs.shape_columns import names_types
+    from runner.jobs.shape_file import cases_by_row, notes_on
+
     table, target = read_delimited(document.path), document.target
     has_results = bool((_TIME_COLUMNS | _SPEED_COLUMNS).keys() & set(table.columns))
     if target == "table" or (target == "log" and not has_results):

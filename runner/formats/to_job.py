@@ -36,16 +36,34 @@ class _Tally:
     """The calls and labels of each distinct case. FP8 families do not tell cases apart."""
 
     def __init__(self) -> None:
+        #: Both are keyed by the case with portable types, no label and one call.
         self.calls: dict[Case, int] = {}
         self.labels: dict[Case, dict[str, None]] = {}
 
     def add(self, case: Case, times: int = 1) -> None:
-        key = replace(case, problem=case.problem.portable(), label="", calls=1)
-        self.calls[key] = self.calls.get(key, 0) + times * case.calls
-        if case.label:
-            self.labels.setdefault(key, {})[case.label] = None
+        key, portable_problem = case, case.problem.portable()
+        if case.label or case.calls != 1 or portable_problem is not case.problem:
+            key = replace(case, problem=portable_problem, label="", calls=1)
+        self._count(key, times * case.calls, case.label)
+
+    def merge(self, other: "_Tally") -> None:
+        for key, calls in other.calls.items():
+            self._count(key, calls, other._label(key))
+
+    def _count(self, key: Case, calls: int, label: str) -> None:
+        self.calls[key] = self.calls.get(key, 0) + calls
+        if label:
+            self.labels.setdefault(key, {})[label] = None
         if len(self.calls) > MAX_CASES:
             raise InputError(f"there are over {MAX_CASES:,} distinct problems; import fewer files")
+
+    def _label(self, key: Case) -> str:
+        """Return one label for all of a case's, or only the first if they are too long together."""
+        first, *others = self.labels.get(key) or [""]
+        text = ", ".join([first, *others])
+        if others and len(text) > _LONGEST_LABEL:
+            return f"{first[:_LONGEST_LABEL]}, ..."
+        return text
 
     def fold(self, counts: dict[Entry, int]) -> None:
         """Add each entry's case as often as it was counted, and empty ``counts``."""
@@ -56,8 +74,8 @@ class _Tally:
 
     def cases(self) -> list[Case]:
         return [
-            replace(case, calls=min(calls, _MOST_CALLS), label=_joined(self.labels.get(case, {})))
-            for case, calls in self.calls.items()
+            replace(key, calls=min(calls, _MOST_CALLS), label=self._label(key))
+            for key, calls in self.calls.items()
         ]
 
 
@@ -71,35 +89,33 @@ def gather_cases(sources: Iterable[Source]) -> list[Case]:
         own, counts, repeats = _Tally(), dict[Entry, int](), []
         for line, entry, may_repeat in source.entries():
             if may_repeat:
-                repeats.append((line, entry.case))
+                repeats.append((line, entry))
                 continue
             counts[entry] = counts.get(entry, 0) + 1
             if len(counts) > _UNFOLDED_ENTRIES:
                 own.fold(counts)
         own.fold(counts)
-        commanded = {_outline(case.problem) for case in own.calls}
-        for line, case in repeats:
-            assert case
-            if _outline(case.problem) in commanded:
-                source.remarks.change(line, "not counted again: the file has its command too")
-            else:
-                own.add(case)
-        for case in own.cases():
-            total.add(case)
+        if repeats:
+            _add_uncommanded(own, repeats, source)
+        total.merge(own)
     return total.cases()
+
+
+def _add_uncommanded(tally: _Tally, repeats: Iterable[tuple[int, Entry]], source: Source) -> None:
+    """Add those of the numbered entries for which the file's tally has no command yet."""
+    commanded = {_outline(case.problem) for case in tally.calls}
+    for line, entry in repeats:
+        assert entry.case
+        if _outline(entry.case.problem) in commanded:
+            source.remarks.change(line, "not counted again: the file has its command too")
+        else:
+            tally.add(entry.case)
 
 
 def _outline(problem: Problem) -> tuple[object, ...]:
     """Return as much of a problem as every format states exactly."""
     sizes = problem.m, problem.n, problem.k, problem.batch
     return problem.op, *sizes, problem.trans, portable(problem.precision.a_type)
-
-
-def _joined(labels: Iterable[str]) -> str:
-    """Return one label for several, or only the first if they are too long together."""
-    first, *others = list(labels) or [""]
-    text = ", ".join([first, *others])
-    return text if not others or len(text) <= _LONGEST_LABEL else f"{first[:_LONGEST_LABEL]}, ..."
 
 
 def _work_us(case: Case) -> float:

@@ -36,7 +36,7 @@ FP8_TYPES = [
 def random_problem(rng, to):
     while True:
         op = "gemm" if to == "hipblaslt-bench" else rng.choice(["gemm"] * 4 + ["syrk", "geam"])
-        precision = rng.choice(BLAS_TYPES + FP8_TYPES * (to != "rocblas-bench"))
+        precision = rng.choice(BLAS_TYPES if to == "rocblas-bench" else BLAS_TYPES + FP8_TYPES)
         settings = {key: rng.choice([1, 7, 100, 128, rng.randint(1, 300)]) for key in "mnk"}
         settings |= {"batch": rng.choice([1, 1, 3]), "trans": "".join(rng.choices("NTC", k=2))}
         settings |= {key: rng.choice([0, 1, -2, 0.1, 1e-7]) for key in ("alpha", "beta")}
