@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from runner.formats.base import LineError, Stated
 from runner.formats.cells import split_cells
@@ -18,7 +19,7 @@ class Header:
     """A line of column names, and the bench that printed it."""
 
     backend: str
-    columns: list[str]
+    columns: tuple[str, ...]
     delimiter: str
     #: Whether something stands before the first name, and so perhaps before the first value.
     has_prefix: bool
@@ -28,15 +29,18 @@ def parse_header(line: str) -> Header | None:
     """Return the header that this line is, or None."""
     # Most lines are no header, and a plain search says so sooner than the pattern.
     speed = ("lops" in line or "LOPS" in line or "B/s" in line) and _SPEED_COLUMN.search(line)
-    if not speed:
-        return None
+    return _header(line, backend=speed[1].lower()) if speed else None
+
+
+@lru_cache(maxsize=64)  # A bench prints its header again for each problem.
+def _header(line: str, backend: str) -> Header | None:
     delimiter = guess_delimiter(line.strip())
     cells = split_cells(line, delimiter)
-    columns = [key_name(cell) for cell in [without_prefix(cells[0]), *cells[1:]]]
+    columns = tuple(map(key_name, [without_prefix(cells[0]), *cells[1:]]))
     # Without the transposes, m, n and k head a table of someone's own.
     if "us" not in columns or ("transa" not in columns and {"m", "n", "k"} <= set(columns)):
         return None
-    return Header(speed[1].lower(), columns, delimiter, without_prefix(cells[0]) != cells[0])
+    return Header(backend, columns, delimiter, without_prefix(cells[0]) != cells[0])
 
 
 def without_prefix(cell: str) -> str:

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 import yaml
 
@@ -13,11 +14,7 @@ from runner.model.precision import MIXED_PRECISIONS, Precision
 from runner.model.problem import PROBLEM_SETTINGS, STORAGE_KEYS, Problem
 from runner.words import exact_size_text
 
-if TYPE_CHECKING:
-    from yaml import SafeDumper as _SafeDumper
-else:
-    _SafeDumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
-
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _Settings = dict[str, Any]
 
 _JOB_KEYS = {each.name: each.job_key for each in (*PROBLEM_SETTINGS, *CASE_SETTINGS)}
@@ -51,7 +48,7 @@ def job_text(cases: Sequence[Case], comments: Sequence[str], top: Mapping[str, A
     shapes = [shape_settings(case) for case in cases]
     shared = _take_shared(cases, shapes) if len(shapes) > 1 else {}
     lines = [_comment_line(comment) for comment in comments]
-    lines += [_dumped({key: value}, flow=False) for key, value in {**top, **shared}.items()]
+    lines += [f"{key}: {_yaml(value)}" for key, value in {**top, **shared}.items()]
     lines.append("shapes:")
     lines += [f"  - {_shape_text(shape)}" for shape in shapes]
     return "\n".join(lines) + "\n"
@@ -121,8 +118,10 @@ def _storage_settings(problem: Problem) -> _Settings:
 
 def _take_shared(cases: Sequence[Case], shapes: Sequence[_Settings]) -> _Settings:
     """Remove from ``shapes`` the settings that belong at the top of the job, and return those."""
-    shared = {}
+    shared, stated = {}, set[str]().union(*shapes)
     for key in (*_SHARED_BY_MOST, *_SHARED_BY_ALL):
+        if key not in stated:
+            continue
         default = _SHARED_BY_MOST.get(key)
         values = [shape.get(key, default) for shape in shapes]
         common = _common_value(key, values)
@@ -156,38 +155,32 @@ def _shape_text(shape: _Settings) -> str:
     """Return ``MxNxK`` for a shape that has only its sizes, and else a mapping on one line."""
     if shape.keys() == {"m", "n", "k"}:
         return "{m}x{n}x{k}".format_map(shape)
-    return _dumped({key: shape[key] for key in _LEADING_KEYS if key in shape} | shape, flow=True)
+    return _yaml({key: shape[key] for key in _LEADING_KEYS if key in shape} | shape)
 
 
-def _dumped(settings: _Settings, flow: bool) -> str:
-    """Return the settings as YAML: in braces if ``flow``, and else a line for each."""
-    # The job reader tidies odd spaces and invisible characters, unless they are escaped.
-    is_plain = all(value.isprintable() for value in settings.values() if isinstance(value, str))
-    text = yaml.dump(
-        settings,
+def _yaml(value: Any) -> str:
+    """Return a value as YAML on one line.
+
+    Only its scalars go through PyYAML, each once. Dumping whole shapes takes twice as long.
+    """
+    if isinstance(value, dict):
+        return "{" + ", ".join([f"{key}: {_yaml(each)}" for key, each in value.items()]) + "}"
+    return str(value) if type(value) is int else _scalar(value)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _scalar(value: str | float | bool) -> str:
+    """Return a scalar as YAML that may stand inside braces."""
+    if isinstance(value, float) and repr(value).endswith(".0"):
+        return str(int(value))
+    # The job reader tidies odd spaces and invisible characters, so those must be escaped.
+    needs_escapes = isinstance(value, str) and not value.isprintable()
+    in_brackets = yaml.dump(
+        [value],
         Dumper=_Dumper,
-        default_flow_style=flow,
-        sort_keys=False,
+        default_flow_style=True,
+        default_style='"' if needs_escapes else None,
+        allow_unicode=not needs_escapes,
         width=_NEVER_WRAP,
-        allow_unicode=is_plain,
     )
-    return text.removesuffix("\n")
-
-
-class _Dumper(_SafeDumper):
-    """Writes 1.0 as 1, and any text on one line."""
-
-
-def _represent_float(dumper: _Dumper, number: float) -> yaml.ScalarNode:
-    if repr(number).endswith(".0"):
-        return dumper.represent_int(int(number))
-    return dumper.represent_float(number)
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    style = None if text.isprintable() else '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
-
-
-_Dumper.add_representer(float, _represent_float)
-_Dumper.add_representer(str, _represent_text)
+    return in_brackets.strip()[1:-1]

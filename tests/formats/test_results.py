@@ -139,3 +139,15 @@ def test_a_row_of_many_empty_cells_is_passed_over(imported):
     """A pattern that could give each tab to either neighbour would not end on this."""
     junk = ("a" + "\t" * 60) * 100 + "!\n"
     assert len(imported((HEADER + VALUES).replace(",", "\t") + junk, to="jsonl").results) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'm,n,k,alpha,time_us\n2 000,8,8,"1 234,5","12,345"\n',
+        "transA;transB;M;N;K;alpha;rocblas-Gflops;us\nN;N;2,000;8;8;1;1,048,576;12.345\n",
+    ],
+)
+def test_any_cell_that_shows_the_decimal_mark_settles_the_others(imported, text):
+    [result] = imported(text, to="jsonl").results
+    assert (result["m"], result["time_us"]) == (2000, 12.345)

@@ -201,3 +201,12 @@ def test_several_builds_or_architectures_need_a_choice(exported):
     rows[1] = replace(row("hipblaslt", 9), arch="gfx90a")
     assert "--arch" in exported(rows, "hipblaslt-override").err
     assert ",9,gfx90a" in exported(rows, "hipblaslt-override", "--arch", "MI250X").out
+
+
+def test_our_own_table_is_imported_whole_even_if_it_is_empty(imported, tmp_path):
+    builds = (row("hipblaslt", 1), row("hipblaslt", 2, library="1.0.0-9999aaaa"))
+    for rows in (builds, ()):
+        write_tuning_table(tmp_path / "ours.json", TuningTable(rows))
+        done = imported(tmp_path / "ours.json", to="json")
+        assert done.table.tuned == rows
+        assert f"read {len(rows)} from a tuning table" in done.err and "warning" not in done.err
