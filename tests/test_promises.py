@@ -11,7 +11,6 @@ import runner
 from runner.cli.main import cli
 from runner.errors import ExitCode
 from runner.jobs.rules import job_rule
-from runner.model.backends import BACKENDS
 
 from runs import record_validator
 from support import ROOT, call, events, gemm_runner, read_records
@@ -71,14 +70,11 @@ def test_a_format_1_run_resumes_and_todays_records_keep_its_keys(run, tmp_path):
         assert all(record.keys() >= old.keys() for old in events(RECORDS, record["event"]))
 
 
-def test_the_schemas_describe_every_key_of_a_record_and_every_backend(run):
+def test_the_schemas_describe_every_key_of_a_record(run):
     schema = record_validator().schema
     for record in run({"shapes": ["8x8x8"]}).records:
         known = schema["properties"] | schema["$defs"][record["event"]]["properties"]
         assert record.keys() <= known.keys()
-    for name in ("job", "tuning"):
-        text = (ROOT / f"schemas/{name}.schema.json").read_text()
-        assert [backend for backend in BACKENDS if f'"{backend}"' not in text] == []
 
 
 @pytest.mark.parametrize(

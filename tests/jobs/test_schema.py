@@ -8,11 +8,7 @@ import yaml
 from jsonschema import Draft7Validator
 
 from runner.bundled import bundled, bundled_jobs
-from runner.model.backends import BACKEND_WORDS, BACKENDS
-from runner.model.case import CASE_SETTINGS
 from runner.model.job import Slurm
-from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS
-from runner.model.precision import TYPES
 
 SCHEMA = json.loads(bundled("schemas/job.schema.json").read_text(encoding="utf-8"))
 DEFINITIONS = SCHEMA["definitions"]
@@ -28,21 +24,6 @@ def test_it_is_a_schema_and_every_key_is_described():
     keys = [item for part in parts for item in part.get("properties", {}).items()]
     assert len(keys) > 140
     assert [key for key, part in keys if not resolved(part).get("description")] == []
-
-
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("opName", OPERATIONS),
-        ("epilogueName", EPILOGUES),
-        ("scalingName", SCALINGS),
-        ("backendName", [*BACKENDS, *BACKEND_WORDS]),
-        *((f"{each.name}Name", each.choices) for each in CASE_SETTINGS if each.choices),
-        ("outputType", TYPES),
-    ],
-)
-def test_its_names_are_the_model_s(name, values):
-    assert set(DEFINITIONS[name]["enum"]) == set(values)
 
 
 def test_its_slurm_keys_are_the_model_s():

@@ -1,0 +1,98 @@
+"""The schemas are written by hand. These tests hold them to the model, in both directions."""
+
+import json
+from dataclasses import fields
+
+import pytest
+
+from runner.bundled import bundled
+from runner.model.backends import BACKEND_WORDS, BACKENDS
+from runner.model.case import CASE_SETTINGS
+from runner.model.keys import KEY_TYPES, KeyType
+from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS
+from runner.model.precision import MIXED_PRECISIONS, TYPES
+from runner.model.problem import PROBLEM_SETTINGS, TYPE_KEYS
+from runner.model.result import STATUSES
+from runner.model.tuning import TunedRow
+from runner.planning.limits import LIMITS
+
+JOB, RECORD, TUNING = (
+    json.loads(bundled(f"schemas/{name}.schema.json").read_text(encoding="utf-8"))
+    for name in ("job", "record", "tuning")
+)
+NAMES = JOB["definitions"]
+RESULT = RECORD["$defs"]["result"]["properties"]
+TUNED = TUNING["properties"]["tuned"]["items"]["properties"]
+SETTINGS = (*PROBLEM_SETTINGS, *CASE_SETTINGS)
+#: Job keys that are other ways to write settings, and have no field of their own.
+SHORTHANDS = {"shape", "size", "layout", "precision", "out_type", "compute_type", "backend"}
+INPUT_TYPES = {*TYPES, "tf32"} - {"int32"}
+JSON_TYPES = {
+    KeyType.TEXT: {"string"},
+    KeyType.WHOLE: {"integer"},
+    KeyType.NUMBER: {"number"},
+    KeyType.TRUTH: {"boolean"},
+    KeyType.TOKEN: {"integer", "string"},
+    KeyType.TEXT_LIST: {"array of string"},
+    KeyType.NUMBER_LIST: {"array of number"},
+}
+
+
+@pytest.mark.parametrize(
+    ("keys", "own"),
+    [
+        (NAMES["shapeSettings"]["properties"], "file"),
+        (NAMES["group"]["properties"], "name shapes"),
+        (
+            JOB["properties"],
+            "version name devices distribute seed timing verify timeout tuning env tags slurm "
+            "shapes groups",
+        ),
+    ],
+    ids=["shape", "group", "top"],
+)
+def test_each_level_of_a_job_takes_exactly_the_settings(keys, own):
+    assert set(keys) - set(own.split()) == {each.job_key for each in SETTINGS} | SHORTHANDS
+
+
+def test_the_record_schema_has_exactly_the_keys_of_a_result_with_their_types():
+    def types_of(rule):
+        values = rule.get("enum") or [rule.get("const")]
+        names = rule.get("type") or [{str: "string", int: "integer"}[type(values[0])]]
+        names = {names} if isinstance(names, str) else set(names) - {"null"}
+        return {f"array of {rule['items']['type']}" if n == "array" else n for n in names}
+
+    described = {key: types_of(rule) for key, rule in (RECORD["properties"] | RESULT).items()}
+    assert described == {key: JSON_TYPES[kind] for key, kind in KEY_TYPES.items()}
+
+
+def test_the_tuning_schema_has_exactly_the_keys_of_a_row():
+    problem = {each.name for each in PROBLEM_SETTINGS} - {"precision"} | set(TYPE_KEYS)
+    assert set(TUNED) == problem | {each.name for each in fields(TunedRow)} - {"problem"}
+    assert {each.name for each in CASE_SETTINGS if each.limits_search} <= set(TUNED)
+
+
+@pytest.mark.parametrize(
+    ("rule", "names"),
+    [
+        *((NAMES[f"{each.name}Name"], each.choices) for each in SETTINGS if each.choices),
+        (NAMES["backendName"], [*BACKENDS, *BACKEND_WORDS]),
+        (NAMES["outputType"], TYPES),
+        (NAMES["inputType"], INPUT_TYPES),
+        (NAMES["precisionName"], {*INPUT_TYPES, *MIXED_PRECISIONS}),
+        (RESULT["op"], OPERATIONS),
+        (RESULT["status"], STATUSES),
+        (TUNED["op"], OPERATIONS),
+        (TUNED["epilogue"], EPILOGUES),
+        (TUNED["scaling"], SCALINGS),
+        (TUNED["backend"], BACKENDS),
+        *((TUNED[key], TYPES) for key in ("a_type", "b_type", "out_type")),
+        (TUNED["compute_type"], NAMES["computeType"]["enum"]),
+    ],
+)
+def test_an_enum_has_exactly_the_names_that_are_defined(rule, names):
+    assert set(rule["enum"]) == set(names) - {None}
+
+
+def test_every_backend_has_its_limits():
+    assert LIMITS.keys() == BACKENDS.keys()
