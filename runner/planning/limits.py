@@ -1,6 +1,9 @@
 """Each backend's limits: what it cannot run, and how its algorithms are named.
 
 These hold for every build of a library. What depends on the build is for the worker to refuse.
+
+The rules decide which backend an ``auto`` case's id names. So a new rule for a case that a release
+has planned would change stored ids, and belongs in the backend's ``prepare`` instead.
 """
 
 import re
