@@ -3,13 +3,14 @@
 A file may be UTF-8, UTF-16, UTF-32 or Windows-1252, with any line ending, and packed with gzip.
 Its content decides, never its name. It is read once from the start, so it may be a pipe.
 
-The usual libraries lose data here. charset_normalizer judges by natural language, and so misreads
-UTF-16 that holds escape codes or is cut short. xopen drops the last lines of a cut gzip file.
+Statistical detectors, such as charset_normalizer and chardet, are not used. They judge by natural
+language, and take some short, valid UTF-8 tables for UTF-16 or Windows-1252.
 """
 
 import contextlib
 import gzip
 import io
+import json
 import re
 import zlib
 from collections.abc import Iterator
@@ -19,15 +20,7 @@ from runner.errors import InputError
 
 MAX_LINE_CHARACTERS = 2**20
 
-#: A file is judged by this much of its start.
-_START_BYTES = 512
 _MARK = "\ufeff"
-# UTF-32's little-endian mark starts with UTF-16's, so it goes first.
-_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-_LATIN = re.compile("[\x01-\xff]")
-_CONTROL = re.compile("[\x00-\x1f]")
-#: Text uses a handful of the 32 control characters, even from a terminal. Packed data uses most.
-_MOST_KINDS_OF_CONTROL = 12
 #: The characters in which ``surrogateescape`` keeps the bytes that are not UTF-8.
 _ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
 
@@ -39,39 +32,38 @@ class DamagedGzipError(InputError):
 def read_text(path: Path, limit_bytes: int) -> str:
     """Return the whole file, with ``\\n`` ending its lines. The limit holds after unpacking."""
     with _open_bytes(path) as stream:
-        start = stream.peek(_START_BYTES)[:_START_BYTES]
-        _refuse_binary(path, start)
         data = stream.read(limit_bytes + 1)
     if len(data) > limit_bytes:
         raise InputError(f"{path}: larger than the limit of {limit_bytes / 2**20:g} MiB; split it")
-    text = _with_windows_characters(data.decode(*_codec(data[:_START_BYTES])))
+    text = _with_windows_characters(data.decode(*_codec(data)))
     text = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
     if "\0" in text:
-        raise _not_text(path, line=text.count("\n", 0, text.index("\0")) + 1)
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(
+            f"{path}:{line}: holds a NUL byte, so it is binary or damaged, not text. If it is a "
+            "workbook, save the sheet as CSV; if it is an archive, unpack it, or use gzip"
+        )
     # Files that were joined with cat keep their marks.
     return text.lstrip(_MARK).replace("\n" + _MARK, "\n")
 
 
 def open_lines(path: Path) -> Iterator[str]:
     """Yield each line without its ending, in constant memory, cut at ``MAX_LINE_CHARACTERS``."""
-    with _open_bytes(path) as stream:
-        start = stream.peek(_START_BYTES)[:_START_BYTES]
-        _refuse_binary(path, start)
-        with io.TextIOWrapper(stream, *_codec(start)) as text:
-            while line := text.readline(MAX_LINE_CHARACTERS):
-                yield _with_windows_characters(line.rstrip("\n").lstrip(_MARK))
-                while line and not line.endswith("\n"):
-                    line = text.readline(MAX_LINE_CHARACTERS)
+    with _open_bytes(path) as stream, io.TextIOWrapper(stream, *_codec(stream.peek(4))) as text:
+        while line := text.readline(MAX_LINE_CHARACTERS):
+            yield _with_windows_characters(line.rstrip("\n").lstrip(_MARK))
+            while line and not line.endswith("\n"):
+                line = text.readline(MAX_LINE_CHARACTERS)
 
 
 @contextlib.contextmanager
 def open_damaged_text(path: Path) -> Iterator[io.TextIOWrapper]:
     """Open a file for a reader that reports damage itself, as the reader of logs does.
 
-    Nothing is refused as binary, marks are kept, and a byte that cannot be decoded is U+FFFD.
+    A byte that cannot be decoded becomes U+FFFD.
     """
     with _open_bytes(path) as stream:
-        encoding = _encoding(stream.peek(_START_BYTES)[:_START_BYTES])
+        encoding, _ = _codec(stream.peek(4))
         with io.TextIOWrapper(stream, encoding, "replace") as text:
             yield text
 
@@ -99,23 +91,11 @@ def _open_bytes(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _encoding(start: bytes) -> str:
-    """Return the wide encoding in which the start has a mark or is largely Latin, or else UTF-8."""
-
-    def fit(encoding: str) -> float:
-        text = start.decode(encoding, "replace")
-        if text.startswith(_MARK):
-            return 2.0
-        return len(_LATIN.findall(text)) / max(1, len(text))
-
-    best = max(_WIDE_ENCODINGS, key=fit)
-    return best if fit(best) > 1 / 3 else "utf-8"
-
-
 def _codec(start: bytes) -> tuple[str, str]:
-    """Return the encoding, and an error handler that suits :func:`_with_windows_characters`."""
-    encoding = _encoding(start)
-    return encoding, "surrogateescape" if encoding == "utf-8" else "replace"
+    """Return the encoding of a file that starts so, and the error handler to read it with."""
+    # A crash, or a log that was emptied while open, leaves zeros where the first character was.
+    encoding = "utf-8" if start.startswith(bytes(4)) else json.detect_encoding(start)
+    return encoding, "surrogateescape" if encoding.startswith("utf-8") else "replace"
 
 
 def _with_windows_characters(text: str) -> str:
@@ -130,18 +110,3 @@ def _with_windows_characters(text: str) -> str:
             lambda run: run[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), text
         )
     return text
-
-
-def _refuse_binary(path: Path, start: bytes) -> None:
-    """Raise InputError for a file that is binary from its first line on."""
-    text = start.decode(_encoding(start), "replace")
-    starts_as_text = text.partition("\n")[0].rstrip().isprintable()
-    if not starts_as_text and len(set(_CONTROL.findall(text))) > _MOST_KINDS_OF_CONTROL:
-        raise _not_text(path, line=1)
-
-
-def _not_text(path: Path, line: int) -> InputError:
-    return InputError(
-        f"{path}:{line}: holds a NUL or other control bytes, so it is binary or damaged, not text. "
-        "If it is a workbook, save the sheet as CSV; if it is an archive, unpack it, or use gzip"
-    )

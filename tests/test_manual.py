@@ -72,7 +72,9 @@ def test_the_tuning_example_runs_from_logs_to_an_override_file(run, tmp_path):
 
 
 def test_the_headline_figures_are_those_of_the_benchmarks_page():
-    section = (ROOT / "README.md").read_text().partition("## Headline figures")[2].partition("##")[0]
+    section = (
+        (ROOT / "README.md").read_text().partition("## Headline figures")[2].partition("##")[0]
+    )
     cells = [line.split("|")[2:] for line in section.splitlines() if line.startswith("|")]
     figure = r"\d[\d.]*(?: to [\d.]+)?(?: s|%)|\d\.\d+"
     headlines = set(re.findall(figure, str(cells)))
@@ -82,5 +84,7 @@ def test_the_headline_figures_are_those_of_the_benchmarks_page():
 
 def test_the_files_that_the_developers_page_names_exist():
     named = re.findall(r"`([\w/]+\.(?:py|cu|json))`", (ROOT / "docs/development.md").read_text())
-    missing = [name for name in named if not any((top / name).exists() for top in (ROOT, ROOT / "runner"))]
+    missing = [
+        name for name in named if not any((top / name).exists() for top in (ROOT, ROOT / "runner"))
+    ]
     assert len(named) > 20 and missing == []

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from runner.errors import InputError
 from runner.text import MAX_LINE_CHARACTERS, open_lines, read_text
 
-from support import gemm_runner
+from support import call, gemm_runner
 
 TEXT = "größe: 4 × 4\n\nlast line\n"
 ROWS = "".join(f"{m},{m * m},64\n" for m in range(500)).encode()
@@ -72,9 +72,9 @@ def workbook():
 def test_what_is_not_text_is_named(write, content, cause):
     path = write("file", content)
     with pytest.raises(InputError, match=cause):
-        read_text(path, 1000)
-    with pytest.raises(InputError, match=cause):
-        list(open_lines(path))
+        read_text(path, 2**20)
+    refused = call("import", path, "-o", "job.yaml")
+    assert (refused.code, cause in refused.err) == (2, True), refused.err
 
 
 def test_a_nul_byte_and_a_missing_file(write):
@@ -118,9 +118,9 @@ def test_any_text_comes_back_as_it_was_saved(tmp_path_factory, lines, encoding, 
         (b"a=1\0b=22\0c=333\0\xb5s\n", ["a=1\0b=22\0c=333\0µs"]),
         ("first\nlast".encode("utf-16")[:-1], ["first", "las\ufffd"]),
         ("注意力层\n".encode("utf-16"), ["注意力层"]),
-        ("Проект: m,n,k\n".encode("utf-16-le"), ["Проект: m,n,k"]),
+        ("Проект: m,n,k\n".encode("utf-16"), ["Проект: m,n,k"]),
     ],
-    ids=["mixed", "stray byte", "zeros", "NULs", "torn", "no Latin", "starts as gzip does"],
+    ids=["mixed", "stray byte", "zeros", "NULs", "torn", "no Latin", "Cyrillic"],
 )
 def test_an_odd_or_damaged_stream_keeps_its_lines(write, content, lines):
     assert list(open_lines(write("file", content))) == lines
