@@ -19,7 +19,7 @@ class SearchQueue:
     def __init__(
         self, entries: Iterable[Entry], devices: Sequence[DeviceInfo], deadline: float | None
     ) -> None:
-        """``deadline`` is when the budget ends, on the monotonic clock. None is no budget."""
+        """Start a queue that ends at ``deadline`` on the monotonic clock, or for None never."""
         self._devices, self._deadline = devices, deadline
         self._lock = threading.Lock()
         self._waiting = _heaviest_first(entries)

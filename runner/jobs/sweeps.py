@@ -28,7 +28,8 @@ def sweep_of(key: str, value: list[Any] | Settings, mistakes: Mistakes) -> Sweep
     A faulty range is reported and left out.
     """
     parts: list[Sequence[Any]] = []
-    for item in value if isinstance(value, list) else [value]:
+    items = value if isinstance(value, list) else [value]
+    for item in items:
         try:
             parts.append(_range(item) if isinstance(item, Settings) and "from" in item else [item])
         except ValueError as error:

@@ -92,7 +92,7 @@ class Inspector(Protocol):
     """The arithmetic of the checks, on the host or the device. It uses no library under test."""
 
     def scatter(self, matrix: Matrix, count: int, seed: int, values: tuple[float, float]) -> None:
-        """In zeroed memory, cut each row into ``count`` stretches and put a value into each."""
+        """Cut each row of zeroed memory into ``count`` stretches, and put a value into each."""
 
     def scan(self, matrix: Matrix) -> Scan:
         """Count the NaNs and infinities, and hash every entry."""

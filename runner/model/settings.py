@@ -75,7 +75,7 @@ class IdRule:
     """
 
     def __init__(self, settings: Iterable[Setting], format_1: str) -> None:
-        """``format_1`` names that format's attributes, in the order in which they are hashed."""
+        """Take the settings, and the attributes that format 1 hashes, in their order."""
         self._format_1_values = attrgetter(*format_1.split())
         early = {path.partition(".")[0] for path in format_1.split()}
         later = (each for each in settings if each.identity and each.name not in early)

@@ -39,7 +39,7 @@ def make_plan(
     _require_backend(job, devices)
     spread = job.distribute == "spread"
     costs = shard_costs(job, shard) if shard or spread else None
-    like_counts = Counter(map(_model, devices))
+    like_counts = Counter(device.model for device in devices)
     # For each model of device, which of those devices each problem falls to.
     owners = {model: divide(costs, n) for model, n in like_counts.items() if spread and costs}
     parts: dict[DeviceInfo, dict[int, tuple[PlannedCase, ...]]] = {}
@@ -47,7 +47,7 @@ def make_plan(
     plans, warnings = [], []
     for device in devices:
         # Devices that differ only in which card they are have one plan, which is made once.
-        model, anonymous = _model(device), replace(device, index=0, uuid=None, bus_id=None)
+        model, anonymous = device.model, replace(device, index=0, uuid=None, bus_id=None)
         if anonymous not in parts:
             planner = _DevicePlanner(device, tables)
             parts[anonymous] = planner.parts(job, costs, owners.get(model))
@@ -88,11 +88,6 @@ def _require_backend(job: Job, devices: Sequence[DeviceInfo]) -> None:
             f"none of the job's backends ({', '.join(wanted)}) runs on {archs}. "
             "Use --backends auto, or another --arch."
         )
-
-
-def _model(device: DeviceInfo) -> tuple[object, ...]:
-    """Return what two devices share if a job can be spread over them."""
-    return device.kind, device.arch, device.name, device.units
 
 
 class _DevicePlanner:
