@@ -9,21 +9,31 @@ from pathlib import Path
 from runner.errors import CannotRunError
 
 
-def publish(path: Path, content: str | bytes) -> None:
-    """Write beside ``path``, flush, and rename. This needs no lock, even on a shared disk."""
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a new name beside ``path`` to write to, then flush that file and rename it to ``path``.
+
+    This needs no lock, even on a shared disk. If the block raises, ``path`` stays as it was.
+    An OSError becomes a CannotRunError.
+    """
+    draft = path.absolute().with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("xb") as file:
-                file.write(content.encode() if isinstance(content, str) else content)
-                file.flush()
+            yield draft
+            with draft.open("rb") as file:
                 os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise _cannot_write(path, error) from error
+
+
+def publish(path: Path, content: str | bytes) -> None:
+    """Replace the file at ``path`` with this content, in one step."""
+    with replacing(path) as draft, draft.open("xb") as file:
+        file.write(content.encode() if isinstance(content, str) else content)
 
 
 @contextlib.contextmanager
@@ -54,7 +64,7 @@ def _cannot_write(path: Path, error: OSError) -> CannotRunError:
 
 
 def cache_folder(name: str) -> Path:
-    """A folder for files that can be rebuilt. It may not exist, and may not be writable."""
+    """Return a folder for files that can be rebuilt. It may be absent or read-only."""
     if chosen := os.environ.get("GEMM_RUNNER_CACHE"):
         return Path(chosen) / name
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111

@@ -7,7 +7,6 @@ from statistics import median
 from typing import TypeVar
 
 from runner.analysis.select import Condition
-from runner.errors import InputError
 from runner.logs.runs import RunInfo
 from runner.model.keys import IDENTITY_KEYS, PROBLEM_KEYS
 from runner.model.rows import Row
@@ -74,9 +73,6 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 def only(series: Sequence[Series], conditions: Sequence[Condition]) -> list[Series]:
     """Those whose newest result meets every condition."""
-    for condition in conditions:
-        if series and condition.key not in series[0].row:
-            raise InputError(f"only show can choose by {condition.key}. Try another key.")
     return [one for one in series if all(condition.holds(one.row) for condition in conditions)]
 
 

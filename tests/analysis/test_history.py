@@ -1,11 +1,14 @@
+import shutil
 import subprocess
 import sys
 
 import pytest
-from made_logs import results, write_log
+from made_logs import result, results, write_log
 
 from runner.analysis.store import cache
 from runner.analysis.store.history import open_history
+
+from support import ROOT, call, events, gemm_runner, read_records
 
 
 @pytest.fixture
@@ -57,3 +60,38 @@ def test_several_workers_build_the_same_history(logs):
     racers = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert {racer.communicate()[0] for racer in racers} == {"{0: 10.0, 1: 11.0, 2: 12.0}\n"}
     assert times(logs) == [10, 11, 12]
+
+
+def test_the_cache_holds_every_key_but_the_samples(logs):
+    logged = events(read_records(logs / "2.jsonl"), "result")[0]
+    with open_history([logs]) as history:
+        (series,) = history.series(history.nights)
+    del logged["samples_us"], logged["sample_times_s"]
+    assert series.row == logged | {"algorithm": "7"}
+
+
+def test_compare_and_trend_choose_by_any_key(tmp_path):
+    for night, time_us in enumerate((100.0, 200.0)):
+        rows = [result(0, error_ratio=0.5), result(1, time_us, error_ratio=1.0)]
+        write_log(tmp_path / f"{night}.jsonl", rows, night=night)
+    assert call("compare", tmp_path).code == 1
+    chosen = call("compare", tmp_path, "--where", "error_ratio<1", "--format=json")
+    assert (chosen.code, [case["m"] for case in chosen.json["cases"]]) == (0, [64])
+    trend = call("trend", tmp_path, "--where", "error_ratio<1", "--format=json")
+    assert trend.json["summary"]["series"] == 1
+
+
+def test_a_change_to_the_reader_starts_a_new_cache(logs, tmp_path):
+    shutil.copytree(ROOT / "runner", tmp_path / "copy/runner")
+    env = {"PYTHONPATH": str(tmp_path / "copy")}
+    assert gemm_runner("fleet", logs, env=env).code == 0
+    with (tmp_path / "copy/runner/logs/record_faults.py").open("a") as source:
+        source.write("\ndef fault_in(record):\n    return 'refused'\n")
+    assert "passed over" in gemm_runner("fleet", logs, env=env).err
+
+
+def test_a_label_that_was_not_utf_8_is_cached_and_exported(tmp_path):
+    log = write_log(tmp_path / "a.jsonl", [result(0, label="caf\udce9")])
+    with open_history([log]) as history:
+        assert history.series(history.nights)[0].row["label"].startswith("caf")
+    assert call("show", log, "-o", tmp_path / "a.parquet").code == 0

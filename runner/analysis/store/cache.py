@@ -14,19 +14,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
+import runner
 from runner.analysis.store.parquet import (
     COLUMN_TYPES,
     connect,
     encoded,
     json_source,
-    quoted,
+    sql_string,
     write_lines,
 )
 from runner.errors import CannotRunError
@@ -34,33 +35,39 @@ from runner.files import cache_folder, publish
 from runner.logs.read import NotALogError, read_runs
 from runner.logs.runs import RunInfo, run_info
 from runner.model.bulk import collector_paused
-from runner.model.keys import PROBLEM_KEYS
+from runner.model.keys import CASE_KEYS, KEY_TYPES, PROBLEM_KEYS, KeyType, keys_of_type
 from runner.model.rows import Row
 from runner.model.settings import short_hash
 
-#: Change it with the columns, with RunInfo or with what the reader accepts.
-_LAYOUT = f"2-duckdb{duckdb.__version__}"
-#: What a case asked for. Stored as JSON, once a segment, in the first row that has it.
-SETTING_KEYS = (
-    *PROBLEM_KEYS,
-    *("backend_requested", "workspace_bytes", "memory", "fill", "cache", "atomics"),
-    *("narrow_reduction", "label", "calls", "min_tflops", "algorithm_requested", "n_batch"),
-    "tuning",
+_LIST_KEYS = keys_of_type(KeyType.TEXT_LIST, KeyType.NUMBER_LIST)
+#: The keys that every run of a case repeats. They are stored as JSON, once in each segment, in the
+#: first row that has them. JSON also keeps an algorithm's number a number.
+SETTING_KEYS = tuple(
+    key
+    for key in (*PROBLEM_KEYS, *CASE_KEYS, "backend_requested", "algorithm_requested")
+    if key not in _LIST_KEYS
 )
-RESULT_KEYS = (
-    *("host", "device", "device_uuid", "arch", "device_name", "case_id", "status", "reason"),
-    *("flags", "time_us", "spread", "tflops", "gbps", "peak_fraction", "timer", "backend"),
-    *("library", "driver", "kernel", "algorithm", "lookup_us", "clock_mhz", "digest"),
+#: Every other key but the samples has a column.
+COLUMN_KEYS = tuple(
+    key
+    for key, kind in KEY_TYPES.items()
+    if key not in SETTING_KEYS and kind is not KeyType.NUMBER_LIST
 )
-_TYPES = {key: COLUMN_TYPES[key] for key in RESULT_KEYS} | dict.fromkeys(
-    ("part", "settings_id", "settings"), "VARCHAR"
+# The cache's own columns start with an underscore, which no key of a log does.
+_TYPES = {key: COLUMN_TYPES[key] for key in COLUMN_KEYS} | dict.fromkeys(
+    ("_part", "_settings_id", "_settings"), "VARCHAR"
 )
+#: SQL for the number that all results of one series share.
 _SERIES = (
     "hash(concat_ws('|', host, coalesce(device_uuid, device::VARCHAR), arch, device_name, "
     "case_id, status, timer))"
 )
+_PACKAGE = Path(runner.__file__).parent
+#: The code that decides which records count and what is stored of them.
+_READER_SOURCES = ("text.py", "logs/*.py", "analysis/store/*.py")
 _SEGMENT_BYTES = 48 * 2**20
 _WORTH_WORKERS_BYTES = 8 * 2**20
+#: A segment whose logs have all changed is deleted once it is this old.
 _STALE_S = 86400
 
 
@@ -83,9 +90,12 @@ def cached(files: Sequence[Path], scratch: Path) -> Entries:
         folders[file.resolve().parent if file.is_file() else None].append(file)
     entries: Entries = {}
     fresh = []
+    root = cache_folder("history") / _layout()
     for folder, members in folders.items():
-        home = cache_folder("history") / _LAYOUT / short_hash(ascii(folder)) if folder else scratch
-        entries |= _look_up(home, folder, members) if folder else {}
+        home = scratch  # A pipe has no folder, and can be read only once.
+        if folder:
+            home = root / short_hash(ascii(folder))
+            entries |= _look_up(home, folder, members)
         fresh.append((home, [file for file in members if file not in entries]))
     total = sum(_weight(file) for _, members in fresh for file in members)
     workers = min(4, len(os.sched_getaffinity(0))) if total > _WORTH_WORKERS_BYTES else 1
@@ -97,12 +107,27 @@ def cached(files: Sequence[Path], scratch: Path) -> Entries:
     return entries
 
 
+def _layout() -> str:
+    """Return a hash of all that shapes the cache. Each layout has a folder of its own."""
+    sources = sorted(path for pattern in _READER_SOURCES for path in _PACKAGE.glob(pattern))
+    facts = (
+        COLUMN_TYPES,
+        SETTING_KEYS,
+        [each.name for each in fields(RunInfo)],
+        [path.read_bytes() for path in sources],
+        duckdb.__version__,
+    )
+    return short_hash(repr(facts))
+
+
 def _signature(file: Path) -> str:
+    """Return text that changes whenever the file does."""
     state = file.stat()
     return f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"
 
 
 def _look_up(home: Path, folder: Path, files: list[Path]) -> Entries:
+    """Return the entries that the cache holds for these logs as they are now."""
     wanted = {(file.resolve().name, _signature(file)): file for file in files}
     entries: Entries = {}
     with suppress(OSError):
@@ -114,6 +139,7 @@ def _look_up(home: Path, folder: Path, files: list[Path]) -> Entries:
 
 
 def _read_index(index_path: Path, folder: Path, wanted: dict[tuple[str, str], Path]) -> Entries:
+    """Return one segment's entries for the wanted logs. Deletes a segment that is out of date."""
     index, segment = json.loads(index_path.read_bytes()), index_path.with_suffix(".parquet")
     logs = {(log["name"], log["signature"]): log for log in index["logs"]}
     if not logs.keys() & wanted.keys():
@@ -129,22 +155,24 @@ def _read_index(index_path: Path, folder: Path, wanted: dict[tuple[str, str], Pa
 
 
 def _entry(log: Row, file: Path, segment: Path) -> list[tuple[RunInfo, Part]] | None:
-    """The runs of an index entry, under the path by which the log is known this time."""
+    """Return an index entry's runs, under the path by which the log is known this time."""
     if log["runs"] is None:
         return None
     runs = []
-    for name, fields in log["runs"].items():
-        info = RunInfo(**fields)
+    for name, stored in log["runs"].items():
+        info = RunInfo(**stored)
         problems = [str(file) + problem.removeprefix(info.path) for problem in info.problems]
         runs.append((replace(info, path=str(file), problems=problems), Part(segment, name)))
     return runs
 
 
 def _weight(file: Path) -> int:
+    """Return about how many bytes of text the log holds."""
     return file.stat().st_size * (10 if file.suffix == ".gz" else 1)
 
 
 def _batches(files: list[Path], limit_bytes: float) -> Iterator[list[Path]]:
+    """Yield the files in groups, each of which ends with the file that passes the limit."""
     batch: list[Path] = []
     total = 0
     for file in files:
@@ -171,14 +199,15 @@ def _build_all(batches: list[tuple[list[Path], Path, Path]], workers: int) -> li
 
 @collector_paused()
 def _build(files: list[Path], home: Path, scratch: Path) -> Entries:
+    """Read these logs into one new segment, and publish it under ``home``."""
     name = os.urandom(8).hex()
     spool, segment = scratch / f"{name}.lines", scratch / f"{name}.parquet"
     logs: list[Row] = []
     write_lines(spool, _rows(files, name, logs))
     with connect(scratch / f"{name}.spill", threads=1) as connection:
         connection.execute(
-            f"COPY (SELECT {_SERIES} AS series, * FROM {json_source([spool], _TYPES)}) "
-            f"TO {quoted(segment)} (FORMAT parquet, COMPRESSION zstd)"
+            f"COPY (SELECT {_SERIES} AS _series, * FROM {json_source([spool], _TYPES)}) "
+            f"TO {sql_string(segment)} (FORMAT parquet, COMPRESSION zstd)"
         )
     spool.unlink()
     # Without a cache that can be written, this call still has the copy in scratch.
@@ -190,7 +219,7 @@ def _build(files: list[Path], home: Path, scratch: Path) -> Entries:
 
 
 def _rows(files: list[Path], prefix: str, logs: list[Row]) -> Iterator[Row]:
-    """The segment's rows. Adds each file's index entry to ``logs`` on the way."""
+    """Yield the segment's rows. Adds each file's index entry to ``logs`` on the way."""
     stored = set()
     for number, file in enumerate(files):
         # Taken first: a log that grows while it is read is then read again next time.
@@ -203,16 +232,17 @@ def _rows(files: list[Path], prefix: str, logs: list[Row]) -> Iterator[Row]:
         entry["runs"] = {part: asdict(run_info(log)) for part, log in runs.items()}
         for part, log in runs.items():
             for result in log.results:
-                row = dict(zip(RESULT_KEYS, map(result.get, RESULT_KEYS), strict=True))
+                row = dict(zip(COLUMN_KEYS, map(result.get, COLUMN_KEYS), strict=True))
                 settings_id, settings = _settings(tuple(map(result.get, SETTING_KEYS)))
-                row["part"], row["settings_id"] = part, settings_id
+                row["_part"], row["_settings_id"] = part, settings_id
                 if settings_id not in stored:
                     stored.add(settings_id)
-                    row["settings"] = settings
+                    row["_settings"] = settings
                 yield row
 
 
 @lru_cache(maxsize=16384)
 def _settings(values: tuple[Any, ...]) -> tuple[str, str]:
+    """Return an id for these values of ``SETTING_KEYS``, and the values as JSON."""
     text = encoded(values).decode()
     return short_hash(text), text

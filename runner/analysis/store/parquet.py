@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 import orjson
 
 from runner.errors import CannotRunError
+from runner.files import replacing
 from runner.model.keys import KEY_TYPES, KeyType
 from runner.model.rows import Row
 
@@ -29,7 +30,7 @@ COLUMN_TYPES = {key: _SQL_TYPES[kind] for key, kind in KEY_TYPES.items()}
 
 
 def connect(scratch: Path, threads: int = 4) -> "duckdb.DuckDBPyConnection":
-    """In memory, so there is nothing to lock. It never reaches for the network."""
+    """Return a database in memory, which locks nothing and never uses the network."""
     import duckdb
 
     settings: dict[str, Any] = {
@@ -45,34 +46,37 @@ def connect(scratch: Path, threads: int = 4) -> "duckdb.DuckDBPyConnection":
     return connection
 
 
-def quoted(text: str | Path) -> str:
-    """As an SQL string."""
+def sql_string(text: str | Path) -> str:
+    """Return the text as an SQL literal."""
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def file_list(paths: Iterable[Path]) -> str:
-    """As an SQL list. DuckDB takes ``*``, ``?`` and ``[`` in a name as a pattern."""
+def sql_file_list(paths: Iterable[Path]) -> str:
+    """Return an SQL list of the paths, with the ``*?[`` that DuckDB would expand escaped."""
     names = ("".join(f"[{c}]" if c in "*?[" else c for c in str(path)) for path in paths)
-    return f"[{', '.join(map(quoted, names))}]"
+    return f"[{', '.join(map(sql_string, names))}]"
 
 
 def json_source(paths: Iterable[Path], types: Mapping[str, str]) -> str:
-    """SQL for the rows in these JSON Lines files."""
-    columns = ", ".join(f"{quoted(key)}: {quoted(kind)}" for key, kind in types.items())
+    """Return SQL for the rows in these JSON Lines files."""
+    columns = ", ".join(f"{sql_string(key)}: {sql_string(kind)}" for key, kind in types.items())
     return (
-        f"read_json({file_list(paths)}, format = 'newline_delimited', columns = {{{columns}}}, "
+        f"read_json({sql_file_list(paths)}, format = 'newline_delimited', columns = {{{columns}}}, "
         "hive_partitioning = false)"
     )
 
 
 def encoded(value: Any) -> bytes:
+    """Return the value as JSON in valid UTF-8."""
     try:
         return orjson.dumps(value)
-    except TypeError:  # Half a surrogate pair, or a huge number under a key that is not ours.
+    except TypeError:
+        # orjson refuses half a surrogate pair, which a log holds for a name that was not UTF-8.
         return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
 def write_lines(path: Path, rows: Iterable[Any]) -> None:
+    """Write the rows as JSON Lines."""
     with path.open("wb") as file:
         file.writelines(encoded(row) + b"\n" for row in rows)
 
@@ -93,10 +97,12 @@ class Spool:
             self._folder.cleanup()
 
     def add(self, rows: Sequence[Row]) -> Path:
+        """Store the rows, and return their part for :meth:`write`."""
         self._folder = self._folder or tempfile.TemporaryDirectory(prefix="gemm-runner-")
         self._count += 1
         part = Path(self._folder.name, f"{self._count}.json")
-        self._keys |= dict.fromkeys(rows[0] if rows else ())
+        if rows:
+            self._keys |= dict.fromkeys(rows[0])
         write_lines(part, rows)
         return part
 
@@ -118,18 +124,11 @@ class Spool:
             query += f" ORDER BY {', '.join(terms)}"
         if limit:
             query += f" LIMIT {min(limit, 2**62 - 1)}"
-        draft = output.absolute().with_name(f".{output.name}.{os.urandom(6).hex()}.tmp")
+        options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 32768"
         try:
-            output.parent.mkdir(parents=True, exist_ok=True)
-            with connect(parts[0].parent) as connection:
-                options = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 32768"
-                (count,) = connection.execute(
-                    f"COPY ({query}) TO {quoted(draft)} ({options})"
-                ).fetchall()[0]
-            draft.replace(output)
-        except (duckdb.Error, OSError) as error:
+            with replacing(output) as draft, connect(parts[0].parent) as connection:
+                copy = f"COPY ({query}) TO {sql_string(draft)} ({options})"
+                [(count,)] = connection.execute(copy).fetchall()
+        except duckdb.Error as error:
             raise CannotRunError(f"cannot write {output}: {error}") from error
-        finally:
-            if draft.exists():
-                draft.unlink()
         return int(count)
