@@ -1,4 +1,4 @@
-"""How often ``run --baseline`` cries wolf, and how much it finds, on simulated nights.
+"""How often ``run --baseline`` raises a false alarm, and how much it finds, on simulated nights.
 
 Each of 1,000 cases has a noise of 0.3-2% within a run and 0.5-2% between runs. 2% of samples are
 spikes. Twenty nights are written as logs and read by the product's own Baseline, whose repeats
@@ -26,6 +26,8 @@ TWO_RUN_RULES = {f"two runs, {limit:.0%} threshold": 1 + limit for limit in (0.0
 
 
 class Machine:
+    """A simulated device, with a true time and a noise for each case."""
+
     def __init__(self, cases, heavy_tails, seed):
         self.random = np.random.default_rng(seed)
         self.heavy_tails = heavy_tails
@@ -34,7 +36,7 @@ class Machine:
         self.between = self.random.uniform(0.005, 0.02, cases)
 
     def run(self, factors, cases=slice(None)):
-        """The median of 25 samples for each of these cases."""
+        """Return the median of 25 samples for each of these cases."""
         random, count = self.random, len(self.true_us[cases])
         shift = (
             random.standard_t(4, count) / 2**0.5 if self.heavy_tails else random.normal(size=count)
@@ -46,7 +48,7 @@ class Machine:
 
 
 def flagged(machine, baseline, factors):
-    """For each rule, the cases that it calls slower tonight. Also the number measured again."""
+    """Return the cases that each rule calls slower tonight, and the number measured again."""
     tonight, last_night = machine.run(factors), machine.run(np.ones_like(factors))
     events = []
 
@@ -61,7 +63,7 @@ def flagged(machine, baseline, factors):
 
 
 def simulate(folder, *, cases, histories, nights, heavy_tails, seed):
-    """For each rule: false alarms a night, and the shares of 5% and 10% slowdowns found."""
+    """Return each rule's false alarms a night, and its shares of 5% and 10% slowdowns found."""
     alarms, found, slowed, repeated = Counter(), Counter(), Counter(), 0
     for history in range(histories):
         machine = Machine(cases, heavy_tails, [seed, history])

@@ -48,7 +48,7 @@ def write_history(folder, hosts, nights, cases):
 
 
 def resident_mb(pid):
-    """Of a process and its children, with shared pages counted once."""
+    """Return the memory of a process and its children, with shared pages counted once."""
     try:
         rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
@@ -58,6 +58,7 @@ def resident_mb(pid):
 
 
 def measure(title, *command):
+    """Run a command, print its time and its peak memory, and return its output."""
     with tempfile.TemporaryFile() as output:
         started, cpu, peak_mb = time.perf_counter(), sum(os.times()[2:4]), 0
         process = subprocess.Popen(list(map(str, command)), stdout=output)

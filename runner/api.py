@@ -19,7 +19,7 @@ from runner.planning.planner import make_plan
 from runner.planning.tuning_db import read_tuning_table
 
 if TYPE_CHECKING:
-    from runner.analysis.compare import Comparison
+    from runner.analysis.comparison import Comparison
 
 __all__ = ["compare", "load_job", "plan", "read_log", "run"]
 

@@ -1,6 +1,7 @@
-"""The arithmetic that tells a slowdown from noise. Values are logarithms of times.
+"""The tests that tell a slowdown from noise. Each answers another question.
 
-docs/comparing.md explains the rules, and benchmarks/false_alarms.py measures them.
+A change is the logarithm of a ratio of times. docs/comparing.md explains the rules, and
+benchmarks/false_alarms.py measures them.
 """
 
 import math
@@ -8,14 +9,36 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
-#: Changes below 3% are never findings.
-SMALLEST_CHANGE = math.log(1.03)
+#: A difference in time below this is never a finding.
+SMALLEST_FRACTION = 0.03
+SMALLEST_CHANGE = math.log(1 + SMALLEST_FRACTION)
 #: Coarse timers can repeat exactly, and no noise at all would make one tick a finding.
 NOISE_FLOOR = 0.002
 #: The typical case counts as this many nights of evidence about each case's own noise.
 PRIOR_NIGHTS = 4
 #: How far healthy devices of one model lie apart.
 DEVICE_NOISE = 0.01
+#: From this many runs on, the noise between runs counts as known.
+KNOWN_NOISE_NIGHTS = 3
+#: The standard deviation of normal noise, over its median absolute deviation.
+DEVIATION_PER_MAD = 1.4826
+#: With fewer cases than this, their median change may well be a regression of most of them.
+FEWEST_FOR_COMMON_SHIFT = 10
+
+#: The noise between runs, where a test needs one and too few runs have been seen.
+_ASSUMED_NOISE = 0.02
+#: The standard errors that a change must exceed if nobody measures it again.
+_UNREPEATED_ERRORS = 4.5
+#: The threshold of a comparison, by the fewest base runs for which it holds.
+_DEFAULT_THRESHOLDS = ((7, SMALLEST_FRACTION), (KNOWN_NOISE_NIGHTS, 0.05), (0, 0.10))
+#: A case is measured again if it is slower by this much, and by so many standard deviations.
+_SUSPECT_CHANGE, _SUSPECT_DEVIATIONS = math.log(1.025), 2
+#: Repeats must be slower by so many standard errors, and by this change before any excuse.
+_CONFIRMED_ERRORS, _CONFIRMED_UNEXCUSED = 3.5, 0.02
+#: A case moves with its device if it changes the same way by this much.
+_MOVED_ALONG = 0.01
+#: One case on one device must exceed this ratio to its peers, and so many of their deviations.
+_LONE_CASE_RATIO, _LONE_CASE_DEVIATIONS = 1.25, 6
 
 
 class Level(NamedTuple):
@@ -26,19 +49,23 @@ class Level(NamedTuple):
     noise: float | None
     nights: int
 
+    @property
+    def is_noise_known(self) -> bool:
+        return self.nights >= KNOWN_NOISE_NIGHTS
+
     def standard_error(self, repeats: int) -> float:
-        """Of the difference between this level and the mean of so many new runs."""
+        """Return the standard error of the difference from the mean of so many new runs."""
         return (self.noise or 0.0) * math.sqrt(1 / repeats + 1 / self.nights)
 
 
 def robust_deviation(values: Sequence[float]) -> float:
-    """The standard deviation, estimated from the median absolute deviation."""
+    """Return the standard deviation, estimated from the median absolute deviation."""
     centre = median(values)
-    return 1.4826 * median([abs(value - centre) for value in values])
+    return DEVIATION_PER_MAD * median([abs(value - centre) for value in values])
 
 
 def levels(histories: Sequence[Sequence[float]]) -> list[Level]:
-    """Each history's level, with wild nights clipped and its noise pooled with the others'."""
+    """Return each history's level, with wild nights clipped and noise pooled over them all."""
     deviations = [robust_deviation(values) if len(values) > 1 else 0.0 for values in histories]
     repeated = [index for index, values in enumerate(histories) if len(values) > 1]
     if not repeated:
@@ -58,46 +85,97 @@ def levels(histories: Sequence[Sequence[float]]) -> list[Level]:
 
 
 def _clipped_moments(values: Sequence[float], reach: float) -> tuple[float, float]:
+    """Return the mean and variance, with each value pulled to within ``reach`` of the median."""
     centre = median(values)
     low, high = centre - reach, centre + reach
-    clipped = [low if value < low else high if value > high else value for value in values]
+    clipped = [min(max(value, low), high) for value in values]
     mean = sum(clipped) / len(clipped)
     return mean, sum([(value - mean) ** 2 for value in clipped]) / max(1, len(clipped) - 1)
 
 
+def comparison_limit(
+    base: Level, new_runs: int, spreads: tuple[float, float], threshold: float | None
+) -> float:
+    """Return the change past which ``compare`` calls a case slower or faster.
+
+    ``spreads`` are those of the base's samples and of the new ones. Without a ``threshold``, the
+    more runs the base has, the smaller a change counts.
+    """
+    if threshold is None:
+        threshold = next(each for nights, each in _DEFAULT_THRESHOLDS if base.nights >= nights)
+    within_runs = spreads[1] if base.is_noise_known else 2 * math.hypot(*spreads)
+    between_runs = _UNREPEATED_ERRORS * base.standard_error(new_runs)
+    # The cap keeps a wild spread from overflowing when the limit becomes a ratio again.
+    return max(math.log1p(threshold), between_runs, min(10, within_runs))
+
+
+def unsure_limit(base: Level, new_runs: int) -> float:
+    """Return the change past which ``compare`` no longer calls a case the same."""
+    return max(SMALLEST_CHANGE, 2 * base.standard_error(new_runs))
+
+
+def is_tie(ratio: float) -> bool:
+    """Return whether unlike devices or backends count as equally fast on a problem."""
+    return 1 / (1 + SMALLEST_FRACTION) <= ratio <= 1 + SMALLEST_FRACTION
+
+
+def drift_limit(pinned: Level, new_runs: int, noise: float | None) -> float:
+    """Return the change from pinned runs past which a case with this noise has drifted."""
+    level = pinned._replace(noise=noise or pinned.noise or _ASSUMED_NOISE)
+    return max(SMALLEST_CHANGE, _UNREPEATED_ERRORS * level.standard_error(new_runs))
+
+
 def is_machine_wide(changes: Sequence[float]) -> bool:
-    """Whether the median change is over 3%, and three cases in four moved 1% the same way."""
+    """Return whether the median change counts, and three cases in four moved the same way."""
     if len(changes) < 3:
         return False
     lower, middle, upper = quantiles(changes, n=4, method="inclusive")
-    return (middle > SMALLEST_CHANGE and lower > 0.01) or (
-        middle < -SMALLEST_CHANGE and upper < -0.01
-    )
+    slower = middle > SMALLEST_CHANGE and lower > _MOVED_ALONG
+    faster = middle < -SMALLEST_CHANGE and upper < -_MOVED_ALONG
+    return slower or faster
 
 
 def common_shift(changes: Sequence[float]) -> float:
-    """The small change that a night gives all cases alike, and that is no case's fault."""
-    shift = median(changes) if len(changes) >= 10 else 0.0
+    """Return the small change that a night gives all cases alike, and that is no case's fault."""
+    shift = median(changes) if len(changes) >= FEWEST_FOR_COMMON_SHIFT else 0.0
     return shift if abs(shift) <= SMALLEST_CHANGE else 0.0
 
 
+def with_cautious_noise(level: Level) -> Level:
+    """Return the level with at least the assumed noise, unless its own is known."""
+    if level.is_noise_known:
+        return level
+    return level._replace(noise=max(level.noise or 0.0, _ASSUMED_NOISE))
+
+
 def is_suspect(change: float, level: Level) -> bool:
-    """Whether a case is worth measuring again."""
-    return change > max(2 * (level.noise or 0.0), math.log(1.025))
+    """Return whether a case is worth measuring again."""
+    return change > max(_SUSPECT_DEVIATIONS * (level.noise or 0.0), _SUSPECT_CHANGE)
 
 
-def is_confirmed(changes: Sequence[float], level: Level) -> bool:
-    """Whether fresh measurements, without the one that raised suspicion, show a slowdown."""
-    mean = fmean(changes)
-    needed = 3.5 * level.standard_error(len(changes))
-    return min(mean, median(changes)) > SMALLEST_CHANGE and mean > needed
+def is_confirmed(changes: Sequence[float], excused: float, level: Level) -> bool:
+    """Return whether fresh measurements show a slowdown beyond the device's ``excused`` change.
+
+    The measurement that raised the suspicion must not be among them.
+    """
+    # A night on which the other cases sped up does not make this one slower than it was.
+    if median(changes) <= _CONFIRMED_UNEXCUSED:
+        return False
+    own = [change - excused for change in changes]
+    mean, needed = fmean(own), _CONFIRMED_ERRORS * level.standard_error(len(own))
+    return min(mean, median(own)) > SMALLEST_CHANGE and mean > needed
 
 
 def outlier_limit(scores: Sequence[float]) -> float:
-    """How far from the fleet's median a device's score must lie to stand out."""
+    """Return how far from the fleet's median a device's score must lie to stand out."""
     # A large fleet gives chance more tries.
-    factor = 3 if len(scores) < 32 else 4
-    return factor * max(robust_deviation(scores), DEVICE_NOISE)
+    deviations = 3 if len(scores) < 32 else 4
+    return deviations * max(robust_deviation(scores), DEVICE_NOISE)
+
+
+def lone_case_limit(ratios: Sequence[float]) -> float:
+    """Return the ratio past which one device is far behind its peers, given all their ratios."""
+    return max(_LONE_CASE_RATIO, 1 + _LONE_CASE_DEVIATIONS * robust_deviation(ratios))
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:

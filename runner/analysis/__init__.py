@@ -1,0 +1,1 @@
+"""Judges the results in logs: against earlier runs, against like devices, and over time."""

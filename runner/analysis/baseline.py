@@ -7,15 +7,16 @@ from pathlib import Path
 from statistics import fmean, median
 
 from runner import stats
-from runner.analysis.changes import what_changed
-from runner.analysis.detectors import no_longer_supported
+from runner.analysis.changes import shared_changes, what_changed, with_causes
 from runner.analysis.names import case_namer, slower_by
 from runner.analysis.nights import recent
 from runner.analysis.pairing import Pair, base_levels, pair_up
+from runner.analysis.regressions import no_longer_supported, remeasured_line
 from runner.analysis.series import Series, grouped
 from runner.analysis.store.history import open_history
 from runner.errors import InputError
 from runner.logs.provenance import host_name
+from runner.logs.runs import NOT_CLEARED
 from runner.model.rows import Row
 from runner.words import counted
 
@@ -29,12 +30,12 @@ ROUNDS = 5
 _FEWEST_REPEATS = 3
 #: How many cases stand for the whole machine when all of it seems slow.
 _WITNESSES = 15
-#: Fewer nights say little about the noise between runs, so this much is assumed.
-_FEWEST_NIGHTS, _ASSUMED_NOISE = 3, 0.02
 
 
 @dataclass(slots=True)
 class _Case:
+    """One of tonight's results, with its history and its repeats so far."""
+
     row: Row
     base: Series
     level: stats.Level
@@ -53,13 +54,11 @@ class Baseline:
     """Earlier runs, read before the new one starts."""
 
     def __init__(self, paths: Sequence[str | Path]) -> None:
-        """Raises InputError if the logs hold no timed result."""
+        """Read the logs. Raises InputError if they hold no timed result."""
         with open_history(paths) as history:
             self._series = history.series(recent(history.nights))
             #: For standard error: damage in the logs and, after a review, what it could not cover.
             self.warnings = list(history.warnings)
-        #: After a review: how many results had something to be held against.
-        self.compared = 0
         if not any(series.ok for series in self._series):
             raise InputError(
                 f"the baseline {', '.join(map(str, paths))} holds no timed result. "
@@ -67,7 +66,7 @@ class Baseline:
             )
 
     def review(self, results: list[Row], remeasure: Remeasure, record: Record) -> list[str]:
-        """A line for each lost case, confirmed regression, and device that is slow as a whole.
+        """Return a line for each lost case, confirmed regression, and device slow as a whole.
 
         The evidence goes to ``record``: a ``remeasured`` event for each case that was measured
         again, and a ``baseline_review`` for each device.
@@ -77,27 +76,24 @@ class Baseline:
         tonight = [Series(row, None, {0: row["time_us"] or 0.0}) for row in rows]
         timed = [series for series in tonight if series.ok]
         pairs = [pair for pair in pair_up(self._series, timed) if pair.base]
-        self.compared = len(pairs)
         if len(pairs) < len(timed):
             self.warnings.append(
                 f"{len(timed) - len(pairs)} of {counted(len(timed), 'result')} went unreviewed: "
                 "the baseline lacks the case on a like device with the same fill, cache and timer"
             )
         name = case_namer(results)
-        lines = [lost["text"] for lost in no_longer_supported(self._series, tonight)]
+        lines = [lost.text for lost in no_longer_supported(self._series, tonight)]
         for device, cases in grouped(_cases(pairs), lambda case: case.row["device"]).items():
             lines += _review_device(device, cases, name, remeasure, record)
         return lines
 
 
 def _cases(pairs: list[Pair]) -> list[_Case]:
-    cases = []
-    for pair, level in zip(pairs, base_levels(pairs), strict=True):
-        if level.nights < _FEWEST_NIGHTS:
-            level = level._replace(noise=max(level.noise or 0.0, _ASSUMED_NOISE))
-        if pair.base:
-            cases.append(_Case(pair.new.row, pair.base, level))
-    return cases
+    return [
+        _Case(pair.new.row, pair.base, stats.with_cautious_noise(level))
+        for pair, level in zip(pairs, base_levels(pairs), strict=True)
+        if pair.base
+    ]
 
 
 def _review_device(
@@ -107,33 +103,40 @@ def _review_device(
     remeasure: Remeasure,
     record: Record,
 ) -> list[str]:
+    """Measure a device's suspects again, record the evidence, and return a line for each fault."""
     changes = [case.change for case in cases]
-    seems_slow = stats.is_machine_wide(changes) and median(changes) > 0
+    seems_slow = _is_slow_as_a_whole(changes)
     # In a small job most cases can regress at once, and then each should be named.
-    excused = median(changes) if seems_slow and len(cases) >= 10 else stats.common_shift(changes)
+    if seems_slow and len(cases) >= stats.FEWEST_FOR_COMMON_SHIFT:
+        excused = median(changes)
+    else:
+        excused = stats.common_shift(changes)
     suspects = [case for case in cases if stats.is_suspect(case.change - excused, case.level)]
-    witnesses = cases[:: -(-len(cases) // _WITNESSES)] if seems_slow else []
+    witnesses = cases[:: math.ceil(len(cases) / _WITNESSES)] if seems_slow else []
     again = {case.row["case_index"]: case for case in witnesses + suspects}
-    for _ in range(ROUNDS if again else 0):
-        times_us = remeasure(device, sorted(again))
-        for index, case in again.items():
-            case.repeats_us.append(times_us.get(index))
+    if again:
+        for _ in range(ROUNDS):
+            times_us = remeasure(device, sorted(again))
+            for index, case in again.items():
+                case.repeats_us.append(times_us.get(index))
 
     seen = [median(c.repeat_changes) for c in witnesses if len(c.repeat_changes) >= _FEWEST_REPEATS]
-    slow = stats.is_machine_wide(seen) and median(seen) > 0
+    slow = _is_slow_as_a_whole(seen)
     lines = []
     if slow:
         how = f"{slower_by(math.exp(median(seen)))} than the baseline"
-        causes = set.intersection(*(set(what_changed(c.base.row, c.row)) for c in witnesses))
-        lines.append(f"device {device}: slow as a whole, {how}{_causes(sorted(causes))}")
-    if seems_slow and excused:
-        excused = median(seen) if seen else excused
+        causes = shared_changes([what_changed(case.base.row, case.row) for case in witnesses])
+        text = f"device {device}: slow as a whole, {how}"
+        lines.append(with_causes(text, sorted(causes, key=str)))
+    if excused and seen:
+        excused = median(seen)
     suspected = {case.row["case_index"] for case in suspects}
     for index, case in sorted(again.items()):
         verdict = _verdict(case, excused) if index in suspected else "witness"
-        record("remeasured", **_evidence(case), verdict=verdict)
-        if verdict in ("regression", "not_repeatable"):
-            lines.append(f"device {device}: {name(case.row)}: {_finding(case, verdict)}")
+        event = _evidence(case) | {"verdict": verdict}
+        record("remeasured", **event)
+        if verdict in NOT_CLEARED:
+            lines.append(remeasured_line(event, name(case.row)))
     record(
         "baseline_review",
         device=device,
@@ -146,16 +149,19 @@ def _review_device(
     return lines
 
 
+def _is_slow_as_a_whole(changes: list[float]) -> bool:
+    return stats.is_machine_wide(changes) and median(changes) > 0
+
+
 def _verdict(case: _Case, excused: float) -> str:
     if len(case.repeat_changes) < _FEWEST_REPEATS:
         return "not_repeatable"
-    changes = [change - excused for change in case.repeat_changes]
-    # A night on which the other cases sped up does not make this one slower than it was.
-    slower = median(case.repeat_changes) > 0.02 and stats.is_confirmed(changes, case.level)
-    return "regression" if slower else "cleared"
+    is_slower = stats.is_confirmed(case.repeat_changes, excused, case.level)
+    return "regression" if is_slower else "cleared"
 
 
 def _evidence(case: _Case) -> Row:
+    """Return the fields of a ``remeasured`` event, but for its verdict."""
     changes = case.repeat_changes
     return {
         **{key: case.row[key] for key in ("device", "case_index", "case_id")},
@@ -165,23 +171,5 @@ def _evidence(case: _Case) -> Row:
         "baseline_nights": case.level.nights,
         "baseline_noise": case.level.noise,
         "ratio": math.exp(fmean(changes)) if changes else None,
-        "changes": what_changed(case.base.row, case.row),
+        "changes": [str(change) for change in what_changed(case.base.row, case.row)],
     }
-
-
-def _finding(case: _Case, verdict: str) -> str:
-    changes = case.repeat_changes
-    if verdict == "not_repeatable":
-        return (
-            f"{slower_by(math.exp(case.change))} than the baseline, and then gave no time in "
-            f"{ROUNDS - len(changes)} of {ROUNDS} repeats"
-        )
-    before_us, ratio = math.exp(case.level.mean), math.exp(fmean(changes))
-    return (
-        f"{slower_by(ratio)} in {len(changes)} repeats ({before_us:.5g} -> "
-        f"{before_us * ratio:.5g} us){_causes(what_changed(case.base.row, case.row))}"
-    )
-
-
-def _causes(changes: list[str]) -> str:
-    return "".join(f"; {change}" for change in changes)

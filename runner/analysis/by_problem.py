@@ -1,6 +1,6 @@
 """Holds unlike devices or backends against each other, problem by problem."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
 
@@ -9,10 +9,50 @@ from runner.analysis.names import model_name
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.pairing import method_difference
 from runner.analysis.series import Series, grouped, merged
-from runner.analysis.verdicts import case_row
+from runner.analysis.verdicts import CaseVerdict
+from runner.errors import InputError
+from runner.model.operations import OPERATIONS
 from runner.model.outcomes import FAILURES, status_text
+from runner.model.precision import TYPES
 from runner.model.rows import Row
-from runner.words import exact_size_text
+from runner.words import abbreviated, exact_size_text
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemVerdict(CaseVerdict):
+    """One problem of a comparison, each side with its best backend."""
+
+    calls: int
+    #: The real operations in one call.
+    flops: float
+    #: Each side's newest result of that backend. Empty for a side that has no time.
+    base_row: Row
+    new_row: Row
+
+    def as_row(self) -> Row:
+        return super().as_row() | {
+            "calls": self.calls,
+            "base_backend": self.base_row.get("backend"),
+            "new_backend": self.new_row.get("backend"),
+            "base_peak_fraction": self.base_row.get("peak_fraction"),
+            "new_peak_fraction": self.new_row.get("peak_fraction"),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    """The sums over the problems that both sides ran. Its fields are keys of the JSON summary."""
+
+    #: The names of the two sides.
+    base: str
+    new: str
+    geomean_ratio: float | None
+    #: The times, weighted by calls, and their ratio.
+    base_total_us: float
+    new_total_us: float
+    weighted_ratio: float | None
+    #: The share of all operations that these problems have.
+    work_share: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,35 +64,51 @@ class _Entry:
 
 
 def flops_of(row: Row) -> float:
-    """Real operations in one call. Unlike ``Problem.flops``, it takes a row with gaps."""
-    m, n, k, batch = (float(row.get(key) or 1) for key in ("m", "n", "k", "batch"))
-    if row.get("op") == "geam":
-        return (3 if row.get("beta") else 1) * m * n * batch
-    if row.get("op") == "syrk":
-        return n * (n + 1) * k * batch
-    return (8 if str(row.get("a_type")).startswith("complex") else 2) * m * n * k * batch
+    """Return the real operations in one call, for a row that may have gaps.
+
+    For an operation or a type of a newer release they come from the logged time and speed.
+    For such an operation they are 0 if the row has no speed.
+    """
+    operation, a_type = OPERATIONS.get(row.get("op") or "gemm"), TYPES.get(row.get("a_type") or "")
+    logged = 1e6 * (row.get("tflops") or 0.0) * (row.get("time_us") or 0.0)
+    if operation is None or (a_type is None and logged):
+        return logged
+    m, n, k, batch = (row.get(key) or 1 for key in ("m", "n", "k", "batch"))
+    is_complex = bool(a_type and a_type.part)
+    each = operation.flops(m, n, k, has_beta=bool(row.get("beta")), is_complex=is_complex)
+    return float(batch * each)
 
 
-def by_problem(base: Sequence[Series], new: Sequence[Series]) -> tuple[list[Row], Row]:
-    """A row for each problem, each side with its best backend, and the totals."""
+def compare_by_problem(
+    base: Sequence[Series], new: Sequence[Series], between_key: str | None
+) -> tuple[list[ProblemVerdict], Totals]:
+    """Return a verdict for each problem, and the totals. Each side must have one model."""
+    for name, side in (("base", base), ("new", new)):
+        models = sorted({model_name(series.row) for series in side})
+        if len(models) > 1:
+            raise InputError(
+                f"the {name} side has several models of device: {abbreviated(models)}. "
+                "Choose two with --between device_name=A,B or --between arch=A,B"
+            )
     olds, news = (grouped(side, lambda series: series.row["problem_id"]) for side in (base, new))
-    rows = [_problem(olds.get(key, []), news.get(key, [])) for key in {**olds, **news}]
-    both = [row for row in rows if row["ratio"] is not None]
-    base_us, new_us = (
-        sum(row["calls"] * row[key] for row in both) for key in ("base_time_us", "new_time_us")
+    problems = [_problem(olds.get(key, []), news.get(key, [])) for key in {**olds, **news}]
+    both = [each for each in problems if each.ratio]
+    base_us = sum(each.calls * each.base_time_us for each in both if each.base_time_us)
+    new_us = sum(each.calls * each.new_time_us for each in both if each.new_time_us)
+    work_both, work = (sum(each.calls * each.flops for each in part) for part in (both, problems))
+    ratios = [each.ratio for each in problems if each.ratio]
+    return problems, Totals(
+        *_side_names(base, new, between_key),
+        geomean_ratio=stats.geometric_mean(ratios) if both else None,
+        base_total_us=base_us,
+        new_total_us=new_us,
+        weighted_ratio=new_us / base_us if both else None,
+        work_share=work_both / work if work else 0.0,
     )
-    work_both, work = (sum(r["calls"] * flops_of(r) for r in part) for part in (both, rows))
-    return rows, {
-        "geomean_ratio": stats.geometric_mean(row["ratio"] for row in both) if both else None,
-        "base_total_us": base_us,
-        "new_total_us": new_us,
-        "weighted_ratio": new_us / base_us if both else None,
-        "work_share": work_both / work if work else 0.0,
-    }
 
 
 def _entries(members: list[Series]) -> list[_Entry]:
-    """Fastest first."""
+    """Return each way in which these series ran their problem, the fastest first."""
     ways = grouped((s for s in members if s.ok), lambda s: (s.row["case_id"], s.row.get("timer")))
     entries = [
         _Entry(series, median(list(series.times_us.values())[-HISTORY_NIGHTS:]))
@@ -61,55 +117,71 @@ def _entries(members: list[Series]) -> list[_Entry]:
     return sorted(entries, key=lambda entry: entry.time_us)
 
 
-def _problem(olds: list[Series], news: list[Series]) -> Row:
+def _best_entries(olds: list[Series], news: list[Series]) -> tuple[_Entry | None, _Entry | None]:
+    """Return the fastest two entries that were measured alike, or else each side's fastest."""
     before, after = _entries(olds), _entries(news)
-    fair = (
-        (old, new)
-        for new in after
-        for old in before
-        if not method_difference(old.series.row, new.series.row)
-    )
-    if pair := next(fair, None):
-        old, new = pair
-        ratio = new.time_us / old.time_us
-        verdict = "slower" if ratio > 1.03 else "faster" if ratio < 1 / 1.03 else "same"
-        row = case_row(new.series, verdict) | {"ratio": ratio}
-        before, after = [old], [new]
-    elif before and after:
-        reason = method_difference(before[0].series.row, after[0].series.row)
-        row = case_row(after[0].series, "incomparable", reason)
+    for new in after:
+        for old in before:
+            if not method_difference(old.series.row, new.series.row):
+                return old, new
+    return next(iter(before), None), next(iter(after), None)
+
+
+def _problem(olds: list[Series], news: list[Series]) -> ProblemVerdict:
+    old, new = _best_entries(olds, news)
+    ratio = None
+    if old and new:
+        verdict, reason = "incomparable", method_difference(old.series.row, new.series.row)
+        if not reason:
+            ratio = new.time_us / old.time_us
+            verdict = _speed_verdict(ratio)
     else:
-        failed = any(series.row["status"] in FAILURES for series in news)
-        verdict = "new" if after else "broken" if failed else "missing"
-        sides = (("base", before, olds), ("new", after, news))
-        reasons = [f"{name} side: {_why(members)}" for name, timed, members in sides if not timed]
-        row = case_row(after[0].series if after else (news or olds)[0], verdict, "; ".join(reasons))
-    return row | {
+        sides = (("base", old, olds), ("new", new, news))
+        reason = "; ".join(f"{name} side: {_why(ran)}" for name, best, ran in sides if not best)
+        if new:
+            verdict = "new"
+        elif any(series.row["status"] in FAILURES for series in news):
+            verdict = "broken"
+        else:
+            verdict = "missing"
+    return ProblemVerdict(
+        new.series if new else (news or olds)[0],
+        verdict,
+        reason,
+        ratio,
+        base_time_us=old.time_us if old else None,
+        new_time_us=new.time_us if new else None,
+        base_runs=len(old.series.times_us) if old else 0,
         # Each backend and workspace of a problem repeats the job's count of calls.
-        "calls": max(series.row.get("calls") or 1 for series in olds + news),
-        "base_time_us": before[0].time_us if before else None,
-        "new_time_us": after[0].time_us if after else None,
-        "base_runs": len(before[0].series.times_us) if before else 0,
-        "base_backend": before[0].series.row.get("backend") if before else None,
-        "new_backend": after[0].series.row.get("backend") if after else None,
-        "base_peak_fraction": before[0].series.row.get("peak_fraction") if before else None,
-        "new_peak_fraction": after[0].series.row.get("peak_fraction") if after else None,
-    }
+        calls=max(series.row.get("calls") or 1 for series in olds + news),
+        flops=max(flops_of(series.row) for series in olds + news),
+        base_row=old.series.row if old else {},
+        new_row=new.series.row if new else {},
+    )
+
+
+def _speed_verdict(ratio: float) -> str:
+    if stats.is_tie(ratio):
+        return "same"
+    return "slower" if ratio > 1 else "faster"
 
 
 def _why(members: list[Series]) -> str:
+    """Return why a side has no time for a problem."""
     worst = max(members, key=lambda series: series.row["status"] in FAILURES, default=None)
     return status_text(worst.row) if worst else "not run"
 
 
-def side_names(base: Sequence[Series], new: Sequence[Series], key: str | None) -> tuple[str, str]:
-    """The first thing that tells the sides apart: model, backend, workspace or ``key``."""
-    for describe in (
+def _side_names(base: Sequence[Series], new: Sequence[Series], key: str | None) -> tuple[str, str]:
+    """Return names from the first that tells the sides apart: model, backend, workspace, key."""
+    describers: list[Callable[[Row], str]] = [
         model_name,
         lambda row: str(row.get("backend")),
         lambda row: f"workspace {exact_size_text(row.get('workspace_bytes') or 0)}",
-        lambda row: f"{key} {row.get(key)}" if key else "",
-    ):
+    ]
+    if key:
+        describers.append(lambda row: f"{key} {row.get(key)}")
+    for describe in describers:
         one, other = (", ".join(sorted({describe(s.row) for s in side})) for side in (base, new))
         if one != other and one and other:
             return one, other

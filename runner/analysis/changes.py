@@ -1,38 +1,84 @@
 """What else differed between two results of one case: the likely causes of a change in time."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
 from runner.logs.runs import RunInfo
 from runner.model.backends import BACKENDS
+from runner.model.keys import IDENTITY_KEYS
 from runner.model.outcomes import ON_EVERY_ROW
 from runner.model.rows import Row
 from runner.words import exact_size_text
 
-_NAMED = ("backend", "driver", "algorithm", "tuning", "n_batch", "memory", "atomics")
-_CLOCK_CHANGE = 0.02
+#: The keys that say how a time was taken. Times that differ in one of them are not compared.
+METHOD_KEYS = ("fill", "cache", "timer")
+#: A clock counts as changed when it is off by more than this fraction.
+CLOCK_CHANGE = 0.02
 #: Looking up a kernel takes microseconds to milliseconds. Far more is a fault of its own.
 _SLOW_LOOKUP_US = 50_000
+#: The keys whose values are told as they are.
+_PLAIN_KEYS = (
+    *("backend", "driver", "algorithm", "tuning", "n_batch"),
+    *(key for key in IDENTITY_KEYS if key not in (*METHOD_KEYS, "workspace_bytes")),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One difference between two results. Its values are rounded and written for people."""
+
+    #: A key of a result, a library's name, or ``workspace``, ``clock``, ``lookup`` or ``flag``.
+    key: str
+    #: None for a flag, which only the new result has.
+    old: str | None
+    new: str
+
+    def __str__(self) -> str:
+        if self.old is None:
+            return f"now {self.new}"
+        return f"{self.key} {self.old} -> {self.new}"
 
 
 def what_changed(
     old: Row, new: Row, old_run: RunInfo | None = None, new_run: RunInfo | None = None
-) -> list[str]:
-    """Each as ``what old -> new``. What either side does not know is left out."""
-    pairs = [(key, old.get(key), new.get(key)) for key in _NAMED]
+) -> list[Change]:
+    """Return the differences in versions, settings, kernel and conditions.
+
+    What either side does not know is left out.
+    """
+    values = [(key, old.get(key), new.get(key)) for key in _PLAIN_KEYS]
     if old.get("backend") == new.get("backend"):
-        pairs.insert(0, (new.get("backend") or "library", old.get("library"), new.get("library")))
+        values.insert(0, (new.get("backend") or "library", old.get("library"), new.get("library")))
     if old_run and new_run:
-        pairs += [
+        values += [
             (name, old_run.libraries.get(name), version)
             for name, version in new_run.libraries.items()
-            if name not in BACKENDS or (name == new.get("backend") and not new.get("library"))
-            if name != "driver" or not new.get("driver")
+            if _only_run_tells(name, new)
         ]
-    changes = [f"{what} {a} -> {b}" for what, a, b in pairs if _differ(a, b)]
+    changes = [Change(key, str(a), str(b)) for key, a, b in values if _differ(a, b)]
     if _differ(old.get("workspace_bytes"), new.get("workspace_bytes")):
-        sizes = (exact_size_text(row["workspace_bytes"]) for row in (old, new))
-        changes.append(f"workspace {' -> '.join(sizes)}")
+        before, after = (exact_size_text(row["workspace_bytes"]) for row in (old, new))
+        changes.append(Change("workspace", before, after))
     if _differ(old.get("kernel"), new.get("kernel")):
-        changes.append(f"kernel {old['kernel']} -> {new['kernel']}")
-    return changes + _conditions(old, new)
+        changes.append(Change("kernel", old["kernel"], new["kernel"]))
+    return [*changes, *_conditions(old, new)]
+
+
+def shared_changes(lists: Sequence[Sequence[Change]]) -> list[Change]:
+    """Return the changes that are in every one of the lists."""
+    return [change for change in lists[0] if all(change in each for each in lists)]
+
+
+def with_causes(text: str | None, causes: Iterable[Change | str | None]) -> str:
+    """Return the text and its likely causes, joined by semicolons. Empty parts are left out."""
+    return "; ".join(str(part) for part in (text, *causes) if part)
+
+
+def _only_run_tells(library: str, row: Row) -> bool:
+    """Return whether a library bears on the result, and the result lacks its version."""
+    if library in BACKENDS:
+        return library == row.get("backend") and not row.get("library")
+    return library != "driver" or not row.get("driver")
 
 
 def _differ(a: object, b: object) -> bool:
@@ -40,17 +86,14 @@ def _differ(a: object, b: object) -> bool:
     return a is not None and b is not None and a != b and str(a) != str(b)
 
 
-def _conditions(old: Row, new: Row) -> list[str]:
-    changes = []
+def _conditions(old: Row, new: Row) -> Iterator[Change]:
+    """Yield a change of clock, a far slower lookup, and each new flag."""
     before, after = old.get("clock_mhz"), new.get("clock_mhz")
-    if before and after and abs(after / before - 1) > _CLOCK_CHANGE:
-        changes.append(f"clock {before:.0f} -> {after:.0f} MHz")
+    if before and after and abs(after / before - 1) > CLOCK_CHANGE:
+        yield Change("clock", f"{before:.0f}", f"{after:.0f} MHz")
     before, after = old.get("lookup_us"), new.get("lookup_us")
     if before and after and after > max(_SLOW_LOOKUP_US, 10 * before):
-        changes.append(f"lookup {before / 1000:.3g} -> {after / 1000:.0f} ms")
-    flags = new.get("flags") or ()
-    return changes + [
-        f"now {flag}"
-        for flag in flags
-        if flag not in ("imported", *ON_EVERY_ROW) and flag not in (old.get("flags") or ())
-    ]
+        yield Change("lookup", f"{before / 1000:.3g}", f"{after / 1000:.0f} ms")
+    for flag in new.get("flags") or ():
+        if flag not in ("imported", *ON_EVERY_ROW) and flag not in (old.get("flags") or ()):
+            yield Change("flag", None, flag)

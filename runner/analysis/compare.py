@@ -1,46 +1,33 @@
 """``compare``: run against run, run against history, machine against machine."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
-from runner.analysis.by_problem import by_problem, side_names
-from runner.analysis.names import model_name
+from runner import stats
+from runner.analysis.by_problem import Totals, compare_by_problem
+from runner.analysis.comparison import Comparison, Sensitivity
+from runner.analysis.findings import Gap, failed_results
+from runner.analysis.missing import missing_cases
 from runner.analysis.nights import Night, night_gaps, recent, split_newest
 from runner.analysis.pairing import pair_up, unknown_methods
 from runner.analysis.select import Condition, alternatives
 from runner.analysis.series import Series, alike, model_of, only
 from runner.analysis.store.history import History, open_histories
-from runner.analysis.verdicts import (
-    KNOWN_NOISE_NIGHTS,
-    REGRESSIONS,
-    VERDICTS,
-    judge,
-    missing_cases,
-)
-from runner.errors import ExitCode, InputError
+from runner.analysis.verdicts import CaseVerdict, Shift, findings_among, judge
+from runner.errors import InputError
 from runner.model.bulk import collector_paused
-from runner.model.outcomes import is_finding
-from runner.model.rows import Row
 from runner.words import abbreviated, counted
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
-    """``summary`` and ``cases`` are what ``compare --format json`` prints."""
-
-    summary: Row
-    cases: list[Row]
-    exit_code: ExitCode
-
-
-@dataclass(frozen=True, slots=True)
 class Side:
+    """The base or the new side of a comparison."""
+
     series: list[Series]
     nights: list[Night]
-    #: Named by the user, and not just the newest night of a folder.
+    #: Whether the user named it, so that it is not just the newest night of a folder.
     chosen: bool = False
 
 
@@ -79,7 +66,11 @@ def compare_logs(
 
 
 def _sides(older: History, newer: History, split: bool) -> tuple[list[Side], list[str]]:
-    """No run is its own base, unless it is all there is."""
+    """Return the base, the new side, and warnings.
+
+    With ``split``, runs that are in both histories are left to the new side. If the histories are
+    the same, the new side is the newest night. A single night stays on both sides.
+    """
     warnings = list(dict.fromkeys(older.warnings + newer.warnings))
     before, after = older.nights, newer.nights
     mine = {run.run_id for run in newer.runs}
@@ -96,7 +87,8 @@ def _sides(older: History, newer: History, split: bool) -> tuple[list[Side], lis
             before, after = earlier, [newest]
         elif {run.path for run in older.runs} == {run.path for run in newer.runs}:
             warnings.append("both sides are the same run")
-    before, after, chosen = recent(before), recent(after), after is newer.nights
+    chosen = after is newer.nights
+    before, after = recent(before), recent(after)
     return [Side(older.series(before), before), Side(newer.series(after), after, chosen)], warnings
 
 
@@ -108,51 +100,46 @@ def compare_sides(
     base: Side,
     new: Side,
     threshold: float | None = None,
-    unlike: bool = False,
+    by_problem: bool = False,
     warnings: Sequence[str] = (),
     between_key: str | None = None,
 ) -> Comparison:
+    """Compare like devices case by case, and unlike ones (or any, ``by_problem``) by problem."""
     notes = list(warnings)
-    if unlike or _unlike(base.series, new.series):
-        cases, summary = _machines(base.series, new.series, between_key)
-        failed = [s for s in base.series + new.series if is_finding(s.row)]
-        if failed:
-            notes.append(f"{counted(len(failed), 'result')} failed or fell under a floor")
-        found = bool(failed)
+    verdicts: Sequence[CaseVerdict]
+    overall: Sensitivity | Totals
+    shifts: list[Shift] = []
+    if by_problem or _are_unlike(base.series, new.series):
+        verdicts, overall = compare_by_problem(base.series, new.series, between_key)
+        # A difference between unlike sides is no regression, but a failure on either counts.
+        findings = failed_results(series.row for series in base.series + new.series)
+        if findings:
+            notes.append(f"{counted(len(findings), 'result')} failed or fell under a floor")
     else:
-        cases, summary = _runs(base.series, new, threshold, notes)
-        found = (
-            any(case["verdict"] in REGRESSIONS for case in cases)
-            or any(shift["ratio"] > 1 for shift in summary["shifts"])
-            or any(is_finding(series.row) for series in new.series)
-        )
+        pairs = pair_up(base.series, new.series)
+        judged, shifts = judge(pairs, threshold)
+        missing, left_out = missing_cases(base.series, pairs, new.chosen)
+        if left_out:
+            hosts = abbreviated(left_out)
+            notes.append(f"the new side is one host, so these were left out: {hosts}")
+        verdicts, overall = judged + missing, _sensitivity(judged, threshold)
+        findings = findings_among(verdicts, shifts)
+        findings += failed_results(series.row for series in new.series)
     if unknown := unknown_methods([s.row for s in base.series + new.series if s.ok]):
         notes.append(
             f"{', '.join(unknown)} unknown for some results, as for imported ones: "
             "a difference in time may come from the method"
         )
-    counts = Counter(case["verdict"] for case in cases)
-    ratios = [case["ratio"] for case in cases if case["ratio"] is not None]
-    gaps = _gaps(base.nights, new.nights, notes)
-    if not ratios and not counts["broken"] + counts["fixed"]:
-        gaps.append("the two sides have no comparable case in common")
-    code = ExitCode.CANNOT_RUN if gaps else ExitCode.FINDINGS if found else ExitCode.OK
-    summary |= {
-        "median_ratio": median(ratios) if ratios else None,
-        "pairs": len(ratios),
-        "counts": {verdict: counts[verdict] for verdict in VERDICTS},
-        "base_nights": len(base.nights),
-        "new_nights": len(new.nights),
-        "complete": not gaps,
-        "gaps": gaps,
-        "warnings": notes,
-        "exit_code": int(code),
-    }
-    return Comparison(summary, cases, code)
+    gaps, passed_over = _gaps(base.nights, new.nights)
+    notes += [gap.text for gap in passed_over]
+    if not any(case.ratio is not None or case.verdict in ("broken", "fixed") for case in verdicts):
+        gaps.append(Gap("the two sides have no comparable case in common"))
+    nights = len(base.nights), len(new.nights)
+    return Comparison(verdicts, overall, shifts, findings, gaps, notes, *nights)
 
 
-def _unlike(base: list[Series], new: list[Series]) -> bool:
-    """Whether the sides share no model of device, or no backend."""
+def _are_unlike(base: list[Series], new: list[Series]) -> bool:
+    """Return whether the sides share no model of device, or no backend."""
     if not base or not new:
         return False
     olds, news = ({model_of(series.row) for series in side} for side in (base, new))
@@ -164,54 +151,36 @@ def _unlike(base: list[Series], new: list[Series]) -> bool:
     return known and not before & after and not any(s.row["case_id"] in cases for s in new)
 
 
-def _machines(
-    base: list[Series], new: list[Series], between_key: str | None
-) -> tuple[list[Row], Row]:
-    for name, side in (("base", base), ("new", new)):
-        models = sorted({model_name(series.row) for series in side})
-        if len(models) > 1:
-            raise InputError(
-                f"the {name} side has several models of device: {abbreviated(models)}. "
-                "Choose two with --between device_name=A,B or --between arch=A,B"
-            )
-    cases, totals = by_problem(base, new)
-    base_name, new_name = side_names(base, new, between_key)
-    return cases, {"mode": "problems", "base": base_name, "new": new_name, **totals}
+def _sensitivity(cases: list[CaseVerdict], threshold: float | None) -> Sensitivity:
+    limits = [case.detectable for case in cases if case.detectable is not None]
+    if not limits:
+        return Sensitivity(False, threshold, None)
+    base_runs = median(case.base_runs for case in cases if case.detectable is not None)
+    return Sensitivity(base_runs >= stats.KNOWN_NOISE_NIGHTS, threshold, median(limits))
 
 
-def _runs(
-    base: list[Series], new: Side, threshold: float | None, notes: list[str]
-) -> tuple[list[Row], Row]:
-    pairs = pair_up(base, new.series)
-    cases, shifts = judge(pairs, threshold)
-    missing, ignored = missing_cases(base, pairs, new.chosen)
-    if ignored:
-        notes.append(f"the new side is one host, so these were left out: {abbreviated(ignored)}")
-    timed = [case for case in cases if case["ratio"] is not None]
-    known = bool(timed) and median(case["base_runs"] for case in timed) >= KNOWN_NOISE_NIGHTS
-    return cases + missing, {
-        "mode": "history" if known else "runs",
-        "noise_known": known,
-        "threshold": threshold,
-        "detectable": median(case["detectable"] for case in timed) if timed else None,
-        "shifts": shifts,
-    }
+def _gaps(base: list[Night], new: list[Night]) -> tuple[list[Gap], list[Gap]]:
+    """Return the gaps that leave the comparison incomplete, and those that it can do without.
+
+    A base may have bad nights, as long as one is whole.
+    """
+
+    def by_night(nights: list[Night]) -> list[list[Gap]]:
+        return [night_gaps(night) for night in nights] or [[Gap("there is no log on one side")]]
+
+    if len(base) == len(new) == 1 and _are_one_shard(base[0], new[0]):
+        base, new = ([replace(side[0], silent=())] for side in (base, new))
+    base_nights = by_night(base)
+    gaps = [gap for night in by_night(new) for gap in night]
+    passed_over = [gap for night in base_nights for gap in night]
+    if all(base_nights):
+        gaps, passed_over = gaps + passed_over, []
+    return list({gap.text: gap for gap in gaps}.values()), passed_over
 
 
-def _gaps(base: list[Night], new: list[Night], notes: list[str]) -> list[str]:
-    """What keeps the comparison from being whole. A history may have bad nights in it."""
-
-    def lacks(nights: list[Night]) -> list[list[str]]:
-        return [night_gaps(night) for night in nights] or [["there is no log on one side"]]
-
-    old_gaps, new_gaps = lacks(base), lacks(new)
-    if len(base) == len(new) == 1 and _shards(base[0]) == _shards(new[0]) != set():
-        # One shard against the same shard of another night lacks no sibling.
-        old_gaps, new_gaps = (lacks([replace(side[0], silent=())]) for side in (base, new))
-    gaps = [gap for night in new_gaps for gap in night]
-    (gaps if all(old_gaps) else notes).extend(gap for night in old_gaps for gap in night)
-    return list(dict.fromkeys(gaps))
-
-
-def _shards(night: Night) -> set[int | None]:
-    return {run.shard for run in night.runs if run.shards} if len(night.runs) == 1 else set()
+def _are_one_shard(base: Night, new: Night) -> bool:
+    """Return whether each night is one run of the same shard, and so lacks no sibling."""
+    if len(base.runs) != 1 or len(new.runs) != 1:
+        return False
+    before, after = base.runs[0], new.runs[0]
+    return bool(before.shards and after.shards) and before.shard == after.shard

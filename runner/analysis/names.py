@@ -27,7 +27,7 @@ _QUIET_KEYS = tuple(
 
 
 def distinguisher(rows: Iterable[Row]) -> Callable[[Row], str]:
-    """A function giving the settings that tell a case from its namesakes among ``rows``."""
+    """Return a function that gives the settings that tell a case from namesakes in ``rows``."""
     cases = {(row.get("case_id"), row.get("backend")): row for row in rows}
     namesakes = defaultdict(list)
     for identity, row in cases.items():
@@ -36,14 +36,16 @@ def distinguisher(rows: Iterable[Row]) -> Callable[[Row], str]:
     for identities in namesakes.values():
         if len(identities) > 1:
             group = [cases[identity] for identity in identities]
-            keys = [key for key in _QUIET_KEYS if len({row.get(key) for row in group}) > 1]
+            keys = [
+                key for key in _QUIET_KEYS if any(r.get(key) != group[0].get(key) for r in group)
+            ]
             for identity, row in zip(identities, group, strict=True):
                 texts[identity] = " ".join(_setting(key, row.get(key)) for key in keys)
     return lambda row: texts.get((row.get("case_id"), row.get("backend")), "")
 
 
 def case_namer(rows: Iterable[Row]) -> Callable[[Row], str]:
-    """Like :func:`case_name`, but no two cases among ``rows`` get the same name."""
+    """Return a function like :func:`case_name` that gives no two of these cases the same name."""
     settings = distinguisher(rows)
     return lambda row: f"{case_name(row)} {settings(row)}".rstrip()
 
@@ -56,7 +58,7 @@ def _setting(key: str, value: Any) -> str:
 
 
 def device_name(row: Row) -> str:
-    """``node3:1``, the host and the device's index there."""
+    """Return ``node3:1``, the host and the device's index there."""
     parts = [str(row[key]) for key in ("host", "device") if row.get(key) is not None]
     return ":".join(parts) or "unknown device"
 
@@ -66,13 +68,13 @@ def model_name(row: Row) -> str:
 
 
 def natural(text: str) -> list[tuple[int, str]]:
-    """A sort key that puts node2 before node10."""
+    """Return a sort key that puts node2 before node10."""
     parts = re.findall(r"([0-9]+)|([^0-9]+)", text)
     return [(len(digits.lstrip("0")), digits.lstrip("0") or other) for digits, other in parts]
 
 
 def slower_by(ratio: float) -> str:
-    """``4.2% slower`` or ``4.2% faster``, both as a change in time."""
+    """Return ``4.2% slower`` or ``4.2% faster``, both as a change in time."""
     if ratio >= 3:
         return f"{ratio:.1f} times slower"
     return f"{abs(ratio - 1):.1%} {'slower' if ratio >= 1 else 'faster'}"
@@ -86,11 +88,13 @@ def time_name(time_us: float) -> str:
 
 
 def date_name(seconds: float) -> str:
+    """Return seconds since 1970 as ``2025-03-01 22:00``, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M")
 
 
 def age_name(seconds: float) -> str:
-    for unit, size, least in (("day", 86400, 2), ("hour", 3600, 2)):
-        if seconds >= least * size:
+    """Return a duration in whole days, hours or minutes."""
+    for unit, size in (("day", 86400), ("hour", 3600)):
+        if seconds >= 2 * size:
             return counted(int(seconds // size), unit)
     return counted(max(0, int(seconds // 60)), "minute")

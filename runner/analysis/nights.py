@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from runner.analysis.findings import Gap
 from runner.analysis.names import natural
 from runner.logs.runs import Gathered, RunInfo, Submission, lost_shards, silent_tasks
 from runner.words import abbreviated
@@ -13,21 +14,28 @@ from runner.words import abbreviated
 NIGHT_S = 12 * 3600
 #: How many nights make a case's history.
 HISTORY_NIGHTS = 20
+#: How many nights a trend covers, unless the user says otherwise.
+TREND_NIGHTS = 90
 
 
 @dataclass(frozen=True, slots=True)
 class Night:
+    """The runs that are judged together."""
+
     runs: tuple[RunInfo, ...]
     #: Tasks and shards that were due and left no record.
     silent: tuple[str, ...]
     started: float
 
 
-def nights_of(runs: Iterable[RunInfo], submissions: Sequence[Submission] = ()) -> list[Night]:
-    """Oldest first. A submission is part of one night, even if none of its tasks reported.
+NO_NIGHT = Night((), (), 0)
 
-    Other runs share a night while they start within 12 hours of its first, and no host runs the
-    same job on the same shard twice.
+
+def nights_of(runs: Iterable[RunInfo], submissions: Sequence[Submission] = ()) -> list[Night]:
+    """Return the nights, oldest first.
+
+    A submission is part of one night, even if none of its tasks reported. Other runs share a night
+    while they start within 12 hours of its first, and no host runs one job and shard twice.
     """
     folders = {submission.path.parent: submission.submission_id for submission in submissions}
     submitted: dict[str, list[RunInfo]] = defaultdict(list)
@@ -55,7 +63,7 @@ def nights_of(runs: Iterable[RunInfo], submissions: Sequence[Submission] = ()) -
 
 
 def _joined(parts: list[tuple[Night, set[str | None]]]) -> list[Night]:
-    """Different jobs of one evening are one night, or the later would hide the earlier."""
+    """Join the different jobs of one evening into a night, or the later would hide the earlier."""
     nights: list[Night] = []
     present: set[str | None] = set()
     for night, jobs in parts:
@@ -78,7 +86,7 @@ def _night(runs: list[RunInfo], submission: Submission | None) -> Night:
 
 
 def recent(nights: Sequence[Night], count: int = HISTORY_NIGHTS) -> list[Night]:
-    """The nights that hold each host's newest ``count`` runs of each job."""
+    """Return the nights that hold each host's newest ``count`` runs of each job."""
     seen: Counter[tuple[str | None, str | None]] = Counter()
     kept = []
     for night in reversed(nights):
@@ -90,11 +98,13 @@ def recent(nights: Sequence[Night], count: int = HISTORY_NIGHTS) -> list[Night]:
 
 
 def split_newest(nights: Sequence[Night]) -> tuple[list[Night], Night]:
-    """The earlier nights, and the one that shows the present.
+    """Return the earlier nights, and the one that shows the present.
 
     Runs started by hand are taken as their owner would: one run on each of several machines is
     one set, whatever the dates, and a rerun on a few hosts belongs to the night that it mends.
     """
+    if not nights:
+        return [], NO_NIGHT
     *earlier, newest = nights
     runs = [run for night in nights for run in night.runs]
     machines = [(run.host, *run.devices) for run in runs]
@@ -112,18 +122,18 @@ def split_newest(nights: Sequence[Night]) -> tuple[list[Night], Night]:
     return earlier, newest
 
 
-def night_gaps(night: Night) -> list[str]:
-    """A line for each incomplete run, and one for all that never reported."""
-    gaps = [run.shortfall for run in night.runs if run.shortfall]
+def night_gaps(night: Night) -> list[Gap]:
+    """Return a gap for each incomplete run, and one for all that never reported."""
+    gaps = [Gap(run.shortfall, run) for run in night.runs if run.shortfall]
     if night.silent:
-        gaps.append(f"never reported: {abbreviated(night.silent, 64)}")
+        gaps.append(Gap(f"never reported: {abbreviated(night.silent, 64)}"))
     return gaps
 
 
-def shortfalls(gathered: Gathered[Any]) -> list[str]:
-    """What all these logs lack. A lone shard, looked at by itself, lacks nothing."""
+def gaps_in(gathered: Gathered[Any]) -> list[Gap]:
+    """Return what all these logs lack. A lone shard, looked at by itself, lacks no sibling."""
     infos = gathered.infos
     if len(infos) == 1 and not gathered.submissions:
-        return [infos[0].shortfall] if infos[0].shortfall else []
+        return night_gaps(Night((infos[0],), (), infos[0].started))
     gaps = [gap for night in nights_of(infos, gathered.submissions) for gap in night_gaps(night)]
-    return gaps if infos or gaps else ["there is no log among these files"]
+    return gaps if infos or gaps else [Gap("there is no log among these files")]

@@ -1,6 +1,5 @@
 """Filters and sorts rows by their keys, for ``--where`` and ``--sort``."""
 
-import difflib
 import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -10,40 +9,45 @@ from typing import Any
 from runner.errors import InputError
 from runner.model.keys import KEY_TYPES, KeyType, keys_of_type
 from runner.model.rows import Row
-from runner.words import abbreviated
+from runner.words import abbreviated, closest
 
 _NUMERIC = keys_of_type(KeyType.WHOLE, KeyType.NUMBER)
 KEYS = tuple(key for key, kind in KEY_TYPES.items() if kind is not KeyType.NUMBER_LIST)
 _OTHER_NAMES = {"workspace": "workspace_bytes", "time": "time_us", "type": "precision"}
 _CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==|=|<|>|~)\s*(.*?)\s*", re.DOTALL)
-_ORDERS: dict[str, Callable[[Any, Any], bool]] = {
+_TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
+    "~": operator.contains,
 }
 
 
 @dataclass(frozen=True, slots=True)
 class Condition:
+    """One ``--where``."""
+
     key: str
     relation: str
     #: Numbers for a numeric key, otherwise text in lower case. None stands for null.
     values: tuple[Any, ...]
 
     def holds(self, row: Row) -> bool:
+        """Return whether the row meets it. A key that holds a list needs one item that does."""
         value = row.get(self.key)
         items = value if isinstance(value, list) else [value]
         if self.key not in _NUMERIC:
             items = [None if item is None else str(item).lower() for item in items]
         if self.relation in ("=", "==", "!="):
-            return any(item in self.values for item in items) != (self.relation == "!=")
-        test = _ORDERS.get(self.relation, operator.contains)
+            is_equal = any(item in self.values for item in items)
+            return not is_equal if self.relation == "!=" else is_equal
+        test = _TESTS[self.relation]
         return any(item is not None and test(item, self.values[0]) for item in items)
 
 
 def parse_condition(text: str) -> Condition:
-    """``m>=4096``, ``precision=bf16,fp8`` (either), ``status!=ok`` or ``label~qkv`` (contains)."""
+    """Read ``m>=4096``, ``precision=bf16,fp8`` (either) or ``label~qkv`` (contains)."""
     match = _CONDITION.fullmatch(text)
     if not match:
         raise InputError(
@@ -64,6 +68,7 @@ def parse_condition(text: str) -> Condition:
 
 
 def _value(key: str, word: str) -> float | str:
+    """Return a user's word as the key holds it: a number, a type's own name, or lower case."""
     from runner.jobs.spelling import parse_size, type_name
 
     if key not in _NUMERIC:
@@ -76,11 +81,12 @@ def _value(key: str, word: str) -> float | str:
 
 
 def _known(key: str) -> str:
+    """Return the key of a result that the user means. Raises InputError if there is none."""
     key = _OTHER_NAMES.get(key.lower(), key.lower())
     if key in KEYS:
         return key
-    close = difflib.get_close_matches(key, KEYS, n=1)
-    advice = f"Did you mean {close[0]}?" if close else "`show --format csv` lists the keys."
+    close = closest(key, KEYS)
+    advice = f"Did you mean {close}?" if close else "`show --format csv` lists the keys."
     raise InputError(f"results have no key {key!r}. {advice}")
 
 
@@ -89,13 +95,13 @@ def matching(rows: Iterable[Row], conditions: Sequence[Condition]) -> list[Row]:
 
 
 def parse_order(texts: Iterable[str]) -> list[tuple[str, bool]]:
-    """Each key of ``precision,-tflops``, and whether it descends."""
+    """Return each key of ``precision,-tflops``, and whether it descends."""
     words = [word.strip() for text in texts for word in text.split(",")]
     return [(_known(word.lstrip("+-")), word.startswith("-")) for word in words]
 
 
 def in_order(rows: Sequence[Row], order: Sequence[tuple[str, bool]]) -> list[Row]:
-    """Rows without a value go last, whichever the direction."""
+    """Return the rows sorted. Those without a value go last, whichever the direction."""
     ordered = list(rows)
     for key, descending in reversed(order):
         kind: Callable[[Any], Any] = float if key in _NUMERIC else str
@@ -106,7 +112,7 @@ def in_order(rows: Sequence[Row], order: Sequence[tuple[str, bool]]) -> list[Row
 
 
 def alternatives(text: str, rows: Sequence[Row]) -> list[Condition]:
-    """The two conditions of ``backend=rocblas,hipblaslt``, or of a key that has two values."""
+    """Return the two conditions of ``backend=rocblas,hipblaslt``, or of a key with two values."""
     name, _, listed = text.partition("=")
     key = _known(name.strip())
     present = list(dict.fromkeys(str(row.get(key)) for row in rows if row.get(key) is not None))

@@ -23,6 +23,8 @@ _Array = NDArray[np.float64]
 
 @dataclass(frozen=True, slots=True)
 class Move:
+    """A change of level in one series. ``before`` and ``after`` are logarithms of times."""
+
     #: ``step`` or ``drift``.
     kind: str
     #: A step's first night at the new level. For drift, 0.
@@ -33,13 +35,15 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Reading:
+    """What was found in one series."""
+
     moves: list[Move]
     #: The standard deviation between nights.
     noise: float
 
 
 def find_steps(histories: Sequence[Sequence[float]]) -> dict[int, Reading]:
-    """For each series of times that is long enough, by its index: where it moved, and its noise."""
+    """Return the moves and the noise of each series of times that is long enough, by its index."""
     lengths = defaultdict(list)
     for index, times in enumerate(histories):
         if len(times) >= FEWEST_NIGHTS:
@@ -68,16 +72,16 @@ def find_steps(histories: Sequence[Sequence[float]]) -> dict[int, Reading]:
 
 
 def _variances(block: _Array) -> _Array:
-    """From successive differences, clipped so that a step does not count as noise."""
+    """Return each row's variance, from successive differences clipped so that no step counts."""
     differences = np.abs(np.diff(block, axis=1))
-    typical = 1.4826 * np.median(differences, axis=1, keepdims=True)
+    typical = stats.DEVIATION_PER_MAD * np.median(differences, axis=1, keepdims=True)
     reach = 3 * np.maximum(typical, np.median(typical))
     variances: _Array = np.mean(np.minimum(differences, reach) ** 2, axis=1) / 2
     return variances
 
 
 def _without_spikes(block: _Array, noises: _Array) -> _Array:
-    """A night far from both its neighbours takes the middle value of the three."""
+    """Return the rows, with each night far from both its neighbours set to the middle of three."""
     before, own, after = block[:, :-2], block[:, 1:-1], block[:, 2:]
     middle = np.clip(own, np.minimum(before, after), np.maximum(before, after))
     smooth = np.pad(middle, ((0, 0), (1, 1)), mode="edge")
@@ -85,7 +89,7 @@ def _without_spikes(block: _Array, noises: _Array) -> _Array:
 
 
 def _best_scores(block: _Array) -> _Array:
-    """For each row, the largest difference of means over any split, in standard errors."""
+    """Return each row's largest difference of means over any split, in errors of unit noise."""
     count = block.shape[1]
     left = np.arange(1, count)
     sums = np.cumsum(block - block.mean(axis=1, keepdims=True), axis=1)[:, :-1]
@@ -94,6 +98,7 @@ def _best_scores(block: _Array) -> _Array:
 
 
 def _moves(values: list[float], noise: float, needed_z: float) -> list[Move]:
+    """Return the steps that pass the full test, or one drift if a line fits the values better."""
     sums = [0.0, *accumulate(values)]
     edges = [0, *_splits(sums, 0, len(values), noise), len(values)]
     while len(edges) > 2:
@@ -111,8 +116,8 @@ def _moves(values: list[float], noise: float, needed_z: float) -> list[Move]:
         for (start, end), mean in zip(pairwise(edges), means, strict=True)
     )
     rise, explained_by_line = _line(values)
-    # A staircase can follow any line, so each further step has a price. One step is the likelier
-    # story, and wins a close call.
+    # A staircase can follow any line, so each further step has a price. A single step is more
+    # common than drift, so it gets a small bonus.
     price = noise**2 * (10 * (len(means) - 2) - 4) if len(means) > 1 else 0.0
     if explained_by_line > max(explained - price, (needed_z * noise) ** 2):
         drift = Move("drift", 0, centre - rise / 2, centre + rise / 2)
@@ -125,14 +130,17 @@ def _moves(values: list[float], noise: float, needed_z: float) -> list[Move]:
 
 
 def _is_gradual(values: list[float], rise: float) -> bool:
-    """A step too small to report also tilts a line, by more than it moves the ends."""
+    """Return whether the ends of the series differ enough to bear out a line's rise.
+
+    A step too small to report also tilts a line, by more than it moves the ends.
+    """
     quarter = max(3, len(values) // 4)
     moved = median(values[-quarter:]) - median(values[:quarter])
     return moved * math.copysign(1, rise) > stats.SMALLEST_CHANGE
 
 
 def _splits(sums: list[float], start: int, end: int, noise: float) -> Iterator[int]:
-    """The best split, and then the best of each part, in order."""
+    """Yield the best split and, recursively, the best of each part, in order of position."""
     count, mean = end - start, (sums[end] - sums[start]) / (end - start)
     scores = [
         (sums[start + left] - sums[start] - left * mean) ** 2 / (left * (count - left))
@@ -146,7 +154,7 @@ def _splits(sums: list[float], start: int, end: int, noise: float) -> Iterator[i
 
 
 def _margin(values: list[float], sums: list[float], edges: list[int], needed: float) -> float:
-    """Above 1 if the step at the middle of three edges is large enough and certain enough."""
+    """Return over 1 if the step at the middle of three edges is large and certain enough."""
     start, split, end = edges
     left, right = split - start, end - split
     change = (sums[end] - sums[split]) / right - (sums[split] - sums[start]) / left
@@ -157,7 +165,7 @@ def _margin(values: list[float], sums: list[float], edges: list[int], needed: fl
 
 
 def _line(values: list[float]) -> tuple[float, float]:
-    """The rise of the least-squares line from first to last, and the sum of squares it explains."""
+    """Return the least-squares line's whole rise, and the sum of squares that it explains."""
     count = len(values)
     middle, spread = (count - 1) / 2, count * (count**2 - 1) / 12
     slope = sum([(index - middle) * value for index, value in enumerate(values)]) / spread

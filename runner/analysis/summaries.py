@@ -1,166 +1,131 @@
 """Says what a comparison, a fleet or a trend comes to. The commands and the page share it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
+from typing import TYPE_CHECKING
 
-from runner.analysis.names import (
-    age_name,
-    case_namer,
-    device_name,
-    model_name,
-    natural,
-    slower_by,
-    time_name,
-)
-from runner.analysis.series import grouped, model_of
+from runner import stats
+from runner.analysis.by_problem import Totals
+from runner.analysis.changes import with_causes
+from runner.analysis.comparison import Comparison, Sensitivity
+from runner.analysis.findings import Gap
+from runner.analysis.names import age_name, date_name, device_name, slower_by, time_name
 from runner.analysis.verdicts import REGRESSIONS
-from runner.model.rows import Row
 from runner.words import abbreviated, counted, percent
 
-
-def comparison_lines(summary: Row) -> list[str]:
-    """The verdict first."""
-    lines = [f"INCOMPLETE: {gap}" for gap in summary["gaps"]]
-    return lines + (
-        _machine_lines(summary) if summary["mode"] == "problems" else _run_lines(summary)
-    )
+if TYPE_CHECKING:  # A trend needs NumPy, which compare and fleet start quicker without.
+    from runner.analysis.fleet import Fleet
+    from runner.analysis.trend import Trend
 
 
-def _run_lines(summary: Row) -> list[str]:
-    counts = summary["counts"]
+def none_confirmed(suspects: int) -> str:
+    """Return what stands in place of an all-clear while there are suspects."""
+    return f"none confirmed; {counted(suspects, 'suspect')}"
+
+
+def _gap_lines(gaps: Sequence[Gap]) -> list[str]:
+    return [f"INCOMPLETE: {gap.text}" for gap in gaps]
+
+
+def comparison_lines(comparison: Comparison) -> list[str]:
+    """Return the gaps, the verdict, and what the verdict rests on."""
+    lines = _gap_lines(comparison.gaps)
+    if isinstance(comparison.overall, Totals):
+        return lines + _problem_lines(comparison, comparison.overall)
+    return [*lines, *_case_lines(comparison, comparison.overall)]
+
+
+def _overall_verdict(comparison: Comparison) -> str:
+    slowed = any(shift.is_slowdown for shift in comparison.shifts)
+    if slowed or any(comparison.counts[verdict] for verdict in REGRESSIONS):
+        return "Regressions"
+    if comparison.gaps:
+        return "No verdict"
+    return "Results under their floor" if comparison.exit_code else "No regressions"
+
+
+def _case_lines(comparison: Comparison, sensitivity: Sensitivity) -> Iterator[str]:
+    counts, ratios = comparison.counts, comparison.ratios
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
-    slowed = any(shift["ratio"] > 1 for shift in summary["shifts"])
-    if slowed or any(counts[verdict] for verdict in REGRESSIONS):
-        verdict = "Regressions"
-    elif summary["gaps"]:
-        verdict = "No verdict"
-    else:
-        verdict = "Results under their floor" if summary["exit_code"] else "No regressions"
-    lines = [f"{verdict}: {tally or 'no cases'}."]
-    for shift in summary["shifts"]:
-        how = f"{slower_by(shift['ratio'])} as a whole, over {counted(shift['cases'], 'case')}"
-        lines.append("; ".join([f"{device_name(shift)} is {how}", *shift["changes"]]) + ".")
-    if summary["pairs"]:
-        lines.append(
-            f"Median change in time {percent(summary['median_ratio'])} (ratio "
-            f"{summary['median_ratio']:.4f}) over {counted(summary['pairs'], 'pair')}. "
-            f"A typical case must change by {summary['detectable']:.1%} to count."
+    yield f"{_overall_verdict(comparison)}: {tally or 'no cases'}."
+    for shift in comparison.shifts:
+        how = f"{slower_by(shift.ratio)} as a whole, over {counted(shift.cases, 'case')}"
+        yield with_causes(f"{device_name(shift.series.row)} is {how}", shift.changes) + "."
+    if ratios:
+        yield (
+            f"Median change in time {percent(median(ratios))} (ratio {median(ratios):.4f}) over "
+            f"{counted(len(ratios), 'pair')}. "
+            f"A typical case must change by {sensitivity.detectable:.1%} to count."
         )
-    if summary["noise_known"]:
-        lines.append(f"Run-to-run noise is from {counted(summary['base_nights'], 'base night')}.")
-    elif summary["pairs"]:
-        lines.append(
+    if sensitivity.noise_known:
+        yield f"Run-to-run noise is from {counted(comparison.base_nights, 'base night')}."
+    elif ratios:
+        yield (
             "Run-to-run noise is unknown, so changes are only suspects. To confirm them, give "
             "three or more base runs, or use run --baseline."
         )
-    return lines
 
 
-def _machine_lines(summary: Row) -> list[str]:
-    if not summary["pairs"]:
+def _problem_lines(comparison: Comparison, totals: Totals) -> list[str]:
+    if not comparison.ratios:
         return []
-    base, new, counts = summary["base"], summary["new"], summary["counts"]
+    base, new, counts = totals.base, totals.new, comparison.counts
     return [
-        f"{new} takes {summary['weighted_ratio']:.3g} times the time of {base}, weighted by calls: "
-        f"{time_name(summary['new_total_us'])} against {time_name(summary['base_total_us'])}. "
+        f"{new} takes {totals.weighted_ratio:.3g} times the time of {base}, weighted by calls: "
+        f"{time_name(totals.new_total_us)} against {time_name(totals.base_total_us)}. "
         "This is GEMM time, not the speed of a model.",
-        f"Geometric mean of the ratios {summary['geomean_ratio']:.3g}. {new} is faster on "
+        f"Geometric mean of the ratios {totals.geomean_ratio:.3g}. {new} is faster on "
         f"{counts['faster']:,}, {base} on {counts['slower']:,}, "
-        f"and {counts['same']:,} are within 3%.",
-        f"Both sides ran {summary['pairs']:,} of {counted(sum(counts.values()), 'problem')}: "
-        f"{summary['work_share']:.1%} of the work, in operations. "
+        f"and {counts['same']:,} are within {stats.SMALLEST_FRACTION:.0%}.",
+        f"Both sides ran {len(comparison.ratios):,} of "
+        f"{counted(len(comparison.verdicts), 'problem')}: "
+        f"{totals.work_share:.1%} of the work, in operations. "
         "A difference here is no regression.",
     ]
 
 
-def age_line(summary: Row) -> str:
-    if summary["newest_complete_run"] is None:
+def age_line(fleet: "Fleet", until: str = "ago") -> str:
+    """Return how old the newest complete run is. ``until`` follows the age."""
+    if fleet.age_s is None:
         return "No run is complete."
-    return f"The newest complete run ended {age_name(summary['newest_complete_age_s'])} ago."
+    return f"The newest complete run ended {age_name(fleet.age_s)} {until}."
 
 
-def fleet_lines(summary: Row) -> list[str]:
-    lines = [f"INCOMPLETE: {gap}" for gap in summary["gaps"]]
-    if summary["drain"]:
-        lines.append(f"Drain: {abbreviated(summary['drain'], 64)}")
-    elif not summary["findings"] and not summary["gaps"]:
+def fleet_size(fleet: "Fleet") -> str:
+    return f"{counted(len(fleet.evidence.devices), 'device')} on {counted(fleet.hosts, 'host')}"
+
+
+def fleet_lines(fleet: "Fleet") -> list[str]:
+    """Return the gaps, the devices to drain, each finding, and what was looked at."""
+    lines = _gap_lines(fleet.gaps)
+    if fleet.drain:
+        lines.append(f"Drain: {abbreviated(fleet.drain, 64)}")
+    elif not fleet.exit_code:
         lines.append("Nothing stands out.")
-    lines += [f"{found['kind'].capitalize()}: {found['text']}" for found in summary["findings"]]
-    lines += [f"Remark: {remark['text']}" for remark in summary["remarks"]]
-    if summary["night"]:
-        lines.append(
-            f"{counted(summary['devices'], 'device')} on {counted(summary['hosts'], 'host')}, from "
-            f"{summary['night'][:16].replace('T', ' ')} UTC, with "
-            f"{counted(summary['earlier_nights'], 'earlier night')}."
-        )
-    return [*lines, age_line(summary)]
+    lines += [f"{each.kind.replace('_', ' ').capitalize()}: {each.text}" for each in fleet.faults]
+    lines += [f"Remark: {remark.text}" for remark in fleet.remarks]
+    if fleet.started is not None:
+        earlier = counted(len(fleet.evidence.earlier), "earlier night")
+        lines.append(f"{fleet_size(fleet)}, from {date_name(fleet.started)} UTC, with {earlier}.")
+    return [*lines, age_line(fleet)]
 
 
-def trend_events(summary: Row, changes: Sequence[Row]) -> list[Row]:
-    """Changes as a person would tell them: one event for a whole device, or for all devices.
-
-    Each has ``what``, ``where``, ``night``, ``kind``, ``ratio``, ``standing`` and ``changes``, and
-    ``example``, one of the changes behind it. Newest first.
-    """
-    groups = grouped(summary["groups"], lambda g: (g["host"], g["device"], g["night"], g["kind"]))
-
-    def told_by_group(change: Row) -> bool:
-        names = ("all cases", f"{change['backend']} {change['precision']}")
-        key = change["host"], change["device"], change["night"], change["kind"]
-        return any(
-            group["group"] in names and abs(change["ratio"] / group["ratio"] - 1) < 0.08
-            for group in groups.get(key, ())
-        )
-
-    name = case_namer(changes)
-    items = [(group["group"], group) for group in summary["groups"]]
-    items += [(name(change), change) for change in changes if not told_by_group(change)]
-    alike = grouped(
-        items, lambda i: (i[0], model_of(i[1]), i[1]["night"], i[1]["kind"], i[1]["ratio"] > 1)
-    )
-    events = [_event(key[0], [row for _, row in members]) for key, members in alike.items()]
-    return sorted(events, key=lambda event: (event["night"], event["ratio"]), reverse=True)
-
-
-def _event(what: str, rows: list[Row]) -> Row:
-    first = rows[0]
-    places = sorted((device_name(row) for row in rows if row["host"]), key=natural)
-    where = ", ".join(places) if len(places) < 3 else f"{len(places)} devices"
-    return {
-        "what": what,
-        "where": where or model_name(first),
-        "night": first["night"],
-        "kind": first["kind"],
-        "ratio": median(row["ratio"] for row in rows),
-        "standing": any(row["standing"] for row in rows),
-        "changes": [
-            c for c in first["changes"] if 2 * sum(c in r["changes"] for r in rows) > len(rows)
-        ],
-        "example": first,
-    }
-
-
-def event_note(event: Row) -> str:
-    undone = event["ratio"] > 1 and not event["standing"]
-    return "; ".join(["since undone"] * undone + event["changes"])
-
-
-def trend_lines(summary: Row, events: Sequence[Row]) -> list[str]:
-    lines = [f"INCOMPLETE: {gap}" for gap in summary["gaps"]]
-    standing = sum(event["standing"] for event in events)
-    if events:
-        lines.append(
-            f"{counted(len(events), 'change')}; {counted(standing, 'slowdown')} still in effect."
-        )
-    elif summary["enough_nights"]:
+def trend_lines(trend: "Trend") -> list[str]:
+    """Return the gaps, the count of events, and the nights that were searched."""
+    lines = _gap_lines(trend.gaps)
+    if trend.events:
+        standing = counted(sum(event.standing for event in trend.events), "slowdown")
+        lines.append(f"{counted(len(trend.events), 'change')}; {standing} still in effect.")
+    elif trend.has_enough_nights:
         lines.append("No step and no drift. For the newest two nights, use compare.")
     else:
         lines.append("No verdict: a trend needs six nights of a case. Until then, use compare.")
-    if summary["nights"]:
+    if nights := trend.nights:
+        first, last = (date_name(night.started)[:10] for night in (nights[0], nights[-1]))
         lines.append(
-            f"{counted(summary['results'], 'result')} in {counted(summary['nights'], 'night')}, "
-            f"{summary['first_night'][:10]} to {summary['last_night'][:10]} (UTC)."
+            f"{counted(trend.results, 'result')} in {counted(len(nights), 'night')}, "
+            f"{first} to {last} (UTC)."
         )
-    if summary["incomplete_earlier_runs"]:
-        lines.append(f"Incomplete earlier runs: {summary['incomplete_earlier_runs']:,}.")
+    if trend.incomplete_earlier_runs:
+        lines.append(f"Incomplete earlier runs: {trend.incomplete_earlier_runs:,}.")
     return lines

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import click
 
+from runner.analysis.findings import Gap
 from runner.analysis.names import device_name, distinguisher
 from runner.cli.options import seconds_in
 from runner.cli.render import Column, markdown_text, number, one_line, print_rows
-from runner.cli.terminal import emit, say
+from runner.cli.terminal import emit, say, warn
 from runner.errors import InputError
 from runner.logs.read import SUFFIXES
 from runner.model.naming import precision_text, shape_text
@@ -38,6 +39,7 @@ max_age_option = click.option(
 
 
 def refuse_to_replace_log(output: Path | None, logs: Sequence[Path]) -> None:
+    """Raise InputError if writing ``output`` could destroy a log."""
     if output and (
         output.name.lower().endswith(SUFFIXES)
         or output.resolve() in [log.resolve() for log in logs]
@@ -47,7 +49,17 @@ def refuse_to_replace_log(output: Path | None, logs: Sequence[Path]) -> None:
         )
 
 
+def print_warnings(warnings: Sequence[str], gaps: Sequence[Gap], output_format: str) -> None:
+    """Print the warnings, and the gaps too if the format has no lines for people to hold them."""
+    for message in warnings:
+        warn(message)
+    if output_format in ("json", "junit"):
+        for gap in gaps:
+            warn(gap.text)
+
+
 def varies(rows: Iterable[Row], *keys: str) -> bool:
+    """Return whether the rows differ in any of these keys."""
     return len({tuple(row.get(key) for key in keys) for row in rows}) > 1
 
 
@@ -60,14 +72,14 @@ def figure_column(title: str, key: str) -> Column:
 
 
 def place_columns(rows: Sequence[Row]) -> list[Column]:
-    """Where each row ran, if they did not all run in one place."""
+    """Return a column for where each row ran, if they did not all run in one place."""
     if varies(rows, "host"):
         return [Column("device", device_name)]
     return [key_column("dev", "device")] if varies(rows, "device") else []
 
 
 def case_columns(rows: Sequence[Row]) -> list[Column]:
-    """Enough to tell each case from the others."""
+    """Return enough columns to tell each case from the others."""
     return [
         Column("shape", shape_text),
         Column("type", precision_text),
@@ -79,14 +91,14 @@ def case_columns(rows: Sequence[Row]) -> list[Column]:
 def print_table(
     rows: Sequence[Row], columns: Sequence[Column], output_format: str, spare: Sequence[str] = ()
 ) -> None:
-    """On a narrow terminal the ``spare`` columns are left out, in that order, until it fits."""
+    """Print the rows. A narrow terminal loses ``spare`` columns, in order, until they fit."""
     shown = list(columns)
     if output_format == "table" and sys.stdout.isatty():
         widths = {column.title: _width(column, rows) for column in columns}
         # A long last cell goes on a line of its own.
         widths[columns[-1].title] = min(widths[columns[-1].title], len(columns[-1].title) + 2)
         for title in spare:
-            if sum(widths[column.title] for column in shown) - 2 > terminal_width():
+            if sum(widths[column.title] for column in shown) - 2 > _terminal_width():
                 shown = [column for column in shown if column.title != title]
     print_rows(rows, shown, output_format)
 
@@ -96,7 +108,7 @@ def _width(column: Column, rows: Sequence[Row]) -> int:
     return max(longest, len(column.title)) + 2 if longest or not column.optional else 0
 
 
-def terminal_width() -> int:
+def _terminal_width() -> int:
     return shutil.get_terminal_size().columns
 
 
@@ -107,15 +119,18 @@ def print_findings(
     output_format: str,
     spare: Sequence[str] = (),
 ) -> None:
-    """A table and its verdict: first in Markdown, last where a terminal leaves the reader."""
+    """Print a table and the lines that sum it up: above it in Markdown, below it on a terminal."""
     if output_format == "csv":
         print_rows(rows, columns, output_format)
         for line in lines:
             say(line)
     elif output_format == "markdown":
-        emit("".join(f"- {markdown_text(line)}\n" for line in lines) + "\n" * bool(rows))
+        bullets = "".join(f"- {markdown_text(line)}\n" for line in lines)
         if rows:
+            emit(bullets + "\n")
             print_rows(rows, columns, output_format)
+        else:
+            emit(bullets)
     else:
         if rows:
             print_table(rows, columns, output_format, spare)
@@ -128,7 +143,7 @@ def _wrapped(line: str) -> str:
         return line
     return textwrap.fill(
         line,
-        terminal_width(),
+        _terminal_width(),
         subsequent_indent="  ",
         break_long_words=False,
         break_on_hyphens=False,

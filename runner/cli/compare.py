@@ -12,20 +12,21 @@ from runner.cli.columns import (
     key_column,
     place_columns,
     print_findings,
+    print_warnings,
     varies,
     where_option,
 )
 from runner.cli.junit import Check, junit_text
 from runner.cli.options import parse_percentage
 from runner.cli.render import Column, format_option, number, print_json
-from runner.cli.terminal import emit, warn
+from runner.cli.terminal import emit
 from runner.errors import ExitCode
 from runner.model.bulk import collector_paused
 from runner.model.rows import Row
 from runner.words import percent
 
 if TYPE_CHECKING:
-    from runner.analysis.compare import Comparison
+    from runner.analysis.comparison import Comparison
 
 #: A longer table leaves out the cases that did not change, unless asked for all.
 _SHORT_TABLE = 30
@@ -34,6 +35,7 @@ _SHORT_TABLE = 30
 def _fraction(
     _context: click.Context, _parameter: click.Parameter, text: str | None
 ) -> float | None:
+    """Read ``--threshold``. A bare number from 1 up is a percentage, and below that a fraction."""
     if text is None:
         return None
     change = parse_percentage(text, is_bare_percent=lambda number: number >= 1)
@@ -89,51 +91,50 @@ def command(
     comparison = compare_logs(
         base, new, threshold, where=where, between=between, by_problem=by_problem
     )
-    for message in comparison.summary["warnings"] + comparison.summary["gaps"] * (
-        output_format in ("json", "junit")
-    ):
-        warn(message)
+    print_warnings(comparison.warnings, comparison.gaps, output_format)
     if output_format == "json":
         print_json({"summary": comparison.summary, "cases": comparison.cases})
     elif output_format == "junit":
-        emit(junit_text("gemm-runner compare", _checks(comparison)))
+        emit(junit_text("gemm-runner compare", _checks(comparison), comparison.gaps))
     else:
         _print(comparison, everything or output_format == "csv", output_format)
     return comparison.exit_code
 
 
 def _print(comparison: "Comparison", everything: bool, output_format: str) -> None:
+    from runner.analysis.changes import shared_changes
     from runner.analysis.summaries import comparison_lines
     from runner.analysis.verdicts import VERDICTS
 
-    summary, cases = comparison.summary, comparison.cases
-    lines = comparison_lines(summary)
-    if summary["mode"] == "problems":
-        print_findings(lines, cases, _machine_columns(cases), output_format, ("label", "calls"))
+    cases, lines = comparison.cases, comparison_lines(comparison)
+    if comparison.is_by_problem:
+        print_findings(lines, cases, _problem_columns(cases), output_format, ("label", "calls"))
         return
-    columns = _run_columns(cases, lines)
+    timed = [case.changes for case in comparison.verdicts if case.ratio is not None]
+    shared = [str(change) for change in shared_changes(timed)] if len(timed) > 1 else []
+    if shared:
+        lines.append(f"Changed for every case: {'; '.join(shared)}")
+    columns = _case_columns(cases, shared)
     if output_format != "csv":
         cases = sorted(cases, key=lambda c: (VERDICTS.index(c["verdict"]), -(c["ratio"] or 0)))
     if not everything and len(cases) > _SHORT_TABLE:
         # A time that is the same may still be under its floor.
         cases = [c for c in cases if c["verdict"] != "same" or (c["reason"] and c["ratio"])]
         lines.append("The table leaves out the cases that are the same; --all lists them.")
-    spare = ("base us", "label", *["backend"] * (not varies(cases, "backend")), "new us")
+    spare = ["base us", "label", "backend", "new us"]
+    if varies(cases, "backend"):
+        spare.remove("backend")
     print_findings(lines, cases, columns, output_format, spare)
 
 
-def _run_columns(cases: list[Row], lines: list[str]) -> list[Column]:
-    """Adds to ``lines`` what changed for every case, which the rows then need not repeat."""
-    timed = [case["changes"] for case in cases if case["ratio"] is not None]
-    shared = (
-        [c for c in timed[0] if all(c in changes for changes in timed)] if len(timed) > 1 else []
-    )
-    if shared:
-        lines.append(f"Changed for every case: {'; '.join(shared)}")
+def _case_columns(cases: list[Row], shared: list[str]) -> list[Column]:
+    """Return the columns for like devices. No row repeats the changes that are ``shared``."""
 
-    def note(case: Row) -> str:
-        changes = [] if case["verdict"] == "same" else case["changes"]
-        return _note(case | {"changes": [change for change in changes if change not in shared]})
+    def why(case: Row) -> str:
+        parts = [case["reason"]]
+        if case["verdict"] != "same":
+            parts += [change for change in case["changes"] if change not in shared]
+        return "; ".join(filter(None, parts))
 
     return [
         *place_columns(cases),
@@ -143,21 +144,28 @@ def _run_columns(cases: list[Row], lines: list[str]) -> list[Column]:
         figure_column("new us", "new_time_us"),
         Column("change", lambda case: percent(case["ratio"]) if case["ratio"] else "", right=True),
         key_column("verdict", "verdict"),
-        Column("why", note, optional=True),
+        Column("why", why, optional=True),
     ]
 
 
-def _machine_columns(cases: list[Row]) -> list[Column]:
-    def winner(case: Row) -> str:
-        side = {"faster": "new", "slower": "base"}.get(case["verdict"])
-        if side and varies(cases, "base_backend", "new_backend"):
-            return f"{side} ({case[f'{side}_backend']})"
-        return side or ("tie" if case["ratio"] else f"{case['verdict']}: {case['reason']}")
+def _problem_columns(cases: list[Row]) -> list[Column]:
+    """Return the columns for unlike devices or backends."""
+    backends_vary = varies(cases, "base_backend", "new_backend")
 
+    def winner(case: Row) -> str:
+        if not case["ratio"]:
+            return f"{case['verdict']}: {case['reason']}"
+        if case["verdict"] == "same":
+            return "tie"
+        side = {"faster": "new", "slower": "base"}[case["verdict"]]
+        return f"{side} ({case[f'{side}_backend']})" if backends_vary else side
+
+    columns = [key_column("label", "label")]
+    columns += [column for column in case_columns(cases) if column.title != "backend"]
+    if varies(cases, "calls"):
+        columns.append(Column("calls", lambda case: str(case["calls"]), right=True))
     return [
-        key_column("label", "label"),
-        *(column for column in case_columns(cases) if column.title != "backend"),
-        *[Column("calls", lambda case: str(case["calls"]), right=True)] * varies(cases, "calls"),
+        *columns,
         figure_column("base us", "base_time_us"),
         figure_column("new us", "new_time_us"),
         figure_column("new/base", "ratio"),
@@ -165,28 +173,29 @@ def _machine_columns(cases: list[Row]) -> list[Column]:
     ]
 
 
-def _note(case: Row) -> str:
-    return "; ".join(filter(None, [case["reason"], *case["changes"]]))
-
-
 def _checks(comparison: "Comparison") -> list[Check]:
-    """The report fails exactly when the command does."""
+    """Return a JUnit check for each case and each shift. Some fail if the command exits 1."""
+    from runner.analysis.changes import with_causes
     from runner.analysis.verdicts import REGRESSIONS
 
-    summary, name = comparison.summary, case_namer(comparison.cases)
-    failing = ("broken",) if summary["mode"] == "problems" else REGRESSIONS
+    name = case_namer(case.series.row for case in comparison.verdicts)
+    failing = ("broken",) if comparison.is_by_problem else REGRESSIONS
     checks = []
-    for case in comparison.cases:
-        outcome = "failure" if case["verdict"] in failing else None if case["ratio"] else "skipped"
-        message = case["verdict"]
-        if case["ratio"]:
-            times = f"{number(case['base_time_us'])} -> {number(case['new_time_us'])} us"
-            message += f" {percent(case['ratio'])} ({times})"
-        message = ": ".join(filter(None, [message, _note(case)]))
-        checks.append(Check(device_name(case), name(case), outcome, message))
-    for shift in summary.get("shifts", ()):
-        outcome = "failure" if shift["ratio"] > 1 else None
-        checks.append(Check(device_name(shift), "all cases", outcome, percent(shift["ratio"])))
+    for case in comparison.verdicts:
+        row, message = case.series.row, case.verdict
+        outcome = None if case.ratio else "skipped"
+        if case.verdict in failing:
+            outcome = "failure"
+        if case.ratio:
+            times = f"{number(case.base_time_us)} -> {number(case.new_time_us)} us"
+            message += f" {percent(case.ratio)} ({times})"
+        if note := with_causes(case.reason, case.changes):
+            message += f": {note}"
+        checks.append(Check(device_name(row), name(row), outcome, message))
+    for shift in comparison.shifts:
+        outcome = "failure" if shift.is_slowdown else None
+        device = device_name(shift.series.row)
+        checks.append(Check(device, "all cases", outcome, percent(shift.ratio)))
     if comparison.exit_code == ExitCode.FINDINGS and all(c.outcome != "failure" for c in checks):
         checks.append(Check("logs", "results", "failure", "a result failed or is under its floor"))
-    return checks + [Check("logs", "complete", "error", gap) for gap in summary["gaps"]]
+    return checks

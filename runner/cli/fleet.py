@@ -5,15 +5,21 @@ from pathlib import Path
 import click
 
 from runner.analysis.names import device_name, model_name
-from runner.cli.columns import figure_column, logs_argument, max_age_option, print_findings, varies
+from runner.cli.columns import (
+    figure_column,
+    logs_argument,
+    max_age_option,
+    print_findings,
+    print_warnings,
+    varies,
+)
 from runner.cli.render import Column, format_option, print_json
-from runner.cli.terminal import warn
 from runner.errors import ExitCode
 from runner.model.rows import Row
 from runner.words import percent
 
 #: A larger fleet is listed by its slowest devices, and those with a fault.
-_SHORT_TABLE = 24
+_SHORT_TABLE, _SLOWEST = 24, 10
 
 
 @click.command("fleet")
@@ -35,38 +41,51 @@ def command(
 
     with open_history(logs) as history:
         fleet = assess_fleet(history, max_age_s)
-    summary, devices = fleet.summary, fleet.devices
-    for message in summary["warnings"] + summary["gaps"] * (output_format == "json"):
-        warn(message)
+    print_warnings(fleet.warnings, fleet.gaps, output_format)
+    devices = fleet.devices
     if output_format == "json":
-        print_json({"summary": summary, "devices": devices})
+        print_json({"summary": fleet.summary, "devices": devices})
         return fleet.exit_code
-    lines = fleet_lines(summary)
-    if len(devices) > _SHORT_TABLE and not everything and output_format != "csv":
-        devices = [
-            device for rank, device in enumerate(devices) if rank < 10 or _state(device) != "ok"
-        ]
-        lines.append("The table has the slowest devices and those with a fault; --all lists all.")
+    lines = fleet_lines(fleet)
+    if output_format != "csv":
+        under_floor = {device.name for device in fleet.evidence.devices if device.under_floor}
+        devices = [row | {"state": _state(row, device_name(row) in under_floor)} for row in devices]
+        if len(devices) > _SHORT_TABLE and not everything:
+            with_fault = [device for device in devices[_SLOWEST:] if device["state"] != "ok"]
+            devices = devices[:_SLOWEST] + with_fault
+            lines.append(
+                "The table has the slowest devices and those with a fault; --all lists all."
+            )
     print_findings(lines, devices, _columns(devices), output_format, ("MHz", "cases"))
     return fleet.exit_code
 
 
 def _columns(devices: list[Row]) -> list[Column]:
+    def over_peers(device: Row) -> str:
+        return percent(device["ratio"]) if device["ratio"] else ""
+
+    columns = [Column("device", device_name)]
+    if varies(devices, "arch", "device_name"):
+        columns.append(Column("model", model_name))
     return [
-        Column("device", device_name),
-        *[Column("model", model_name)] * varies(devices, "arch", "device_name"),
+        *columns,
         Column("cases", lambda device: str(device["cases"]), right=True),
-        Column("time over peers", lambda d: percent(d["ratio"]) if d["ratio"] else "", True, True),
+        Column("time over peers", over_peers, right=True, optional=True),
         figure_column("MHz", "clock_mhz"),
-        Column("state", _state),
+        Column("state", lambda device: str(device["state"])),
     ]
 
 
-def _state(device: Row) -> str:
-    words = ["outlier"] * device["outlier"]
-    words += [f"{device[key]} {key}" for key in ("wrong", "failed", "throttled") if device[key]]
-    text = ", ".join(words)
-    if device["drain"]:
-        text = f"drain: {text or 'under a floor'}"
-        text += f" ({device['device_uuid']})" if device["device_uuid"] else ""
-    return text or "ok"
+def _state(device: Row, is_under_floor: bool) -> str:
+    """Return what is wrong with a device and whether to drain it, or else ``ok``."""
+    words = [f"{device[key]} {key}" for key in ("wrong", "failed", "throttled") if device[key]]
+    if device["outlier"]:
+        words.insert(0, "outlier")
+    if not device["drain"]:
+        return ", ".join(words) or "ok"
+    if is_under_floor and not words:
+        words.append("under a floor")
+    text = f"drain: {', '.join(words)}" if words else "drain"
+    if device["device_uuid"]:
+        text += f" ({device['device_uuid']})"
+    return text

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from runner.analysis.findings import Gap
 from runner.cli.terminal import printable
 
 # What XML 1.0 cannot hold, beyond the control characters.
@@ -23,7 +24,9 @@ class Check:
     message: str = ""
 
 
-def junit_text(suite: str, checks: Sequence[Check]) -> str:
+def junit_text(suite: str, checks: Sequence[Check], gaps: Sequence[Gap]) -> str:
+    """Return a document with one suite of these checks, and an error for each gap."""
+    checks = [*checks, *(Check("logs", "complete", "error", gap.text) for gap in gaps)]
     counts = Counter(check.outcome for check in checks)
     totals = {
         "name": suite,
@@ -55,4 +58,5 @@ def junit_text(suite: str, checks: Sequence[Check]) -> str:
 
 
 def _text(text: str) -> str:
+    """Return the text with only the characters that XML can hold."""
     return _FORBIDDEN.sub("\ufffd", printable(text))

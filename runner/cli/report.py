@@ -30,14 +30,16 @@ def command(
     The page needs no network. It is written whatever it says. Exits 1 if it has findings, and 3
     if the newest night is incomplete.
     """
+    from runner.analysis.assessment import assess
     from runner.analysis.store.history import open_history
+    from runner.report.overview import headline
     from runner.report.page import render
 
     refuse_to_replace_log(output, logs)
     with open_history(logs) as history:
-        page = render(history, list(map(str, logs)), title, max_age_s)
-    for message in history.warnings + page.gaps:
+        assessment = assess(history, max_age_s)
+    for message in history.warnings + [gap.text for gap in assessment.gaps]:
         warn(message)
-    publish(output, page.html)
-    say(f"wrote {output}: {page.headline}")
-    return page.exit_code
+    publish(output, render(assessment, list(map(str, logs)), title))
+    say(f"wrote {output}: {headline(assessment)}")
+    return assessment.exit_code

@@ -3,10 +3,12 @@
 import contextlib
 import io
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import click
 
+from runner.analysis.findings import Finding, Gap, exit_code, failed_results
 from runner.analysis.names import case_namer, device_name
 from runner.cli.columns import (
     case_columns,
@@ -24,7 +26,7 @@ from runner.cli.render import Column, format_option, number
 from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode, InputError
 from runner.files import publish
-from runner.model.outcomes import FAILURES, is_finding, status_text
+from runner.model.outcomes import FAILURES, status_text
 from runner.model.rows import Row
 
 _BY_SUFFIX = {
@@ -34,6 +36,17 @@ _BY_SUFFIX = {
     ".xml": "junit",
     ".parquet": "parquet",
 }
+
+
+@dataclass(frozen=True, slots=True)
+class _Kept:
+    """What is kept of one log while the others are read."""
+
+    #: Its results that match. For Parquet they wait on disk instead, as ``part``.
+    rows: list[Row]
+    part: Path | None
+    failures: list[Finding]
+    regressions: list[Finding]
 
 
 @click.command("show")
@@ -63,11 +76,12 @@ def command(
     Exits 1 if a result that matches is wrong, failed or under its floor, and 3 if a log is
     incomplete.
     """
-    from runner.analysis.nights import shortfalls
+    from runner.analysis.nights import gaps_in
+    from runner.analysis.regressions import confirmed_regressions
     from runner.analysis.select import in_order, matching, parse_condition, parse_order
     from runner.analysis.store.parquet import Spool
     from runner.logs.read import Log
-    from runner.logs.runs import gather
+    from runner.logs.runs import gather, run_info
 
     tests, order = [parse_condition(text) for text in conditions], parse_order(sort)
     if output and output_format == "table":
@@ -80,38 +94,39 @@ def command(
 
     with Spool() as spool:
 
-        def keep(log: Log) -> tuple[bool, list[Row], Path | None]:
+        def keep(log: Log) -> _Kept:
             rows = matching(log.results, tests)
-            found = any(map(is_finding, rows))
-            return (
-                (found, [], spool.add(rows)) if output_format == "parquet" else (found, rows, None)
-            )
+            found = failed_results(rows), confirmed_regressions(run_info(log), log.results)
+            if output_format == "parquet":
+                return _Kept([], spool.add(rows), *found)
+            return _Kept(rows, None, *found)
 
         gathered = gather(logs, keep)
-        gaps = shortfalls(gathered)
-        for message in gathered.warnings + gaps:
+        kept, gaps = [each for _, each in gathered.runs], gaps_in(gathered)
+        for message in gathered.warnings + [gap.text for gap in gaps]:
             warn(message)
         if output and output_format == "parquet":
-            parts = [part for _, (_, _, part) in gathered.runs if part]
+            parts = [each.part for each in kept if each.part]
             say(f"wrote {spool.write(parts, output, order, limit):,} results to {output}")
         else:
-            rows = in_order([row for _, (_, kept, _) in gathered.runs for row in kept], order)
+            rows = in_order([row for each in kept for row in each.rows], order)
             if tests and not rows:
                 warn("no result matches")
             # A filter may leave one device's rows, and the reader must still learn whose.
             _deliver(rows[:limit], output_format, gaps, output, name_device=bool(tests or limit))
-    regressions = [f"{run.host}: {line}" for run in gathered.infos for line in run.regressions]
-    for line in regressions:
-        say(f"regression: {line}")
-    if gaps:
-        return ExitCode.CANNOT_RUN
-    found = any(kept[0] for _, kept in gathered.runs) or (regressions and not tests)
-    return ExitCode.FINDINGS if found else ExitCode.OK
+    findings = [failure for each in kept for failure in each.failures]
+    for regression in (regression for each in kept for regression in each.regressions):
+        say(f"regression: {regression.host}: {regression.text}")
+        # With a filter, only the results that match decide the exit code.
+        if not tests:
+            findings.append(regression)
+    return exit_code(findings, gaps)
 
 
 def _deliver(
-    rows: list[Row], output_format: str, gaps: list[str], output: Path | None, name_device: bool
+    rows: list[Row], output_format: str, gaps: list[Gap], output: Path | None, name_device: bool
 ) -> None:
+    """Print the results, or publish as ``output`` what would have been printed."""
     if not output:
         print_results(rows, output_format, gaps, name_device)
         return
@@ -121,14 +136,13 @@ def _deliver(
 
 
 def print_results(
-    rows: Sequence[Row], output_format: str, gaps: Sequence[str] = (), name_device: bool = False
+    rows: Sequence[Row], output_format: str, gaps: Sequence[Gap] = (), name_device: bool = False
 ) -> None:
     """Print ``result`` rows. In JUnit each of ``gaps``, what did not run, is an error."""
     if output_format == "junit":
         name = case_namer(rows)
         checks = [Check(device_name(row), name(row), _outcome(row), _message(row)) for row in rows]
-        checks += [Check("logs", "complete", "error", gap) for gap in gaps]
-        emit(junit_text("gemm-runner", checks))
+        emit(junit_text("gemm-runner", checks, gaps))
     elif output_format in ("json", "csv"):
         print_table(rows, [], output_format)
     else:
@@ -140,14 +154,17 @@ def print_results(
 def _columns(rows: Sequence[Row], name_device: bool) -> list[Column]:
     def peak(row: Row) -> str:
         fraction = row.get("peak_fraction")
-        return "" if fraction is None else "<1%" if fraction < 0.01 else f"{fraction:.0%}"
+        if fraction is None:
+            return ""
+        return "<1%" if fraction < 0.01 else f"{fraction:.0%}"
 
     cases = {(row.get("host"), row.get("device"), row.get("case_id")) for row in rows}
-    repeated = varies(rows, "run_id") and len(cases) < len(rows)
-    when = Column("when (UTC)", lambda row: row["timestamp"][:19].replace("T", " "))
+    columns = []
+    if varies(rows, "run_id") and len(cases) < len(rows):
+        columns.append(Column("when (UTC)", lambda row: row["timestamp"][:19].replace("T", " ")))
+    columns += [Column("device", device_name)] if name_device else place_columns(rows)
     return [
-        *[when] * repeated,
-        *([Column("device", device_name)] if name_device else place_columns(rows)),
+        *columns,
         key_column("label", "label"),
         *case_columns(rows),
         figure_column("time us", "time_us"),
@@ -159,6 +176,7 @@ def _columns(rows: Sequence[Row], name_device: bool) -> list[Column]:
 
 
 def _outcome(row: Row) -> str | None:
+    """Return a result's outcome in JUnit, where None is a pass."""
     if row["status"] == "wrong" or "under_floor" in (row.get("flags") or ()):
         return "failure"
     if row["status"] in FAILURES:
@@ -167,6 +185,7 @@ def _outcome(row: Row) -> str | None:
 
 
 def _message(row: Row) -> str:
+    """Return a result's message in JUnit."""
     if row["status"] != "ok":
         return status_text(row)
     floor = f", floor {number(row['min_tflops'])}" if row.get("min_tflops") else ""

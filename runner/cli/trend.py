@@ -1,14 +1,26 @@
 """``gemm-runner trend``."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from runner.cli.columns import key_column, logs_argument, print_findings, where_option
+from runner.analysis.nights import TREND_NIGHTS
+from runner.cli.columns import (
+    key_column,
+    logs_argument,
+    print_findings,
+    print_warnings,
+    where_option,
+)
 from runner.cli.render import Column, format_option, print_json
-from runner.cli.terminal import warn
 from runner.errors import ExitCode
+from runner.logs.runs import timestamp_of
+from runner.model.rows import Row
 from runner.words import percent
+
+if TYPE_CHECKING:
+    from runner.analysis.trend import Trend
 
 
 @click.command("trend")
@@ -24,7 +36,7 @@ from runner.words import percent
 @click.option(
     "--nights",
     type=click.IntRange(min=1),
-    default=90,
+    default=TREND_NIGHTS,
     show_default=True,
     help="How many of the newest nights to search.",
 )
@@ -43,30 +55,45 @@ def command(
     """
     from runner.analysis.select import parse_condition
     from runner.analysis.store.history import open_history
-    from runner.analysis.summaries import event_note, trend_events, trend_lines
+    from runner.analysis.summaries import trend_lines
     from runner.analysis.trend import find_trends, read_pinned
 
     where = [parse_condition(text) for text in conditions]
     pinned = read_pinned(pinned_logs) if pinned_logs else []
     with open_history(logs) as history:
         trend = find_trends(history, nights, pinned, where)
-    summary = trend.summary
-    for message in summary["warnings"] + summary["gaps"] * (output_format == "json"):
-        warn(message)
+    print_warnings(trend.warnings, trend.gaps, output_format)
+    changes = [change.as_row() for change in trend.changes]
     if output_format == "json":
-        print_json({"summary": summary, "changes": trend.changes})
-        return trend.exit_code
-    events = trend_events(summary, trend.changes)
-    # Several runs a day need the hour to be told apart.
-    daily = len({night.started // 86400 for night in trend.nights}) == len(trend.nights)
-    columns = [
-        Column("since", lambda event: event["night"][: 10 if daily else 19].replace("T", " ")),
-        key_column("kind", "kind"),
-        Column("change", lambda event: percent(event["ratio"]), right=True),
-        key_column("where", "where"),
-        key_column("what", "what"),
-        Column("what else changed", event_note, optional=True),
-    ]
-    rows = trend.changes if output_format == "csv" else events
-    print_findings(trend_lines(summary, events), rows, columns, output_format)
+        print_json({"summary": trend.summary, "changes": changes})
+    else:
+        rows = changes if output_format == "csv" else _event_rows(trend)
+        print_findings(trend_lines(trend), rows, _COLUMNS, output_format)
     return trend.exit_code
+
+
+_COLUMNS = (
+    key_column("since", "since"),
+    key_column("kind", "kind"),
+    Column("change", lambda event: percent(event["ratio"]), right=True),
+    key_column("where", "where"),
+    key_column("what", "what"),
+    key_column("what else changed", "note"),
+)
+
+
+def _event_rows(trend: "Trend") -> list[Row]:
+    # Several runs a day need the hour to be told apart.
+    is_daily = len({night.started // 86400 for night in trend.nights}) == len(trend.nights)
+    length = len("2025-03-01" if is_daily else "2025-03-01 22:00:00")
+    return [
+        {
+            "since": timestamp_of(event.example.night)[:length].replace("T", " "),
+            "kind": event.example.kind,
+            "ratio": event.ratio,
+            "where": event.where,
+            "what": event.what,
+            "note": event.note,
+        }
+        for event in trend.events
+    ]

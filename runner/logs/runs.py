@@ -13,6 +13,9 @@ from runner.model.rows import Row
 
 _Kept = TypeVar("_Kept")
 
+#: The verdicts of a ``remeasured`` event that are findings.
+NOT_CLEARED = ("regression", "not_repeatable")
+
 
 @dataclass(frozen=True, slots=True)
 class RunInfo:
@@ -46,8 +49,10 @@ class RunInfo:
     peak_gbps: dict[str, float]
     libraries: dict[str, str]
     tags: dict[str, str]
-    #: What ``run --baseline`` confirmed.
+    #: What ``run --baseline`` found, as the lines of ``run_end``.
     regressions: list[str]
+    #: The last attempt's ``remeasured`` and ``baseline_review`` events that found a slowdown.
+    confirmations: list[Row]
 
     @property
     def folder(self) -> Path:
@@ -80,6 +85,8 @@ class Submission:
 
 @dataclass(frozen=True, slots=True)
 class Gathered(Generic[_Kept]):
+    """The runs and the submissions in some files and folders."""
+
     #: Oldest first, each with what the caller kept of its log.
     runs: list[tuple[RunInfo, _Kept]]
     submissions: list[Submission]
@@ -101,6 +108,7 @@ def timestamp_of(seconds: float) -> str:
 
 
 def run_info(log: Log) -> RunInfo:
+    """Return the facts of a run. One that its log gives in the wrong type counts as unknown."""
     start = log.starts[-1] if log.starts else {}
     last = log.records[-1] if log.records else {}
     job = start.get("job") or {}
@@ -135,7 +143,18 @@ def run_info(log: Log) -> RunInfo:
         libraries={name: str(text) for name, text in (start.get("libraries") or {}).items()},
         tags={name: str(text) for name, text in (start.get("tags") or {}).items()},
         regressions=[str(line) for line in _if_kind(last.get("regressions"), list) or ()],
+        confirmations=[
+            record
+            for record in log.records
+            if _confirms_slowdown(record) and record["seq"] > start.get("seq", -1)
+        ],
     )
+
+
+def _confirms_slowdown(record: Row) -> bool:
+    if record["event"] == "remeasured":
+        return record.get("verdict") in NOT_CLEARED
+    return record["event"] == "baseline_review" and record.get("machine_wide") is True
 
 
 def _if_kind(value: Any, kind: type) -> Any:
@@ -143,6 +162,7 @@ def _if_kind(value: Any, kind: type) -> Any:
 
 
 def _missing(start: Row, results: list[Row]) -> dict[str, str]:
+    """Return ``RunInfo.missing``, or nothing if the run's plan cannot be read."""
     done = defaultdict(list)
     for row in results:
         done[str(row.get("device"))].append(row.get("case_index") or 0)
@@ -155,7 +175,7 @@ def _missing(start: Row, results: list[Row]) -> dict[str, str]:
 
 
 def _gaps(spans: Iterable[list[int]], done: list[int]) -> list[tuple[int, int]]:
-    """The parts of the inclusive ``spans`` that the sorted ``done`` leaves."""
+    """Return the parts of the inclusive ``spans`` that the sorted ``done`` leaves."""
     gaps, place = [], 0
     for first, last in sorted(spans):
         while place < len(done) and done[place] <= last:
@@ -169,7 +189,9 @@ def _gaps(spans: Iterable[list[int]], done: list[int]) -> list[tuple[int, int]]:
 
 def _spans_text(spans: list[tuple[int, int]], most: int = 8) -> str:
     words = [str(first) if first == last else f"{first}-{last}" for first, last in spans[:most]]
-    return ", ".join(words + ["..."] * (len(spans) > most))
+    if len(spans) > most:
+        words.append("...")
+    return ", ".join(words)
 
 
 def gather(paths: Sequence[str | Path], keep: Callable[[Log], _Kept]) -> Gathered[_Kept]:
@@ -190,7 +212,7 @@ def gather(paths: Sequence[str | Path], keep: Callable[[Log], _Kept]) -> Gathere
 def assemble(
     runs: Iterable[tuple[RunInfo, _Kept]], lists: Sequence[Path], warnings: Sequence[str]
 ) -> Gathered[_Kept]:
-    """Of several copies of one run, the fullest counts."""
+    """Return the runs and the submissions in ``lists``. Of copies, the fullest counts."""
     best: dict[str, tuple[RunInfo, _Kept]] = {}
     for info, kept in sorted(runs, key=lambda run: (not run[0].complete, -run[0].records)):
         best.setdefault(info.run_id, (info, kept))
@@ -212,7 +234,7 @@ def _read_submission(path: Path) -> Submission:
 
 
 def silent_tasks(submission: Submission, runs: Iterable[RunInfo]) -> list[str]:
-    """The tasks that left no record. A log may have been compressed or copied since."""
+    """Return the tasks that left no record. A log may have been compressed or copied since."""
     seen = {
         Path(run.path).name.removesuffix(".gz")
         for run in runs
@@ -223,7 +245,7 @@ def silent_tasks(submission: Submission, runs: Iterable[RunInfo]) -> list[str]:
 
 
 def lost_shards(runs: Iterable[RunInfo]) -> list[str]:
-    """``shard-2`` and so on, for each shard that these runs' siblings lack."""
+    """Return ``shard-2`` and so on, for each shard that these runs' siblings lack."""
     seen = defaultdict(set)
     for run in runs:
         if run.shards:

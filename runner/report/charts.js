@@ -84,7 +84,8 @@ function frame(width, height, across, up) {
 
 const polyline = (points) => `M${points.map(([x, y]) => `${x.toFixed(1)} ${y.toFixed(1)}`).join("L")}`;
 
-/** Points have x, y, group and tip. A `roof` has the peak `tflops` and `gbps`, either optional. */
+/** Gives a scatter plot and its legend. Points have x, y, group and tip.
+ * A `roof` has the peak `tflops` and `gbps`, either optional. */
 function scatter(width, points, title, roof = {}) {
   const ridge = roof.tflops && roof.gbps ? [(1000 * roof.tflops) / roof.gbps] : [];
   const across = logAxis([...points.map((point) => point.x), ...ridge], title);
@@ -140,7 +141,7 @@ function trendChart(width, line) {
   return [node, legend([...names, ...drawn.slice(1).map(({ name }) => name)]), ...notes];
 }
 
-/** For each problem a bar from the middle, towards the side that is faster. */
+/** Gives a chart with, for each problem, a bar from the middle, towards the side that is faster. */
 function matchChart(width, match) {
   const problems = match.problems.filter((problem) => problem[4] !== null).slice(0, 20);
   const [left, step] = [Math.min(330, 0.45 * width), 20];

@@ -28,7 +28,11 @@ function change(ratio) {
   return `${ratio < 0.9995 ? "−" : "+"}${Math.abs(100 * (ratio - 1)).toFixed(1)}%`;
 }
 
-const tone = (ratio) => (ratio > 1.05 ? "slow" : ratio && ratio < 0.95 ? "fast" : "");
+/** Gives the class that colours a ratio of times. */
+function tone(ratio) {
+  if (ratio > 1.05) return "slow";
+  return ratio && ratio < 0.95 ? "fast" : "";
+}
 
 function showTip(event, text) {
   const tip = document.getElementById("tip");
@@ -79,7 +83,7 @@ function table(allColumns, rows, detail) {
 
   function line(row) {
     const cells = columns.map((column) => {
-      const kind = `${column.format ? "number" : ""} ${column.tone?.(column.value(row)) ?? ""}`;
+      const kind = `${column.format ? "number" : ""} ${column.tone?.(column.value(row), row) ?? ""}`;
       return html("td", { class: kind }, text(column, row));
     });
     const node = html("tr", detail ? { class: "opens", tabindex: 0 } : {}, cells);

@@ -21,13 +21,12 @@ function heatColours() {
   };
 }
 
-/** `ratioOf(result)` is what the colour shows. */
+/** Gives the map and its legend. `ratioOf(result)` is what the colour shows. */
 function heatMap(width, allResults, ratioOf) {
-  const hasFailed = (result) => result.time === null && !result.status.startsWith("unsupported");
-  const results = allResults.filter((result) => hasFailed(result) || ratioOf(result) !== null);
+  const results = allResults.filter((result) => result.failed || ratioOf(result) !== null);
   const places = (key) =>
     new Map(distinct(results.map((result) => result[key])).sort((a, b) => a - b).map((number, at) => [number, at]));
-  const [rows, columns] = [places("deviceNumber"), places("caseNumber")];
+  const [rows, columns] = [places("device_number"), places("case_number")];
   const devices = [...rows.keys()].map((number) => data.devices[number]);
   const canvas = html("canvas", { role: "img", "aria-label": "Devices by cases. The table of results has the figures." });
   const pen = canvas.getContext("2d");
@@ -52,13 +51,13 @@ function heatMap(width, allResults, ratioOf) {
   const [colour, cells, gap] = [heatColours(), new Map(), across > 6 ? 1 : 0];
   pen.textAlign = "center";
   for (const result of results) {
-    const [column, row] = [columns.get(result.caseNumber), rows.get(result.deviceNumber)];
-    const failed = hasFailed(result);
+    const [column, row] = [columns.get(result.case_number), rows.get(result.device_number)];
+    const { failed } = result;
     const [x, next] = [column, column + 1].map((at) => Math.round(left + at * across));
     const ratio = ratioOf(result);
     cells.set(`${column} ${row}`, result);
     pen.fillStyle = failed ? ink : colour(ratio);
-    pen.fillRect(x, Math.round(row * down), next - x - gap, Math.floor(down) - (down > 6));
+    pen.fillRect(x, Math.round(row * down), next - x - gap, Math.floor(down) - (down > 6 ? 1 : 0));
     pen.fillStyle = failed || Math.abs(Math.log(ratio)) > 0.09 ? paper : ink;
     const text = failed ? across > 8 && "×" : across > 46 && change(ratio);
     if (text && down >= 12) pen.fillText(text, (x + next) / 2, (row + 0.5) * down);

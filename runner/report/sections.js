@@ -1,22 +1,22 @@
 // Lays out the page. A section appears only if the logs have something for it.
 
 const main = document.querySelector("main");
-const results = data.results.map(
-  ([deviceNumber, caseNumber, status, time, tflops, gbps, peak, overPeers, overEarlier, verdict, log]) => ({
-    ...{ deviceNumber, caseNumber, time, tflops, gbps, peak, overPeers, overEarlier },
-    device: data.devices[deviceNumber],
-    name: data.cases[caseNumber][0],
-    status: data.texts[status],
-    verdict: data.texts[verdict],
-    log: data.texts[log],
-  }),
-);
+const results = data.results.map((values) => {
+  const result = Object.fromEntries(data.resultKeys.map((key, place) => [key, values[place]]));
+  return Object.assign(result, {
+    device: data.devices[result.device_number],
+    name: data.cases[result.case_number][0],
+    status: data.texts[result.status_number],
+    verdict: data.texts[result.verdict_number],
+    log: data.texts[result.log_number],
+  });
+});
 const note = (text) => html("p", { class: "note" }, text);
 
 function addHeatMap() {
   const views = [
-    ["Time against like devices", (result) => result.overPeers],
-    ["Time against earlier nights", (result) => result.overEarlier],
+    ["Time against like devices", (result) => result.over_peers],
+    ["Time against earlier nights", (result) => result.over_earlier],
   ].filter(([, ratioOf]) => results.some((result) => ratioOf(result) !== null));
   if (!views.length) return;
   const titles = views.map(([title]) => title);
@@ -44,8 +44,10 @@ function addSpeeds() {
   panel(pair, "speed", "Speed against size", filters, (width, chosen) => {
     const all = precisions.length > 1 && !chosen;
     const kept = points.filter((point) => point.flops > 0 && (all || point.precision === filters[chosen]));
-    const groupOf = ({ machine, precision, backend }) =>
-      data.speeds.length > 1 ? `${machine.model} ${all ? precision : backend}` : all ? precision : backend;
+    function groupOf({ machine, precision, backend }) {
+      const name = all ? precision : backend;
+      return data.speeds.length > 1 ? `${machine.model} ${name}` : name;
+    }
     const placed = kept.map((point) => ({ ...point, x: point.flops, group: groupOf(point) }));
     return placed.length ? scatter(width, placed, "operations in one call") : [];
   });
@@ -109,7 +111,7 @@ function addDevices() {
 
 function rerunCommand(result) {
   const device = result.device.gpu === null ? "" : ` --devices ${result.device.gpu}`;
-  const chosen = `${result.log} --case ${data.cases[result.caseNumber][1]}`;
+  const chosen = `${result.log} --case ${data.cases[result.case_number][1]}`;
   return `gemm-runner export ${chosen} --to job --force -o case.yaml && gemm-runner run case.yaml${device}`;
 }
 
@@ -124,10 +126,10 @@ function addResults() {
     { title: "TFLOPS", value: (result) => result.tflops, format: figure },
     { title: "GB/s", value: (result) => result.gbps, format: figure },
     { title: "of peak", value: (result) => result.peak, format: percent },
-    { title: "against peers", value: (result) => result.overPeers, format: change, tone },
-    { title: "against earlier", value: (result) => result.overEarlier, format: change, tone },
+    { title: "against peers", value: (result) => result.over_peers, format: change, tone },
+    { title: "against earlier", value: (result) => result.over_earlier, format: change, tone },
     { title: "verdict", value: (result) => result.verdict, tone: verdictTone },
-    { title: "status", value: (result) => result.status, tone: (text) => (/^(ok|unsupported)/.test(text) ? "" : "slow") },
+    { title: "status", value: (result) => result.status, tone: (_, result) => (result.failed ? "slow" : "") },
   ];
   const part = results.length < data.resultCount;
   const cut = `These are the most remarkable of ${data.resultCount.toLocaleString("en")} results; gemm-runner show has all. `;

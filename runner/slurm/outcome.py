@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.analysis.findings import Finding, Gap, exit_code, failed_results
+from runner.analysis.regressions import confirmed_regressions
 from runner.errors import ExitCode, InputError
 from runner.logs.read import Log, read_log
 from runner.logs.runs import run_info
-from runner.model.outcomes import is_finding
 from runner.slurm.folder import Receipt
 from runner.slurm.layout import AFTER_OUTPUT
 from runner.slurm.request import Request
@@ -19,43 +20,53 @@ _TAIL_BYTES = 4096
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Outcome:
+    """How a submission ended."""
+
     exit_code: ExitCode
     #: A line for each task with something wrong, then a summary.
     lines: list[str]
 
 
-def judge(request: Request, receipt: Receipt, states: Mapping[str, str]) -> Verdict:
-    """``states`` is what Slurm last said of each job id."""
-    lines, silent, codes = [], [], [ExitCode.OK]
-    complete = 0
+def judge(request: Request, receipt: Receipt, states: Mapping[str, str]) -> Outcome:
+    """Return a submission's outcome. ``states`` is what Slurm last said of each job id."""
+    findings: list[Finding] = []
+    gaps: list[Gap] = []
+    lines, silent, complete = [], [], 0
     statuses: Counter[str] = Counter()
     for task in request.tasks:
         log = _readable(request.folder / task.log)
-        statuses.update(row["status"] for row in (log.results if log else ()))
+        if log:
+            statuses.update(row["status"] for row in log.results)
+        else:
+            silent.append(task.name)
         if log and log.complete:
             complete += 1
-            code, remark = _closed(log, bool(task.shard), request.strict)
+            own_findings, own_gaps = _judge_log(log, bool(task.shard), request.strict)
+            remark = _contents(log)
         else:
             state = states.get(receipt.job_ids.get(task.name, ""))
             cause = receipt.not_queued.get(task.name) or _cause(state, request.folder / task.output)
-            code = ExitCode.CANNOT_RUN
             remark = f"{run_info(log).shortfall if log else 'never reported'}: {cause}"
-            silent += [] if log else [task.name]
-        codes.append(code)
-        lines += [f"{task.name}: {remark}"] if code else []
+            own_findings, own_gaps = [], [Gap(remark)]
+        if exit_code(own_findings, own_gaps):
+            lines.append(f"{task.name}: {remark}")
+        findings += own_findings
+        gaps += own_gaps
     if complete == len(request.tasks) and statuses.keys() <= {"unsupported"}:
-        codes.append(ExitCode.CANNOT_RUN)
-        lines.append("no case is supported; each result gives the reason")
+        gaps.append(Gap("no case is supported; each result gives the reason"))
+        lines.append(gaps[-1].text)
     if (state := states.get(receipt.after_job_id or "", "COMPLETED")) != "COMPLETED":
         lines.append(f"the follow-up: {_cause(state, request.folder / AFTER_OUTPUT)}")
     if silent:
         lines.append(f"never reported: {abbreviated(silent, 1000)}")
     summary = f"{complete} of {counted(len(request.tasks), 'task')} complete"
-    return Verdict(max(codes), [*lines, f"{request.job.name}: {summary}, {_tally(statuses)}"])
+    lines.append(f"{request.job.name}: {summary}, {_tally(statuses)}")
+    return Outcome(exit_code(findings, gaps), lines)
 
 
 def _readable(path: Path) -> Log | None:
+    """Return the log, or None if it is absent, is no log or holds no record."""
     try:
         log = read_log(path)
     except InputError:
@@ -63,21 +74,30 @@ def _readable(path: Path) -> Log | None:
     return log if log.records else None
 
 
-def _closed(log: Log, is_shard: bool, strict: bool) -> tuple[ExitCode, str]:
-    """A complete log's own verdict, and what it rests on."""
-    end = log.records[-1]
-    statuses = Counter(row["status"] for row in log.results)
-    if is_shard and statuses.keys() <= {"unsupported"}:
+def _judge_log(log: Log, is_shard: bool, strict: bool) -> tuple[list[Finding], list[Gap]]:
+    """Return the findings and the gaps of a complete log."""
+    if is_shard and all(row["status"] == "unsupported" for row in log.results):
         # By itself it ran no case, but that is judged over all the shards.
-        return ExitCode.FINDINGS if strict and statuses else ExitCode.OK, _tally(statuses)
-    remarks = [_tally(statuses)]
+        if strict and log.results:
+            return [Finding("failure", "cases are unsupported, and the run is strict")], []
+        return [], []
+    findings = failed_results(log.results) + confirmed_regressions(run_info(log), log.results)
+    # The run knew more than its results show, such as a named library that has no kernel files.
+    own_code = log.records[-1].get("exit_code")
+    if own_code == ExitCode.FINDINGS:
+        findings.append(Finding("failure", "the run ended with findings"))
+    if own_code in (ExitCode.BAD_INPUT, ExitCode.CANNOT_RUN):
+        return findings, [Gap("the run could not measure any case")]
+    return findings, []
+
+
+def _contents(log: Log) -> str:
+    """Return a complete log's statuses, missed floors and regressions, in a line."""
+    parts = [_tally(Counter(row["status"] for row in log.results))]
     if under := sum("under_floor" in (row.get("flags") or ()) for row in log.results):
-        remarks.append(f"{under} under the floor")
-    remarks += map(str, end.get("regressions") or ())
-    code = ExitCode.FINDINGS if any(map(is_finding, log.results)) else ExitCode.OK
-    if end.get("exit_code") in list(ExitCode):
-        code = max(code, ExitCode(end["exit_code"]))
-    return code, "; ".join(remarks)
+        parts.append(f"{under} under the floor")
+    parts += [each.text for each in confirmed_regressions(run_info(log), log.results)]
+    return "; ".join(parts)
 
 
 def _tally(statuses: Counter[str]) -> str:
@@ -85,13 +105,16 @@ def _tally(statuses: Counter[str]) -> str:
 
 
 def _cause(state: str | None, output: Path) -> str:
-    words = f"Slurm says {state}" if state and state.isupper() else state or "it left the queue"
+    """Return why a task has no complete log. A state in capitals is Slurm's own word."""
+    words = state or "it left the queue"
+    if words.isupper():
+        words = f"Slurm says {state}"
     last = _last_words(output)
     return f"{words}; {output} says: {last}" if last else words
 
 
 def _last_words(path: Path) -> str:
-    """The last error in a task's output, or else its last line."""
+    """Return the last error in a task's output, or else its last line."""
     try:
         with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))

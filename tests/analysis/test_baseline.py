@@ -71,7 +71,7 @@ def test_a_slow_machine_is_one_finding_and_hides_no_worse_case(baseline):
 
 def test_what_the_baseline_lacks_is_said(baseline):
     assert review(baseline, lambda index: 500.0, None, fill="zeros")[0] == []
-    assert baseline.compared == 0 and "40 of 40 results" in baseline.warnings[-1]
+    assert "40 of 40 results" in baseline.warnings[-1]
 
 
 def test_a_baseline_without_times_is_refused(tmp_path):

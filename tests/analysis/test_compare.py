@@ -227,3 +227,13 @@ def test_the_two_mi300x_sweeps(samples, tmp_path):
     assert (outcome.code, summary["pairs"], summary["counts"]["slower"]) == (0, 239, 0)
     assert round(summary["median_ratio"], 4) == 0.9985
     assert "unknown" in outcome.err
+
+
+def test_every_setting_of_a_case_is_told_when_it_differs(compare):
+    keys = {"memory": "managed", "atomics": True, "narrow_reduction": True, "case_id": "other"}
+    _, _, (case,) = compare([result(0)], [result(0, 200.0, **keys)])
+    assert case["changes"] == [
+        "memory device -> managed",
+        "atomics False -> True",
+        "narrow_reduction False -> True",
+    ]

@@ -107,3 +107,29 @@ def test_tasks_that_never_reported_are_named(tmp_path, hosts, silent):
     assert call("report", tmp_path, "-o", tmp_path / "page.html").code == 3
     assert f"never reported: {', '.join(silent)}" in (tmp_path / "page.html").read_text()
     assert [call(command, tmp_path).code for command in ("show", "trend")] == [3, 3]
+
+
+def remarks(summary):
+    return [(remark["kind"], remark["host"]) for remark in summary["remarks"]]
+
+
+@pytest.mark.parametrize(("factor", "expected"), [(1.5, [("slow_case", "n2")]), (1.15, [])])
+def test_one_case_far_behind_on_one_device_is_a_remark(tmp_path, factor, expected):
+    def slow(host, index):
+        return {"factor": factor} if (host, index) == (2, 3) else {}
+
+    write_night(tmp_path, hosts=5, change=slow)
+    code, summary, _ = fleet(tmp_path)
+    assert (code, remarks(summary), summary["drain"]) == (0, expected, [])
+    assert all("256x256x128" in remark["text"] for remark in summary["remarks"])
+
+
+def test_a_crash_that_no_case_repeated_is_a_remark_unless_one_did(tmp_path):
+    def crash(host, index):
+        if (host, index) == (3, 0):
+            return {"status": "crashed", "reason": "SIGSEGV"}
+        return {"flags": ["retried"]} if host in (1, 3) else {}
+
+    write_night(tmp_path, hosts=5, change=crash)
+    _, summary, _ = fleet(tmp_path)
+    assert (remarks(summary), summary["drain"]) == ([("retried", "n1")], ["n3:0"])

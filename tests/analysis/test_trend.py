@@ -93,3 +93,13 @@ def test_steps_are_dated_and_noise_and_spikes_are_left_alone(heavy):
     dated = [[move.position for move in readings[row].moves] == [20] for row in range(100)]
     assert sum(dated) >= 93
     assert sum(bool(readings[row].moves) for row in range(100, 1000)) <= 1
+
+
+def test_a_case_that_stays_slow_is_not_hidden_by_its_group_recovering(tmp_path):
+    def factor(night, index):
+        return 1.1 if night >= 10 and (night < 20 or index == 0) else 1
+
+    write_nights(tmp_path, factor)
+    done = call("trend", tmp_path)
+    assert done.code == 1 and "1 slowdown still in effect" in done.out
+    assert call("report", tmp_path, "-o", tmp_path / "page.html").code == 1
