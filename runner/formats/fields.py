@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Set
+from functools import lru_cache
 
 from runner.formats.base import Entry, LineError
 from runner.formats.limits import MAX_ELEMENTS, check_matrix_types
@@ -82,6 +83,7 @@ BENCH_KEYS = frozenset(
 )
 
 
+@lru_cache(maxsize=256)
 def key_name(written: str) -> str:
     """Return the one name that we use for a key or an option, however it is written."""
     # rocBLAS's profile gives a strided geam's keys as options: --stride_a.

@@ -63,8 +63,9 @@ def _entries(document: Document) -> Iterator[tuple[int, Entry]]:
 def _distinct_cases(results: list[tuple[TableRow, Case]]) -> Iterator[tuple[int, Entry]]:
     """Yield each case once, and for any backend. Results on several devices are not more calls."""
     seen = set()
-    for row, logged in results:
-        case = replace(logged, backend="auto", algorithm=None)
+    for row, case in results:
+        if case.backend != "auto" or case.algorithm is not None:
+            case = replace(case, backend="auto", algorithm=None)
         if case not in seen:
             seen.add(case)
             yield row.line, Entry(case)

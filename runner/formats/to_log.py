@@ -72,7 +72,7 @@ def write_log(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
     stamps = sorted(row["timestamp"] for row in rows)
     counts = Counter(row["status"] for row in rows)
     per_device = Counter(str(row["device"]) for row in rows)
-    devices = {row["device"]: _device(row) for row in rows}
+    last_on_device = {row["device"]: row for row in rows}
     libraries = {
         row["backend"]: row["library"] for row in rows if row["backend"] and row["library"]
     }
@@ -88,7 +88,7 @@ def write_log(path: Path, rows: Sequence[Row], names: Sequence[str]) -> None:
             imported_from=list(names),
             cases=len(rows),
             planned={device: [[0, count - 1]] for device, count in per_device.items()},
-            devices=list(devices.values()),
+            devices=list(map(_device, last_on_device.values())),
             libraries=libraries,
             environment={},
             tags={},

@@ -12,6 +12,7 @@ from runner.jobs.rules import shape_rules
 from runner.jobs.shape_columns import UNITS, check_header, columns_by_key, is_logged, unread_columns
 from runner.jobs.spelling import parse_boolean
 from runner.jobs.validate import Settings
+from runner.model.bulk import collector_paused
 from runner.model.case import CASE_SETTINGS, Case
 from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
@@ -25,6 +26,7 @@ _DEFAULTS = {each.job_key: each.default for each in (*PROBLEM_SETTINGS, *CASE_SE
 _FORCEABLE = [each for each in CASE_SETTINGS if each.planned and each.name != "backend"]
 
 
+@collector_paused()
 def cases_by_row(table: DelimitedTable) -> list[tuple[TableRow, Case]]:
     """Return each row with its case. Raises InputError with every mistake and its line."""
     mistakes = Mistakes()

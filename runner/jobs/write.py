@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from runner.model.bulk import collector_paused
 from runner.model.case import CASE_SETTINGS, Case, changed_settings
 from runner.model.operations import Operation
 from runner.model.precision import MIXED_PRECISIONS, Precision
@@ -40,6 +41,7 @@ _LEADING_KEYS = ("op", "m", "n", "k", "batch", "trans", "uplo", "precisions")
 _NEVER_WRAP = 2**30
 
 
+@collector_paused()
 def job_text(cases: Sequence[Case], comments: Sequence[str], top: Mapping[str, Any] = {}) -> str:
     """Return a job file that loads to exactly these cases, with one shape on each line.
 
