@@ -1,5 +1,6 @@
 """What ``run --baseline`` finds: told as the run ends, and read back from its log later."""
 
+import operator
 from collections.abc import Iterator, Sequence
 
 from runner.analysis.changes import with_causes
@@ -10,6 +11,8 @@ from runner.logs.runs import RunInfo
 from runner.model.naming import case_name
 from runner.model.rows import Row
 from runner.words import counted
+
+_DAMAGED = "a slowdown whose evidence is damaged"
 
 
 def no_longer_supported(past: Sequence[Series], tonight: Sequence[Series]) -> Iterator[Finding]:
@@ -53,19 +56,19 @@ def confirmed_regressions(run: RunInfo, results: Sequence[Row]) -> list[Finding]
     name = case_namer(results)
     rows = {(row.get("device"), row["case_id"]): row for row in results}
     for event in run.confirmations:
-        device, case_id = event.get("device"), event.get("case_id")
         try:
+            device, case_id = operator.index(event["device"]), None
             if event["event"] == "remeasured":
+                case_id = event["case_id"]
                 text = remeasured_line(event, name(rows[device, case_id]))
             elif run.regressions:
-                continue  # The line for a slow device has the repeats' figure, and its event not.
+                continue  # A slow device's line has the repeats' ratio, which its event lacks.
             else:
                 how = slower_by(event["median_ratio"])
                 text = f"device {device}: slow as a whole, {how} than the baseline"
-        except (KeyError, TypeError, ArithmeticError):
+            found[text] = Finding("regression", text, run.host, device, case_id, run.path)
+        except (KeyError, TypeError, ValueError, ArithmeticError):
             # The reader checks no key of these events, and a damaged log may lack the result.
-            if run.regressions:
-                continue
-            text, device, case_id = "a slowdown whose evidence is damaged", None, None
-        found[text] = Finding("regression", text, run.host, device, case_id, run.path)
+            if not run.regressions:
+                found[_DAMAGED] = Finding("regression", _DAMAGED, run.host, log=run.path)
     return list(found.values())

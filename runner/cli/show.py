@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -103,6 +103,9 @@ def command(
 
         gathered = gather(logs, keep)
         kept, gaps = [each for _, each in gathered.runs], gaps_in(gathered)
+        regressions = [regression for each in kept for regression in each.regressions]
+        # With a filter, only the results that match are judged.
+        counted = [] if tests else regressions
         for message in gathered.warnings + [gap.text for gap in gaps]:
             warn(message)
         if output and output_format == "parquet":
@@ -113,35 +116,39 @@ def command(
             if tests and not rows:
                 warn("no result matches")
             # A filter may leave one device's rows, and the reader must still learn whose.
-            _deliver(rows[:limit], output_format, gaps, output, name_device=bool(tests or limit))
-    findings = [failure for each in kept for failure in each.failures]
-    for regression in (regression for each in kept for regression in each.regressions):
+            name_device = bool(tests or limit)
+            with _printing_to(output):
+                print_results(rows[:limit], output_format, gaps, name_device, counted)
+    for regression in regressions:
         say(f"regression: {regression.host}: {regression.text}")
-        # With a filter, only the results that match decide the exit code.
-        if not tests:
-            findings.append(regression)
-    return exit_code(findings, gaps)
+    return exit_code([failure for each in kept for failure in each.failures] + counted, gaps)
 
 
-def _deliver(
-    rows: list[Row], output_format: str, gaps: list[Gap], output: Path | None, name_device: bool
-) -> None:
-    """Print the results, or publish as ``output`` what would have been printed."""
+@contextlib.contextmanager
+def _printing_to(output: Path | None) -> Iterator[None]:
+    """Publish as ``output`` what the block prints. With no ``output``, let it print."""
     if not output:
-        print_results(rows, output_format, gaps, name_device)
+        yield
         return
     with contextlib.redirect_stdout(io.StringIO()) as text:
-        print_results(rows, output_format, gaps, name_device)
+        yield
     publish(output, text.getvalue())
 
 
 def print_results(
-    rows: Sequence[Row], output_format: str, gaps: Sequence[Gap] = (), name_device: bool = False
+    rows: Sequence[Row],
+    output_format: str,
+    gaps: Sequence[Gap] = (),
+    name_device: bool = False,
+    regressions: Sequence[Finding] = (),
 ) -> None:
-    """Print ``result`` rows. In JUnit each of ``gaps``, what did not run, is an error."""
+    """Print ``result`` rows. In JUnit each gap is an error, and each regression a failure."""
     if output_format == "junit":
         name = case_namer(rows)
         checks = [Check(device_name(row), name(row), _outcome(row), _message(row)) for row in rows]
+        checks += [
+            Check(each.host or "logs", "regression", "failure", each.text) for each in regressions
+        ]
         emit(junit_text("gemm-runner", checks, gaps))
     elif output_format in ("json", "csv"):
         print_table(rows, [], output_format)

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 from made_logs import records, result, results, text_of, write_log
 from page_text import report
@@ -49,6 +51,7 @@ def test_an_unknown_kind_raises():
         ([REMEASURED | {"ratio": None}], None, ["a slowdown whose evidence is damaged"]),
         ([REMEASURED | {"verdict": "cleared"}], [], []),
         ([REVIEW], None, ["device 0: slow as a whole, 20.0% slower than the baseline"]),
+        ([REVIEW | {"device": [0]}], None, ["a slowdown whose evidence is damaged"]),
         ([REVIEW], ["device 0: slow as a whole"], ["device 0: slow as a whole"]),
     ],
 )
@@ -61,6 +64,8 @@ def test_a_confirmed_regression_is_found_once_by_its_event_or_its_line(
     assert texts == [f"n1, confirmed by repeats: {text}" for text in expected]
     assert show.err.splitlines() == [f"regression: n1: {text}" for text in expected]
     assert fleet.code == show.code == (1 if expected else 0)
+    suite = ElementTree.fromstring(call("show", log, "--format=junit").out)
+    assert [failure.text for failure in suite.iter("failure")] == expected
 
 
 def test_the_page_calls_a_confirmed_case_no_suspect_and_hides_none_behind_it(tmp_path):
