@@ -8,7 +8,7 @@ from runner import stats
 from runner.analysis.by_problem import Totals
 from runner.analysis.changes import with_causes
 from runner.analysis.comparison import Comparison, Sensitivity
-from runner.analysis.findings import Gap
+from runner.analysis.findings import Gap, count_suspects
 from runner.analysis.names import age_name, date_name, device_name, slower_by, time_name
 from runner.analysis.verdicts import REGRESSIONS
 from runner.words import abbreviated, counted, percent
@@ -101,7 +101,10 @@ def fleet_lines(fleet: "Fleet") -> list[str]:
     if fleet.drain:
         lines.append(f"Drain: {abbreviated(fleet.drain, 64)}")
     elif not fleet.exit_code:
-        lines.append("Nothing stands out.")
+        suspects = count_suspects(fleet.findings)
+        lines.append(
+            f"Findings: {none_confirmed(suspects)}." if suspects else "Nothing stands out."
+        )
     lines += [f"{each.kind.replace('_', ' ').capitalize()}: {each.text}" for each in fleet.faults]
     lines += [f"Remark: {remark.text}" for remark in fleet.remarks]
     if fleet.started is not None:

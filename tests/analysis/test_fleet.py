@@ -122,6 +122,8 @@ def test_one_case_far_behind_on_one_device_is_a_remark(tmp_path, factor, expecte
     code, summary, _ = fleet(tmp_path)
     assert (code, remarks(summary), summary["drain"]) == (0, expected, [])
     assert all("256x256x128" in remark["text"] for remark in summary["remarks"])
+    opening = "Findings: none confirmed; 1 suspect." if expected else "Nothing stands out."
+    assert opening in call("fleet", tmp_path).out
 
 
 def test_a_crash_that_no_case_repeated_is_a_remark_unless_one_did(tmp_path):
