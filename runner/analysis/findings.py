@@ -86,7 +86,7 @@ class Finding:
     log: str | None = None
 
     def __post_init__(self) -> None:
-        KINDS[self.kind]
+        KINDS[self.kind]  # Raises for an unknown kind.
 
     @property
     def topic(self) -> Topic:

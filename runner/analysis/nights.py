@@ -100,8 +100,8 @@ def recent(nights: Sequence[Night], count: int = HISTORY_NIGHTS) -> list[Night]:
 def split_newest(nights: Sequence[Night]) -> tuple[list[Night], Night]:
     """Return the earlier nights, and the one that shows the present.
 
-    Runs started by hand are taken as their owner would: one run on each of several machines is
-    one set, whatever the dates, and a rerun on a few hosts belongs to the night that it mends.
+    Two rules cover runs that were started by hand. One run on each of several machines makes one
+    night, whatever the dates. A rerun on a few hosts replaces their runs in the night before it.
     """
     if not nights:
         return [], NO_NIGHT

@@ -82,7 +82,7 @@ def write_lines(path: Path, rows: Iterable[Any]) -> None:
 
 
 class Spool:
-    """Holds rows on disk until all logs are read, so that any number of them fit in memory."""
+    """A temporary folder that holds rows until all logs are read, so that memory need not."""
 
     def __init__(self) -> None:
         self._folder: tempfile.TemporaryDirectory[str] | None = None
