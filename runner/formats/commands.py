@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from runner.errors import InputError
 from runner.formats.vocabulary import Vocabulary, settings_text
-from runner.jobs.write import stored_roles
 from runner.model.case import CASE_ID, Case
 from runner.model.problem import Problem
 from runner.model.rows import Row
@@ -31,7 +30,7 @@ def refuse_unknown(program: str, vocabulary: Vocabulary, problem: Problem, other
 def shared_options(row: Row, case: Case) -> dict[str, object]:
     """Return the options that both benches spell alike, for :func:`command_text`."""
     problem = case.problem
-    sizes, operands = problem.operation.sizes, stored_roles(problem.operation)
+    sizes, operands = problem.operation.sizes, problem.operation.stored_roles
     options: dict[str, object] = {f"-{size}": getattr(problem, size) for size in sizes}
     options |= {f"--ld{name}": problem.layout(name).ld for name in operands}
     if problem.batch > 1:

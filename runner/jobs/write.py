@@ -10,7 +10,6 @@ import yaml
 
 from runner.model.bulk import collector_paused
 from runner.model.case import CASE_SETTINGS, Case, changed_settings
-from runner.model.operations import Operation
 from runner.model.precision import MIXED_PRECISIONS, Precision
 from runner.model.problem import PROBLEM_SETTINGS, STORAGE_KEYS, Problem
 from runner.words import exact_size_text
@@ -76,12 +75,6 @@ def shape_settings(case: Case) -> _Settings:
     return {key: value for key, value in shape.items() if key not in operation.unused_settings}
 
 
-def stored_roles(operation: Operation) -> list[str]:
-    """Return the matrices for which a job may state a leading dimension and a stride."""
-    outputs = "cd" if operation.separate_output else "c"
-    return [*operation.inputs, *outputs]
-
-
 def _type_settings(types: Precision) -> _Settings:
     """Return the precision's name, and the output and compute types where they are unusual."""
     name = "tf32" if types == Precision.of("tf32", out_type=types.out_type) else types.a_type
@@ -104,7 +97,7 @@ def _storage_settings(problem: Problem) -> _Settings:
     dimension, and D's defaults follow C's.
     """
     settings = {}
-    for role in stored_roles(problem.operation):
+    for role in problem.operation.stored_roles:
         layout = problem.layout(role)
         usual_ld, usual_stride = layout.rows, layout.ld * layout.cols
         if role == "d":

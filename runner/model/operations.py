@@ -38,6 +38,12 @@ class Operation:
         """Whether it sums over k."""
         return "k" in self.sizes
 
+    @property
+    def stored_roles(self) -> list[str]:
+        """The matrices that have a leading dimension and a stride of their own."""
+        outputs = "cd" if self.separate_output else "c"
+        return [*self.inputs, *outputs]
+
 
 def _gemm_flops(m: int, n: int, k: int, *, has_beta: bool, is_complex: bool) -> int:
     return (8 if is_complex else 2) * m * n * k
