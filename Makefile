@@ -6,7 +6,7 @@ GPUS ?= 1
 ROCM ?= 7
 FAULT ?=
 COMPUTE ?= 1
-HIP_PYTHON ?= 6.4 7.2 10
+HIP_PYTHON ?= 6.2 6.4 7.2 10
 
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check

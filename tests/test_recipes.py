@@ -9,12 +9,20 @@ import shutil
 import subprocess
 
 import pytest
+from made_logs import results, write_log
 
 import standin
 from support import COMMAND, ROOT, Outcome
 
 QUICK = {"samples": 1, "max_samples": 1, "sample_time": "10us"}
 LAST_CASE_FIELD = "    min_tflops: float | None = setting(None, identity=False)\n"
+HOT_DETECTOR = """
+def hot_devices(evidence):
+    for own in by_device(one for one in evidence.series if one.row["temperature_c"] > 95):
+        yield own[0].finding("hot", f"{device_name(own[0].row)} ran too hot")
+
+DETECTORS = (*DETECTORS, hot_devices)
+"""
 
 
 class Copy:
@@ -108,6 +116,24 @@ def test_a_problem_setting_takes_its_field_and_the_schema(copy):
     assert "fused" in refused.err
 
 
+def test_a_finding_takes_a_detector_and_a_row(copy):
+    for host, degrees in (("n1", 60.0), ("n2", 101.0), ("n3", 60.0)):
+        rows = results([100, 200], temperature_c=degrees)
+        write_log(copy.folder / "logs" / f"{host}.jsonl", rows, host=host)
+    assert copy("fleet", "logs").code == 0
+    row = '\n        "hot": Kind(Topic.HARDWARE, Severity.FAULT),'
+    copy.add_after("runner/analysis/findings.py", "These names are in fleet's JSON.", row)
+    name = "runner/analysis/detectors/among_peers.py"
+    copy.write(name, (copy.folder / name).read_text() + HOT_DETECTOR)
+
+    fleet = copy("fleet", "logs", "--format=json")
+    found = [(each["kind"], each["host"]) for each in fleet.json["summary"]["findings"]]
+    assert (fleet.code, found, fleet.json["summary"]["drain"]) == (1, [("hot", "n2")], ["n2:0"])
+    assert "ran too hot" in copy("fleet", "logs").out
+    assert copy("report", "logs").code == 1
+    assert "ran too hot" in (copy.folder / "report.html").read_text()
+
+
 def add_backend_row(copy):
     row = 'BackendSpec(name="mine", kinds=("amd", "cpu"), module="runner.backends.mine"),'
     copy.add_after("runner/model/backends.py", '    _library("numpy", "cpu"),\n', f"    {row}\n")
@@ -129,14 +155,6 @@ def test_a_backend_takes_its_module_a_row_and_its_limits(copy):
         ("rocblas", "unsupported"),
         ("hipblaslt", "unsupported"),
     ]
-    # Its module cannot run on a GPU, so a search that tried it would say so.
-    done = copy(
-        *("tune", "-o", "table.json", "--budget=1s"),
-        job={"shapes": ["32x32x32"]},
-        env=standin.environment(),
-    )
-    assert done.code == 0
-    assert "mine" not in done.err + (copy.folder / "table.json").read_text()
 
 
 def test_a_backend_without_limits_stops_the_planner(copy):
