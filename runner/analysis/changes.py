@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from runner.logs.runs import RunInfo
 from runner.model.backends import BACKENDS
-from runner.model.keys import IDENTITY_KEYS
+from runner.model.keys import IDENTITY_KEYS, METHOD_KEYS
 from runner.model.outcomes import ON_EVERY_ROW
 from runner.model.rows import Row
 from runner.words import exact_size_text
 
-#: The keys that say how a time was taken. Times that differ in one of them are not compared.
-METHOD_KEYS = ("fill", "cache", "timer")
 #: A clock counts as changed when it is off by more than this fraction.
 CLOCK_CHANGE = 0.02
 #: Looking up a kernel takes microseconds to milliseconds. Far more is a fault of its own.

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from runner import stats
-from runner.analysis.changes import METHOD_KEYS
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.series import Series, alike, grouped, merged, model_of, place_of
+from runner.model.keys import METHOD_KEYS
 from runner.model.rows import Row
 
 

@@ -88,6 +88,8 @@ PROBLEM_KEYS = ("problem_id", *_key_types(Problem))
 CASE_KEYS = tuple(each.name for each in CASE_SETTINGS if not each.planned)
 #: Those of them that are part of ``case_id``.
 IDENTITY_KEYS = tuple(each.name for each in CASE_SETTINGS if each.identity and not each.planned)
+#: The keys that say how a time was taken. Times that differ in one of them are not compared.
+METHOD_KEYS = (*(each.name for each in CASE_SETTINGS if each.method), "timer")
 #: The keys that come from the worker's ``Result``, apart from its sensor readings.
 RESULT_KEYS = tuple(_key_types(Result, "readings"))
 

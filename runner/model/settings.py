@@ -41,6 +41,8 @@ class Setting:
     planned: bool = False
     #: It limits which algorithms may run, so a tuning row records it too.
     limits_search: bool = False
+    #: It is part of the method of measuring, so times that differ in it are never compared.
+    method: bool = False
 
 
 def setting(default: Any = MISSING, **facts: Any) -> Any:
