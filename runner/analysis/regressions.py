@@ -62,11 +62,13 @@ def confirmed_regressions(run: RunInfo, results: Sequence[Row]) -> list[Finding]
                 case_id = event["case_id"]
                 text = remeasured_line(event, name(rows[device, case_id]))
             elif run.regressions:
-                continue  # A slow device's line has the repeats' ratio, which its event lacks.
+                continue  # run_end already reports this device, with the ratio of the repeats.
             else:
                 how = slower_by(event["median_ratio"])
                 text = f"device {device}: slow as a whole, {how} than the baseline"
-            found[text] = Finding("regression", text, run.host, device, case_id, run.path)
+            # A line that was worded otherwise is the same regression, and is not added again.
+            if text in found or not run.regressions:
+                found[text] = Finding("regression", text, run.host, device, case_id, run.path)
         except (KeyError, TypeError, ValueError, ArithmeticError):
             # The reader checks no key of these events, and a damaged log may lack the result.
             if not run.regressions:

@@ -34,7 +34,12 @@ def export_case(
     row = _chosen_result(rows, source, prefix)
     try:
         case_from_row(row)
-    except (KeyError, TypeError, IndexError, InputError) as error:
+    except InputError as error:
+        raise InputError(
+            f"{source}: case {row['case_id']} cannot be exported: {error}. "
+            "If a newer release wrote the log, upgrade gemm-runner."
+        ) from None
+    except (KeyError, TypeError, IndexError) as error:
         raise InputError(
             f"{source}: the record of case {row['case_id']} is incomplete ({error})."
         ) from None

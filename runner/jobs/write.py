@@ -79,8 +79,9 @@ def _type_settings(types: Precision) -> _Settings:
     """Return the precision's name, and the output and compute types where they are unusual."""
     name = "tf32" if types == Precision.of("tf32", out_type=types.out_type) else types.a_type
     settings: _Settings = {"precisions": name}
-    if (types.a_type, types.b_type) in MIXED_PRECISIONS.values():
-        settings["precisions"] = types.name
+    mixed_names = {pair: mixed for mixed, pair in MIXED_PRECISIONS.items()}
+    if (types.a_type, types.b_type) in mixed_names:
+        settings["precisions"] = mixed_names[types.a_type, types.b_type]
     elif types.b_type != types.a_type:
         settings["precisions"] = {"a_type": types.a_type, "b_type": types.b_type}
     usual = Precision.of(name)
@@ -93,8 +94,8 @@ def _type_settings(types: Precision) -> _Settings:
 def _storage_settings(problem: Problem) -> _Settings:
     """Return the leading dimensions and strides that a job has to state.
 
-    Those that are not packed are not the right ones: a stride's default follows its leading
-    dimension, and D's defaults follow C's.
+    A stride's default depends on its leading dimension, and D's defaults on C's. So each is
+    compared with that default, and not with a packed layout.
     """
     settings = {}
     for role in problem.operation.stored_roles:

@@ -168,7 +168,7 @@ def make_problem(
     operation = OPERATIONS[op]
     if not precision.is_complex:
         trans = trans.replace("C", "T")
-    if len(trans) < len(operation.inputs):
+    if not len(operation.inputs) <= len(trans) <= 2:
         raise SettingError("trans", f"{op} needs two letters in trans, such as NN; got {trans}")
     trans = trans[: len(operation.inputs)]
     if operation.triangular:

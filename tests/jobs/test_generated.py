@@ -3,10 +3,11 @@
 import json
 import re
 
-from hypothesis import HealthCheck, example, given, settings
+from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as st
 
 from runner.errors import InputError
+from runner.jobs.write import job_text
 
 SIZES = st.sampled_from([1, 8, 24, 64])
 #: The settings that can be swept, each with its values.
@@ -23,6 +24,7 @@ SWEEPABLE = {
     "beta": st.sampled_from([0, 1]),
     "precisions": st.sampled_from(["fp32", "tf32", "int8", "fp8_bf8", "complex64"]),
     "out_type": st.sampled_from(["fp32", "fp8"]),
+    "compute_type": st.sampled_from(["tf32", "fp16"]),
     "epilogue": st.sampled_from(["bias", "gelu"]),
     "scaling": st.sampled_from(["tensor", "row"]),
     "backends": st.sampled_from(["auto", "rocblas"]),
@@ -40,7 +42,11 @@ quick = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+    suppress_health_check=[
+        HealthCheck.function_scoped_fixture,
+        HealthCheck.too_slow,
+        HealthCheck.filter_too_much,
+    ],
 )
 
 
@@ -69,3 +75,12 @@ def test_wrapping_a_value_in_a_list_changes_nothing(load, top, shape, size):
 def test_a_setting_means_the_same_on_a_group_as_at_the_top(load, shared, shape, size):
     block = shared | {"shapes": [shape | {"size": size}]}
     assert outcome(load, {"groups": [block]}) == outcome(load, block)
+
+
+@quick
+@given(top=SOME_SETTINGS, shapes=st.lists(SOME_SETTINGS, min_size=1, max_size=3), size=SIZES)
+@example(top={"precisions": "fp8_bf8"}, shapes=[{"compute_type": "tf32"}], size=8)
+def test_a_written_job_loads_to_the_same_cases(load, top, shapes, size):
+    cases = outcome(load, top | {"size": size, "shapes": shapes})
+    assume(not isinstance(cases, str))
+    assert load(job_text(cases, [])).cases == cases
