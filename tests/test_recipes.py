@@ -15,7 +15,7 @@ import standin
 from support import COMMAND, ROOT, Outcome
 
 QUICK = {"samples": 1, "max_samples": 1, "sample_time": "10us"}
-LAST_CASE_FIELD = "    min_tflops: float | None = setting(None, identity=False)\n"
+LAST_CASE_FIELD = "    min_tflops: float | None = setting(None, joined_by=_highest_floor)\n"
 HOT_DETECTOR = """
 def hot_devices(evidence):
     for own in by_device(one for one in evidence.series if one.row["temperature_c"] > 95):
@@ -97,6 +97,10 @@ def test_a_case_setting_takes_its_field_the_schema_and_its_meaning(copy):
     assert [row["zero_b"] for row in compared.json["cases"]] == [True]
     compared = copy("compare", "old.jsonl", "new.jsonl", "--format=json")
     assert compared.json["summary"]["pairs"] == 1
+    assert len(copy("show", "old.jsonl", "--where=zero_b=false", "--format=json").json) == 1
+    copy("run", "-o", "on.jsonl", job=job | {"shapes": [{"shape": "24x16x8", "zero_b": True}]})
+    (case,) = copy("compare", "old.jsonl", "on.jsonl", "--format=json").json["cases"]
+    assert "zero_b False -> True" in case["changes"]
     assert "zero_b: true" in copy("export", "new.jsonl", "--case", on["case_id"]).out
 
 
@@ -145,8 +149,10 @@ def test_a_backend_takes_its_module_a_row_and_its_limits(copy):
     limits = '        "mine": Limits(_numpy_rule),\n'
     copy.add_after("runner/planning/limits.py", '"numpy": Limits(_numpy_rule),\n', limits)
 
-    job = {"devices": "cpu", "shapes": ["24x16x8"]}
-    (row,) = copy("run", "--backends=mine", "--format=json", job=job).json
+    job = {"devices": "cpu", "backends": "mine", "shapes": ["24x16x8"]}
+    assert copy("tune", "-o", "table.json", job=job).code == 0
+    (row,) = copy("run", "--tuning=table.json", "--format=json", job=job).json
+    assert row["tuning"] == "exact: table.json"
     assert (row["backend"], row["status"], row["check"]) == ("mine", "ok", "full")
     # No library has epilogues on gfx1030. The new backend claims to, and must not be given them.
     job = {"backends": ["auto", "all"], "epilogue": "bias", "shapes": ["32x32x32"]}
@@ -217,3 +223,33 @@ def test_types_whose_names_start_alike_are_different_problems(copy):
     rows = copy("plan", "--arch=gfx950", "--format=json", job=job).json
     assert [row["precision"] for row in rows] == names
     assert rows[0]["problem_id"] != rows[1]["problem_id"]
+
+
+def test_a_row_is_not_used_across_a_new_limit_on_the_search(copy):
+    field = "    most_splits: int = setting(8, limits_search=True)\n"
+    copy.add_after("runner/model/case.py", LAST_CASE_FIELD, field)
+    copy.add_after(
+        "runner/model/tuning.py", '    origin: str = "tune"\n', "    most_splits: int = 8\n"
+    )
+    rule = ' "most_splits": {"type": "integer"},'
+    copy.add_after("schemas/tuning.schema.json", 'narrower type.", "type": "boolean"},', rule)
+    copy.edit_job_schema(
+        lambda schema: schema["properties"].update(most_splits={"type": "integer"})
+    )
+    job = {"devices": "cpu", "shapes": ["24x16x8"], "most_splits": 64}
+    assert copy("tune", "-o", "table.json", job=job).code == 0
+    rows = [
+        copy("plan", "--tuning=table.json", "--format=json", job=job | {"most_splits": most}).json[
+            0
+        ]
+        for most in (64, 100)
+    ]
+    assert [row["tuning"] for row in rows] == ["exact: table.json", "default"]
+    assert "tuned with most_splits 64, and the case has 100" in rows[1]["notes"][0]
+
+
+def test_a_result_field_cannot_take_the_name_of_another_key(copy):
+    copy.add_after(
+        "runner/model/result.py", '    check: str = "none"\n', "    memory_bytes: int = 0\n"
+    )
+    assert "already has the keys ['memory_bytes']" in copy("plan", "quickstart").err

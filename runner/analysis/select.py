@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from runner.errors import InputError
-from runner.model.keys import KEY_TYPES, KeyType, keys_of_type
+from runner.model.keys import KEY_TYPES, LATER_DEFAULTS, KeyType, keys_of_type
 from runner.model.rows import Row
 from runner.words import abbreviated, closest
 
@@ -35,7 +35,7 @@ class Condition:
 
     def holds(self, row: Row) -> bool:
         """Return whether the row meets it. A key that holds a list needs one item that does."""
-        value = row.get(self.key)
+        value = row.get(self.key, LATER_DEFAULTS.get(self.key))
         items = value if isinstance(value, list) else [value]
         if self.key not in _NUMERIC:
             items = [None if item is None else str(item).lower() for item in items]

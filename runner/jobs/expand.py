@@ -13,7 +13,7 @@ from runner.jobs.validate import Settings
 from runner.model.case import CASE_SETTINGS, Case
 from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
-from runner.model.problem import Problem, make_problem
+from runner.model.problem import PROBLEM_SETTINGS, Problem, make_problem
 from runner.model.settings import SettingError
 
 _precision = functools.cache(Precision.of)
@@ -84,7 +84,9 @@ def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
 @functools.cache
 def _sweep_order() -> dict[str, int]:
     """Return each case setting's place in the schema. Sweeps nest so, the first outermost."""
-    return {key: index for index, key in enumerate(shape_rules()) if key != "file"}
+    # A setting that the schema allows only above a shape must not be dropped.
+    keys = [*shape_rules(), *(each.job_key for each in (*PROBLEM_SETTINGS, *CASE_SETTINGS))]
+    return {key: index for index, key in enumerate(dict.fromkeys(keys)) if key != "file"}
 
 
 def _combinations(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -152,7 +154,7 @@ def _take_precision(settings: dict[str, Any], shape: Scope) -> Precision:
 
 
 def _refuse_misplaced(shape: Scope, ops: tuple[str, ...]) -> None:
-    """Raise SettingError if the shape has a setting of no use to it. Inherited ones may be."""
+    """Raise SettingError if the shape itself sets a key that its operation has no use for."""
     own = shape.levels[0]
     for level in shape.levels:
         if "shape" in level and "shape" in shape.values:
@@ -169,7 +171,10 @@ def _refuse_misplaced(shape: Scope, ops: tuple[str, ...]) -> None:
 
 
 def _is_moot(own: Mapping[str, Any], key: str) -> bool:
-    """Return whether a setting only says what holds anyway, as logs and exported tables do."""
+    """Return whether a value is redundant: ``none``, or equal to the key that it mirrors.
+
+    Logs and exported tables hold such values.
+    """
     twin = {"m": "n", "ldd": "ldc", "stride_d": "stride_c"}.get(key, "")
     value = own[key]
     return bool(value == "none" or (isinstance(value, int) and value == own.get(twin)))

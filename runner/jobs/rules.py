@@ -16,6 +16,7 @@ from jsonschema import Draft7Validator, ValidationError
 
 from runner.bundled import bundled
 from runner.jobs.scalars import reader_for
+from runner.model.backends import BACKEND_WORDS, BACKENDS
 from runner.words import closest, quoted
 
 Schema = dict[str, Any]
@@ -46,6 +47,8 @@ class Rule:
 def job_rule() -> Rule:
     """Return the rule for a whole job file."""
     schema = json.loads(bundled("schemas/job.schema.json").read_text(encoding="utf-8"))
+    # The schema lists the backends for editors. The table of backends decides.
+    schema["definitions"]["backendName"]["enum"] = [*BACKEND_WORDS, *BACKENDS]
     return _Compiler(schema["definitions"]).rule(schema)
 
 

@@ -16,6 +16,14 @@ _STARTS_IN_CACHE = {"cold": False, "hot": True}
 Token = int | str
 
 
+def _all_labels(labels: list[str]) -> str:
+    return ", ".join(dict.fromkeys(filter(None, labels)))
+
+
+def _highest_floor(floors: list[float | None]) -> float | None:
+    return max((floor for floor in floors if floor is not None), default=None)
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     """A problem with its backend, workspace, data and other settings for running it."""
@@ -29,11 +37,11 @@ class Case:
     memory: str = setting("device", choices=("device", "managed"))
     fill: str = setting("normal", choices=("normal", "uniform", "integers", "zeros"), method=True)
     cache: str = setting("cold", choices=_STARTS_IN_CACHE, method=True)
-    atomics: bool = setting(False, limits_search=True)
-    narrow_reduction: bool = setting(False, limits_search=True)
-    label: str = setting("", identity=False)
-    calls: int = setting(1, identity=False)
-    min_tflops: float | None = setting(None, identity=False)
+    atomics: bool = setting(False, limits_search=True, is_permission=True)
+    narrow_reduction: bool = setting(False, limits_search=True, is_permission=True)
+    label: str = setting("", joined_by=_all_labels)
+    calls: int = setting(1, joined_by=sum)
+    min_tflops: float | None = setting(None, joined_by=_highest_floor)
 
     def __post_init__(self) -> None:
         check_choices(self, _WITH_CHOICES)

@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from runner.model.case import Case
+from runner.model.table import Table
+
+_IS_SPREAD = Table("way to distribute cases", {"each": False, "spread": True})
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,3 +116,8 @@ class Job:
     slurm: Slurm = Slurm()
     #: The file it was read from.
     path: Path | None = None
+
+    @property
+    def is_spread(self) -> bool:
+        """Whether like devices share the cases among them."""
+        return _IS_SPREAD[self.distribute]

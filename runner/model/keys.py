@@ -9,9 +9,9 @@ from enum import Enum, auto
 from types import NoneType, UnionType
 from typing import Any, get_args
 
-from runner.model.case import CASE_SETTINGS, Case
+from runner.model.case import CASE_ID, CASE_SETTINGS, Case
 from runner.model.precision import Precision
-from runner.model.problem import Problem
+from runner.model.problem import PROBLEM_ID, Problem
 from runner.model.result import Readings, Result
 
 
@@ -73,14 +73,27 @@ _COMPUTED_TYPES = {
     KeyType.TOKEN: "algorithm_requested",
     KeyType.TEXT_LIST: "forced notes",
 }
-KEY_TYPES = {
-    **ENVELOPE_TYPES,
-    **_key_types(Problem),
-    **_key_types(Case, "problem"),
-    **_key_types(Result, "readings"),
-    **_key_types(Readings),
-    **{key: kind for kind, keys in _COMPUTED_TYPES.items() for key in keys.split()},
-}
+
+
+def _merged(*groups: dict[str, KeyType]) -> dict[str, KeyType]:
+    """Return the groups' keys together. Raises TypeError if two would share one key of a row."""
+    merged: dict[str, KeyType] = {}
+    for group in groups:
+        if shared := merged.keys() & group.keys():
+            raise TypeError(f"a result already has the keys {sorted(shared)}; choose other names")
+        merged |= group
+    return merged
+
+
+KEY_TYPES = _merged(
+    ENVELOPE_TYPES,
+    _key_types(Problem),
+    # A result says which backend and algorithm ran. The case's own end in ``_requested``.
+    _key_types(Case, "problem", "backend", "algorithm"),
+    _key_types(Result, "readings"),
+    _key_types(Readings),
+    {key: kind for kind, keys in _COMPUTED_TYPES.items() for key in keys.split()},
+)
 
 #: The keys that describe the problem.
 PROBLEM_KEYS = ("problem_id", *_key_types(Problem))
@@ -90,6 +103,8 @@ CASE_KEYS = tuple(each.name for each in CASE_SETTINGS if not each.planned)
 IDENTITY_KEYS = tuple(each.name for each in CASE_SETTINGS if each.identity and not each.planned)
 #: The keys that say how a time was taken. Times that differ in one of them are not compared.
 METHOD_KEYS = (*(each.name for each in CASE_SETTINGS if each.method), "timer")
+#: What a reader takes for a setting whose key an older release did not log.
+LATER_DEFAULTS = PROBLEM_ID.later_defaults | CASE_ID.later_defaults
 #: The keys that come from the worker's ``Result``, apart from its sensor readings.
 RESULT_KEYS = tuple(_key_types(Result, "readings"))
 

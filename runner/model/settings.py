@@ -6,7 +6,7 @@ id, and has its own name in jobs and logs.
 """
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import MISSING, dataclass, field, fields
 from operator import attrgetter
 from typing import Any
@@ -31,8 +31,8 @@ class Setting:
     default: Any
     #: Its key in a job file.
     job_key: str
-    #: False if it only describes the case, so that two cases which differ in it are the same.
-    identity: bool = True
+    #: For a setting that only describes a case: gives its value where repeats of a case are joined.
+    joined_by: Callable[[list[Any]], Any] | None = None
     #: The names that it may hold. Any other is refused.
     choices: Collection[str | None] | None = None
     #: For a problem's setting: ``size``, ``storage`` or ``scalar``.
@@ -41,8 +41,16 @@ class Setting:
     planned: bool = False
     #: It limits which algorithms may run, so a tuning row records it too.
     limits_search: bool = False
+    #: For such a limit: True only allows more, so a row tuned without it suits a case with it.
+    #: Any other limit must be equal in the row and the case.
+    is_permission: bool = False
     #: It is part of the method of measuring, so times that differ in it are never compared.
     method: bool = False
+
+    @property
+    def identity(self) -> bool:
+        """Whether two cases that differ in it are different cases, with different ids."""
+        return self.joined_by is None
 
 
 def setting(default: Any = MISSING, **facts: Any) -> Any:
@@ -82,6 +90,8 @@ class IdRule:
         early = {path.partition(".")[0] for path in format_1.split()}
         later = (each for each in settings if each.identity and each.name not in early)
         self._later = sorted(later, key=attrgetter("name"))
+        #: The default of each later setting. A log that lacks its key ran with that default.
+        self.later_defaults = {each.name: each.default for each in self._later}
 
     def id_of(self, value: object) -> str:
         words = list(map(str, self._format_1_values(value)))

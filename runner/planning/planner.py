@@ -37,7 +37,7 @@ def make_plan(
     Raises CannotRunError if none of the job's backends runs on any of the devices.
     """
     _require_backend(job, devices)
-    spread = job.distribute == "spread"
+    spread = job.is_spread
     costs = shard_costs(job, shard) if shard or spread else None
     like_counts = Counter(device.model for device in devices)
     # For each model of device, which of those devices each problem falls to.
@@ -71,7 +71,7 @@ def with_backends(job: Job, names: Sequence[str]) -> Job:
             raise InputError(f"--backends: there is no backend {quoted(name)}. {advice}")
     if not wanted:
         return job
-    # The job's own sweep over backends must not count as repeats, whose calls would add up.
+    # Keep one case from each of the job's sweeps over backends, or their calls would add up.
     first_backend: dict[Case, str] = {}
     cases = []
     for case in job.cases:

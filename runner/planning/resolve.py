@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from runner.model.backends import BACKEND_WORDS, BACKENDS, libraries_of, runs_on
-from runner.model.case import Case, run_settings
+from runner.model.case import CASE_SETTINGS, Case, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.precision import Precision
 from runner.model.problem import Problem
@@ -68,7 +68,7 @@ def _own_precision(family: str | None, given: Precision) -> Precision | None:
 
 
 def _options(device: DeviceInfo, wanted: str, case: Traits) -> list[_Option]:
-    """Return an option for each row that a case with this ``backends`` entry leaves."""
+    """Return what a ``backends`` entry expands to: one option, or for ``all`` one a library."""
     if not runs_on(wanted, device.kind):
         return []
     ranked = support_by_backend(case, device)
@@ -98,10 +98,9 @@ def _refused_by_all(answers: list[Support]) -> Refusal:
 
 def _joined(cases: list[Case]) -> Case:
     """Return the one case that repeats make: all labels, the sum of calls, the highest floor."""
-    floors = [case.min_tflops for case in cases if case.min_tflops is not None]
-    return replace(
-        cases[0],
-        label=", ".join(dict.fromkeys(case.label for case in cases if case.label)),
-        calls=sum(case.calls for case in cases),
-        min_tflops=max(floors, default=None),
-    )
+    joined = {
+        each.name: each.joined_by([getattr(case, each.name) for case in cases])
+        for each in CASE_SETTINGS
+        if each.joined_by
+    }
+    return replace(cases[0], **joined)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from runner.model.case import Case, run_settings, search_limits
+from runner.model.case import CASE_SETTINGS, Case, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.plan import Choice
 from runner.model.precision import portable
@@ -19,6 +19,10 @@ from runner.words import counted
 
 #: What a neighbouring problem must share exactly: all but its sizes, storage and scalars.
 _kind = attrgetter(*(each.name for each in PROBLEM_SETTINGS if each.group is None))
+#: The limits on a search, but for the workspace, where a row says how much its winner needs.
+_OTHER_LIMITS = [
+    each for each in CASE_SETTINGS if each.limits_search and each.name != "workspace_bytes"
+]
 
 
 class _Entry(NamedTuple):
@@ -99,7 +103,7 @@ class Selector:
                 row.arch is not None and row.library is not None,
                 bool(others) and row.searched == "auto",
                 row.device_name == self._device.name,
-                _permissions(row) == _permissions(case),
+                all(getattr(row, each.name) == getattr(case, each.name) for each in _OTHER_LIMITS),
                 row.workspace_bytes == case.workspace_bytes,
                 entry.place,
             )
@@ -159,16 +163,9 @@ class Selector:
 
 
 def forced_choice(case: Case) -> Choice:
-    """Return what the job itself says. An algorithm suits one split, so no row adds to either."""
+    """Return the job's own algorithm and split. If it sets either, no table is consulted."""
     n_batch = case.n_batch if case.is_split else None
     return Choice(case.backend, case.algorithm, n_batch, "job" if case.is_forced else "default")
-
-
-def _permissions(case_or_row: Case | TunedRow) -> dict[str, bool]:
-    """Return the switches, such as ``atomics``, that let a search take further algorithms."""
-    limits = search_limits(case_or_row)
-    del limits["workspace_bytes"]
-    return limits
 
 
 def _is_for(row: TunedRow, case: Case, others: tuple[str, ...]) -> bool:
@@ -186,9 +183,12 @@ def _misfit(row: TunedRow, case: Case) -> str | None:
             f"it needs {row.workspace_used_bytes} bytes of workspace, "
             f"and the case allows {case.workspace_bytes}"
         )
-    for name, was_allowed in _permissions(row).items():
-        if was_allowed and not getattr(case, name):
-            return f"it was tuned with {name}, which the case forbids"
+    for limit in _OTHER_LIMITS:
+        tuned_with, asked = getattr(row, limit.name), getattr(case, limit.name)
+        if limit.is_permission and tuned_with and not asked:
+            return f"it was tuned with {limit.name}, which the case forbids"
+        if not limit.is_permission and tuned_with != asked:
+            return f"it was tuned with {limit.name} {tuned_with}, and the case has {asked}"
     tuned, wanted = row.problem.precision.a_type, case.problem.precision.a_type
     if tuned not in (wanted, portable(wanted)):
         return f"it was tuned for {tuned}, and the case has {wanted}"

@@ -14,6 +14,7 @@ from typing import Any
 from runner import __version__
 from runner.bundled import bundled
 from runner.errors import InputError
+from runner.model.backends import BACKENDS
 from runner.model.rows import problem_from_row
 from runner.model.tuning import Advice, BlockRow, SplitRow, Tried, TunedRow, TuningTable
 from runner.text import read_text
@@ -96,6 +97,8 @@ def _parsed(path: Path) -> dict[str, Any]:
 def _schemas() -> dict[str, Any]:
     """Return the schema of one row, by the name of its section."""
     sections = json.loads(bundled("schemas/tuning.schema.json").read_bytes())["properties"]
+    # Whatever backend can be tuned must also be read back.
+    sections["tuned"]["items"]["properties"]["backend"]["enum"] = list(BACKENDS)
     return {name: section["items"] for name, section in sections.items() if "items" in section}
 
 

@@ -8,6 +8,7 @@ import pytest
 from runner.bundled import bundled
 from runner.model.backends import BACKEND_WORDS, BACKENDS
 from runner.model.case import CASE_SETTINGS
+from runner.model.job import Job
 from runner.model.keys import KEY_TYPES, KeyType
 from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS
 from runner.model.precision import MIXED_PRECISIONS, TYPES
@@ -26,6 +27,7 @@ TUNED = TUNING["properties"]["tuned"]["items"]["properties"]
 SETTINGS = (*PROBLEM_SETTINGS, *CASE_SETTINGS)
 #: Job keys that are other ways to write settings, and have no field of their own.
 SHORTHANDS = {"shape", "size", "layout", "precision", "out_type", "compute_type", "backend"}
+JOB_KEYS = {each.name.removesuffix("_s") for each in fields(Job)} - {"cases", "path"}
 INPUT_TYPES = {*TYPES, "tf32"} - {"int32"}
 JSON_TYPES = {
     KeyType.TEXT: {"string"},
@@ -41,18 +43,14 @@ JSON_TYPES = {
 @pytest.mark.parametrize(
     ("keys", "own"),
     [
-        (NAMES["shapeSettings"]["properties"], "file"),
-        (NAMES["group"]["properties"], "name shapes"),
-        (
-            JOB["properties"],
-            "version name devices distribute seed timing verify timeout tuning env tags slurm "
-            "shapes groups",
-        ),
+        (NAMES["shapeSettings"]["properties"], {"file"}),
+        (NAMES["group"]["properties"], {"name", "shapes"}),
+        (JOB["properties"], JOB_KEYS | {"version", "shapes", "groups"}),
     ],
     ids=["shape", "group", "top"],
 )
 def test_each_level_of_a_job_takes_exactly_the_settings(keys, own):
-    assert set(keys) - set(own.split()) == {each.job_key for each in SETTINGS} | SHORTHANDS
+    assert set(keys) == {each.job_key for each in SETTINGS} | SHORTHANDS | own
 
 
 def test_the_record_schema_has_exactly_the_keys_of_a_result_with_their_types():
@@ -75,7 +73,11 @@ def test_the_tuning_schema_has_exactly_the_keys_of_a_row():
 @pytest.mark.parametrize(
     ("rule", "names"),
     [
-        *((NAMES[f"{each.name}Name"], each.choices) for each in SETTINGS if each.choices),
+        *(
+            (NAMES.get(f"{each.name}Name", {"enum": []}), each.choices)
+            for each in SETTINGS
+            if each.choices
+        ),
         (NAMES["backendName"], [*BACKENDS, *BACKEND_WORDS]),
         (NAMES["outputType"], TYPES),
         (NAMES["inputType"], INPUT_TYPES),

@@ -106,7 +106,7 @@ def test_a_later_setting_joins_the_id_only_when_it_is_off_its_default():
         size: int
         batch: int = 1
         zeta: str = "z"
-        note: str = setting("", identity=False)
+        note: str = setting("", joined_by=max)
         eta: bool = False
 
     rule = IdRule(settings_of(Later), format_1="size batch")

@@ -35,7 +35,14 @@ from runner.files import cache_folder, publish
 from runner.logs.read import NotALogError, read_runs
 from runner.logs.runs import RunInfo, run_info
 from runner.model.bulk import collector_paused
-from runner.model.keys import CASE_KEYS, KEY_TYPES, PROBLEM_KEYS, KeyType, keys_of_type
+from runner.model.keys import (
+    CASE_KEYS,
+    KEY_TYPES,
+    LATER_DEFAULTS,
+    PROBLEM_KEYS,
+    KeyType,
+    keys_of_type,
+)
 from runner.model.rows import Row
 from runner.model.settings import short_hash
 
@@ -47,6 +54,7 @@ SETTING_KEYS = tuple(
     for key in (*PROBLEM_KEYS, *CASE_KEYS, "backend_requested", "algorithm_requested")
     if key not in _LIST_KEYS
 )
+_IF_ABSENT = [LATER_DEFAULTS.get(key) for key in SETTING_KEYS]
 #: Every other key but the samples has a column.
 COLUMN_KEYS = tuple(
     key
@@ -113,6 +121,7 @@ def _layout() -> str:
     facts = (
         COLUMN_TYPES,
         SETTING_KEYS,
+        _IF_ABSENT,
         [each.name for each in fields(RunInfo)],
         [path.read_bytes() for path in sources],
         duckdb.__version__,
@@ -233,7 +242,7 @@ def _rows(files: list[Path], prefix: str, logs: list[Row]) -> Iterator[Row]:
         for part, log in runs.items():
             for result in log.results:
                 row = dict(zip(COLUMN_KEYS, map(result.get, COLUMN_KEYS), strict=True))
-                settings_id, settings = _settings(tuple(map(result.get, SETTING_KEYS)))
+                settings_id, settings = _settings(tuple(map(result.get, SETTING_KEYS, _IF_ABSENT)))
                 row["_part"], row["_settings_id"] = part, settings_id
                 if settings_id not in stored:
                     stored.add(settings_id)
