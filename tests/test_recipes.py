@@ -253,3 +253,31 @@ def test_a_result_field_cannot_take_the_name_of_another_key(copy):
         "runner/model/result.py", '    check: str = "none"\n', "    memory_bytes: int = 0\n"
     )
     assert "already has the keys ['memory_bytes']" in copy("plan", "quickstart").err
+
+
+def test_an_output_that_has_no_reference_is_never_called_checked(copy):
+    aux = '    operands.append(Operand("aux", "int32", problem.layout("d"), 0, written=True))\n'
+    copy.add_after("runner/model/operands.py", "    operands = []\n", aux)
+    copy.add_after("runner/backends/base.py", "    bias: int = 0\n", "    aux: int = 0\n")
+    job = {"devices": "cpu", "precision": "bf16", "shapes": ["25x16x8"]}
+    (row,) = copy("run", "--format=json", job=job).json
+    assert (row["status"], "no reference for the output aux" in row["reason"]) == (
+        "unsupported",
+        True,
+    )
+    assert copy("plan", "--arch=gfx942", job=job).code == 0
+
+
+@pytest.mark.parametrize(("offset", "status"), [(1, "ok"), (1.01, "wrong")])
+def test_a_new_activation_is_checked_as_far_as_it_allows(copy, offset, status):
+    copy.allow_name("epilogueName", "silu")
+    copy.add_after(
+        "runner/model/operations.py", '"none": Epilogue(),', ' "silu": Epilogue(activation="silu"),'
+    )
+    reference = ' "silu": Activation(lambda x: x / (1 + np.exp(-x)), approximation_error=1e-6),'
+    copy.add_after("runner/measure/reference.py", 'for the activation",\n    {', reference)
+    code = f' "silu": lambda x: np.divide(x, {offset} + np.exp(-x), out=x),'
+    copy.add_after("runner/backends/numpy.py", '"bias_gelu": _gelu,', code)
+    job = {"devices": "cpu", "epilogue": "silu", "shapes": ["24x16x8"]}
+    (row,) = copy("run", "--format=json", job=job).json
+    assert (row["status"], row["check"]) == (status, "sampled")

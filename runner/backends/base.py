@@ -14,6 +14,7 @@ from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
 from runner.model.operands import Operand, operands_of
 from runner.model.precision import TYPES
+from runner.model.problem import MATRIX_ROLES
 
 _Value = TypeVar("_Value")
 
@@ -108,6 +109,12 @@ class Call(ABC):
                 f"it needs {algorithm.workspace_bytes} bytes of workspace, and the limit is {limit}"
             )
         return algorithm
+
+    def require_only_matrices(self, purpose: str) -> None:
+        """Raise UnsupportedError if an operand other than A to D would have to be moved too."""
+        for role, operand in self.operands.items():
+            if operand.rotates and role not in MATRIX_ROLES:
+                raise UnsupportedError(f"{purpose} cannot move the operand {role}")
 
     def look_up(self, table: Mapping[str, _Value], noun: str, name: str) -> _Value:
         """Return the backend's own entry for a name. Raises UnsupportedError if it has none."""

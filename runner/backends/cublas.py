@@ -66,17 +66,20 @@ class _CublasCall(BlasCall):
     def gemm_arguments(
         self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any
     ) -> Arguments:
-        types, numbers = self.problem.precision, cuda_numbers.TYPES
+        types = self.problem.precision
         return [
             ("p", alpha),
-            *self.matrix("a", at.a, numbers[types.a_type]),
-            *self.matrix("b", at.b, numbers[types.b_type]),
+            *self.matrix("a", at.a, self._type_number(types.a_type)),
+            *self.matrix("b", at.b, self._type_number(types.b_type)),
             ("p", beta),
-            *self.matrix("d", at.d, numbers[types.out_type]),
+            *self.matrix("d", at.d, self._type_number(types.out_type)),
             *self.batch(),
             ("i", cuda_numbers.COMPUTE_TYPES[types.compute_type]),
             ("i", GEMM_DEFAULT),
         ]
+
+    def _type_number(self, name: str) -> int:
+        return self.look_up(cuda_numbers.TYPES, "type", name)
 
 
 BACKEND = Cublas

@@ -77,6 +77,10 @@ class LtCall(Call):
         self.addresses = addresses
         self.scale_type = case.problem.precision.scalar_type
         self._owned = contextlib.ExitStack()
+        # Refused here by name, since later the lack would read as a lack of kernels.
+        self._epilogue = self.look_up(EPILOGUES, "epilogue", case.problem.epilogue)
+        for operand in self.operands.values():
+            self.type_number(operand.type)
 
     @abstractmethod
     def token_of(self, algo: bytes) -> Token: ...
@@ -190,7 +194,7 @@ class LtCall(Call):
         attributes: dict[str, Any] = {
             "TRANSA": ctypes.c_int32(dialect.operations[problem.trans[0]]),
             "TRANSB": ctypes.c_int32(dialect.operations[problem.trans[1]]),
-            "EPILOGUE": ctypes.c_uint32(self.look_up(EPILOGUES, "epilogue", problem.epilogue)),
+            "EPILOGUE": ctypes.c_uint32(self._epilogue),
         }
         # A pointer attribute is set through the address of a variable that holds it.
         if problem.has_bias:

@@ -123,7 +123,7 @@ class _NumpyCall(Call):
         if self._native:
             return values.conj() if trans == "C" else values
         # float64 holds sums of int8 products exactly; NumPy's integer matmul is 60 times slower.
-        return values.astype(np.float64 if self.problem.precision.a_type == "int8" else np.float32)
+        return values.astype(np.float32 if self.problem.precision.a.digits else np.float64)
 
     @cached_property
     def _written(self) -> Array | bool:

@@ -31,6 +31,7 @@ class PaddedCall(Call):
         scratch: Mapping[str, int],
     ) -> None:
         super().__init__(case)
+        self.require_only_matrices("padding")
         self._device, self._padded = device, padded
         # An operand that is aligned already needs no copy. C goes wherever D goes.
         moved = [

@@ -135,20 +135,23 @@ class _RocblasCall(BlasCall):
         self, algorithm: Algorithm, at: Addresses, alpha: Any, beta: Any
     ) -> Arguments:
         types = self.problem.precision
-        d = self.matrix("d", at.d, TYPES[types.out_type])
+        d = self.matrix("d", at.d, self._type_number(types.out_type))
         return [
             ("p", alpha),
-            *self.matrix("a", at.a, TYPES[types.a_type]),
-            *self.matrix("b", at.b, TYPES[types.b_type]),
+            *self.matrix("a", at.a, self._type_number(types.a_type)),
+            *self.matrix("b", at.b, self._type_number(types.b_type)),
             ("p", beta),
-            *(self.matrix("c", at.c, TYPES[types.out_type]) if at.c else d),
+            *(self.matrix("c", at.c, self._type_number(types.out_type)) if at.c else d),
             *d,
             *self.batch(),
-            ("i", TYPES[types.scalar_type]),
+            ("i", self._type_number(types.scalar_type)),
             ("i", _ALGO_SOLUTION_INDEX if algorithm.token else _ALGO_STANDARD),
             ("i", algorithm.token),
             ("u", 0),
         ]
+
+    def _type_number(self, name: str) -> int:
+        return self.look_up(TYPES, "type", name)
 
     def _request(self, algorithm: Algorithm) -> tuple[str, Arguments]:
         self.backend.use(self.state)
@@ -188,7 +191,7 @@ class _RocblasCall(BlasCall):
 
         try:
             ask(None)
-        except UnsupportedError:  # A beta call, and one without a 64-bit form.
+        except UnsupportedError:  # The call is experimental, and has no 64-bit form.
             return []
         indices = (ctypes.c_int32 * count.value)()
         ask(indices)

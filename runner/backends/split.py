@@ -9,7 +9,7 @@ from runner.devices.base import Launch, in_turn
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
 from runner.model.precision import TYPES
-from runner.model.problem import Problem
+from runner.model.problem import MATRIX_ROLES, Problem
 
 
 class SplitCall(Call):
@@ -23,10 +23,11 @@ class SplitCall(Call):
         whole = case.problem
         if not whole.can_split:
             raise UnsupportedError(f"n_batch cannot split {whole}")
+        self.require_only_matrices("n_batch")
         count, left = divmod(whole.n, n_batch)
         self._done = count * n_batch
         strides: dict[str, Any] = {
-            f"stride_{role}": _column_step(whole, role) * n_batch for role in "abcd"
+            f"stride_{role}": _column_step(whole, role) * n_batch for role in MATRIX_ROLES
         }
         batched = replace(whole, n=n_batch, batch=count, **strides)
         self._main = backend.prepare(replace(case, problem=batched), addresses)

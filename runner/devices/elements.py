@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 
 from runner.devices.base import Array
+from runner.errors import UnsupportedError
 from runner.model.precision import TYPES
 
 
 @cache
 def dtype_of(type_name: str) -> np.dtype[Any]:
     """Return the type's NumPy dtype. ml_dtypes is imported only for those that NumPy lacks."""
-    name = TYPES[type_name].dtype
-    if hasattr(np, name):
-        return np.dtype(name)
+    number = TYPES[type_name]
+    if number.bits % 8:
+        raise UnsupportedError(f"{type_name} has {number.bits} bits, and nothing packs such types")
+    if hasattr(np, number.dtype):
+        return np.dtype(number.dtype)
     import ml_dtypes
 
-    narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    narrow: np.dtype[Any] = np.dtype(getattr(ml_dtypes, number.dtype))
     return narrow
 
 

@@ -15,7 +15,7 @@ from runner.devices.base import Array
 from runner.measure.fills import Pattern
 from runner.measure.prepared_case import PreparedCase
 from runner.measure.readout import Block, Vector, gather, output_times
-from runner.measure.reference import REFERENCES
+from runner.measure.reference import REFERENCES, keeps_large_values
 from runner.measure.wrong_result import WrongResultError, wrong_element
 from runner.model.problem import Problem
 
@@ -39,8 +39,10 @@ def can_be_exact(problem: Problem) -> bool:
     """Return whether the exact check is possible.
 
     It is not for a product whose batches of A partly overlap, since rows that share memory cannot
-    each be given their own entries.
+    each be given their own entries. Nor is it under an activation that changes large values.
     """
+    if not keeps_large_values(problem):
+        return False
     stored = problem.layout("a")
     return not (problem.operation.is_product and stored.overlaps and stored.stride)
 

@@ -14,6 +14,7 @@ from runner.devices.base import Array
 from runner.measure.matrix import Parts
 from runner.measure.prepared_case import PreparedCase
 from runner.measure.readout import Block, Vector, gather, output_times, product, times
+from runner.model.problem import Problem
 from runner.model.table import Table
 
 #: Gives the two matrices that an operation multiplies.
@@ -42,6 +43,8 @@ class Reference:
     terms: Callable[[PreparedCase, Block], Terms]
     #: Up to this k, the exact check may leave A dense. Above it, A is sparse to keep sums small.
     most_dense_k: int = 0
+    #: The outputs whose values these give. A case with any other output cannot be checked.
+    outputs: tuple[str, ...] = ("d",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +52,9 @@ class Activation:
     """An activation, and what it does to the error that a right result may have."""
 
     apply: Callable[[Array], Array]
+    #: Whether it leaves 0, and everything from 8 up, as it is once rounded. The exact check and
+    #: the precision probe rely on that, and are left out for any other activation.
+    keeps_large_values: bool = False
     #: Its steepest slope, which multiplies the error of its input.
     slope: float = 1.0
     #: The relative error of the kernels' own approximation of it.
@@ -139,8 +145,19 @@ _SCALES = Table(
 ACTIVATIONS = Table(
     "reference for the activation",
     {
-        "relu": Activation(lambda x: np.maximum(x, 0)),
+        "relu": Activation(lambda x: np.maximum(x, 0), keeps_large_values=True),
         # Kernels compute GELU's tanh with a hardware approximation, good to about 11 bits.
-        "gelu": Activation(_gelu, slope=1.13, approximation_error=2.0**-11, rounds_before=True),
+        "gelu": Activation(
+            _gelu,
+            keeps_large_values=True,
+            slope=1.13,
+            approximation_error=2.0**-11,
+            rounds_before=True,
+        ),
     },
 )
+
+
+def keeps_large_values(problem: Problem) -> bool:
+    """Return whether the problem has no activation, or one that the exact check can see through."""
+    return problem.activation is None or ACTIVATIONS[problem.activation].keeps_large_values

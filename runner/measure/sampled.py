@@ -11,7 +11,7 @@ from runner.measure.fills import Pattern
 from runner.measure.matrix import PICKS
 from runner.measure.prepared_case import PreparedCase, typical_peak
 from runner.measure.readout import Block, gather, product
-from runner.measure.reference import REFERENCES
+from runner.measure.reference import REFERENCES, keeps_large_values
 from runner.measure.tolerance import error_ratios
 from runner.measure.wrong_result import WrongResultError, wrong_element
 
@@ -64,6 +64,8 @@ def needs_probe(prepared: PreparedCase) -> bool:
     Libraries have faster, coarser modes for products of fp32 inputs, which integers would not show.
     """
     problem = prepared.problem
+    if not keeps_large_values(problem):
+        return False
     fp32 = problem.precision.a_type in ("fp32", "complex64")
     stored = problem.layout("b")
     own_columns = not (stored.overlaps and stored.stride)

@@ -1,9 +1,10 @@
 """The checks that a job's ``verify`` setting stands for, in the order that they run."""
 
 from runner.backends.base import Algorithm
-from runner.errors import UnknownNameError
+from runner.errors import UnknownNameError, UnsupportedError
 from runner.measure.checksum import can_be_exact, launch_exact, verify_exact
 from runner.measure.prepared_case import PreparedCase
+from runner.measure.reference import REFERENCES
 from runner.measure.sampled import needs_probe, probe_precision, verify_sampled
 from runner.measure.sampler import Sampler
 from runner.measure.wrong_result import WrongResultError
@@ -21,7 +22,12 @@ def check_level(prepared: PreparedCase) -> str:
 
 def check_kernel(prepared: PreparedCase, algorithm: Algorithm) -> list[str]:
     """Run the checks on made-up operands, and return their flags. Raises WrongResultError."""
-    level = check_level(prepared)
+    level, reference = check_level(prepared), REFERENCES[prepared.problem.op]
+    unknown = [role for role in prepared.outputs if role not in reference.outputs]
+    if unknown and level != "none":
+        raise UnsupportedError(
+            f"there is no reference for the output {unknown[0]} to be checked by"
+        )
     if level == "full":
         launch_exact(prepared, algorithm)
         verify_exact(prepared)

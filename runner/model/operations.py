@@ -26,7 +26,7 @@ class Operation:
     unused_settings: tuple[str, ...]
     #: The only precisions in which it runs. None if it runs in all.
     precisions: tuple[str, ...] | None = None
-    #: The operand that beta multiplies.
+    #: The operand that beta multiplies. An operation with none lists beta as unused.
     beta_multiplies: str = "c"
     #: Whether D has a layout of its own. If not, the output is stored as C is.
     separate_output: bool = False

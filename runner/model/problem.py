@@ -12,6 +12,8 @@ from runner.model.settings import IdRule, SettingError, check_choices, setting, 
 from runner.model.table import Table
 
 _OTHER_TRIANGLE = Table("uplo", {"lower": "upper", "upper": "lower"})
+#: The operands whose leading dimension and stride are settings.
+MATRIX_ROLES = ("a", "b", "c", "d")
 _PLACE_IN_TRANS = {"a": 0, "b": -1}
 _IS_ROW_MAJOR = Table("layout", {"column": False, "row": True})
 
@@ -182,7 +184,7 @@ def make_problem(
     settings |= _checked_scalars(settings, precision)
 
     #: For each role, the letter by which the caller's settings know it.
-    given_as = {role: role for role in "abcd"}
+    given_as = {role: role for role in MATRIX_ROLES}
     if _IS_ROW_MAJOR[layout]:
         # A row-major matrix is its transpose to a column-major library.
         sizes["m"], sizes["n"] = n, m

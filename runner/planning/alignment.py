@@ -5,7 +5,7 @@ from typing import Any
 
 from runner.model.operands import operands_of
 from runner.model.precision import TYPES
-from runner.model.problem import Problem
+from runner.model.problem import MATRIX_ROLES, Problem
 
 #: Matrix units load a column in pieces of this size.
 _LOAD_BITS = 128
@@ -25,11 +25,11 @@ def padding(problem: Problem) -> dict[str, tuple[int, int]]:
         return {}
     changes = {}
     for role, operand in operands_of(problem).items():
-        if not operand.rotates:
+        if role not in MATRIX_ROLES:
             continue
         # C must be aligned for the narrowest type in which a library reads it.
         bits = types.out.bits if role == "c" else TYPES[operand.type].bits
-        # A later key follows from an earlier one, so name only the first that is off.
+        # The ld derives from the size and the stride from the ld, so name the first that is off.
         for key in (problem.stored_sizes(role)[0], f"ld{role}", f"stride_{role}"):
             value = getattr(problem, key)
             if value * bits % _LOAD_BITS:
@@ -52,7 +52,7 @@ def padded(problem: Problem) -> Problem | None:
     m, n, k = _sizes(problem, changes)
     grown = replace(problem, m=m, n=n, k=k)
     storage: dict[str, Any] = {}
-    for operand in "abcd":
+    for operand in MATRIX_ROLES:
         given, layout = problem.layout(operand), grown.layout(operand)
         ld = layout.rows if given.ld == given.rows else max(layout.rows, _rounded_up(given.ld))
         stride = max(ld * layout.cols, _rounded_up(given.stride))

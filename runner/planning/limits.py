@@ -20,7 +20,6 @@ from runner.planning.traits import SKINNY_LARGEST_SIDE, Traits
 
 SKINNY_MOST_COLUMNS = 4096
 
-_BLAS_OPERATIONS = ("gemm", "syrk", "geam")
 _SCALING_NEEDS_FP8 = Refusal("scaling is for FP8 inputs only", "set scaling to none")
 
 
@@ -67,7 +66,7 @@ def _blas_rule(backend: str, case: Traits, device: DeviceInfo) -> Refusal | None
             return Refusal(why, instead=lt)
         return Refusal(why, "leave that out on this device")
 
-    if case.op not in _BLAS_OPERATIONS:
+    if case.op not in ("gemm", "syrk", "geam"):
         return Refusal(f"{backend} has no {case.op}")
     if case.precision.a.is_fp8:
         return only_in_lt(f"{backend} has no FP8")
@@ -124,7 +123,8 @@ def _cublaslt_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
 
 
 def _numpy_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
-    return None if case.op in _BLAS_OPERATIONS else Refusal(f"numpy has no {case.op}")
+    """Return None: it has every type, and itself refuses an operation that it has no code for."""
+    return None
 
 
 def _skinny_rule(case: Traits, device: DeviceInfo) -> Refusal | None:

@@ -36,8 +36,9 @@ def why_invalid(case: Traits) -> Refusal | None:
     is_integer = types.compute_type == "int32"
     if types.is_complex and case.epilogue != "none":
         return Refusal(f"{types.name} takes no epilogue", "set epilogue to none")
-    if is_integer and EPILOGUES[case.epilogue].activation == "gelu":
-        why = "int8 computes in integers, which GELU cannot"
+    activation = EPILOGUES[case.epilogue].activation
+    if is_integer and activation and activation != "relu":
+        why = f"int8 computes in integers, which {activation.upper()} cannot"
         return Refusal(why, "use relu or a floating-point type")
     if (is_integer or types.is_complex) and case.scaling != "none":
         why = f"{types.name} takes no scaling, which is for FP8 inputs"

@@ -1,5 +1,10 @@
 import pytest
 
+from runner.execution.selftest_job import selftest_job
+from runner.model.backends import BACKENDS
+from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS
+from runner.model.precision import TYPES, portable
+
 from runs import BOTH
 
 
@@ -46,3 +51,15 @@ def test_it_fails_when_the_library_computes_wrongly(run):
     assert done.code == 1
     assert "selftest FAILED" in done.err
     assert {row["status"] for row in done.json} == {"wrong", "unsupported"}
+
+
+def test_its_job_has_every_operation_epilogue_scaling_type_and_backend():
+    cases = selftest_job("auto").cases
+    problems = [case.problem for case in cases]
+    for key, table in (("op", OPERATIONS), ("epilogue", EPILOGUES), ("scaling", SCALINGS)):
+        assert {getattr(problem, key) for problem in problems} == set(table)
+    used = {getattr(each.precision, key) for each in problems for key in ("a_type", "out_type")}
+    assert used == {portable(name) for name in TYPES}
+    # ``all`` stands for the vendors' libraries. A backend that only runs when named is the user's.
+    named = {name for name, spec in BACKENDS.items() if spec.competes and not spec.automatic}
+    assert {case.backend for case in cases} == {"all", *named}
