@@ -15,7 +15,7 @@ from runner.analysis.store.history import History
 from runner.analysis.trend import Trend, find_trends
 from runner.analysis.verdicts import CaseVerdict, findings_among
 from runner.errors import ExitCode
-from runner.model.outcomes import is_finding
+from runner.model.outcomes import is_bad_result
 
 _MOST_MATCHES = 6
 
@@ -24,7 +24,7 @@ _MOST_MATCHES = 6
 class Assessment:
     """All that is known of the newest night. Whatever presents it has nothing left to decide."""
 
-    #: Those of the three analyses, without what two of them would both tell.
+    #: The findings of fleet, compare and trend, without duplicates.
     findings: list[Finding]
     gaps: list[Gap]
     warnings: list[str]
@@ -53,15 +53,15 @@ class Assessment:
         }[topic]
 
     def is_told_elsewhere(self, topic: Topic) -> bool:
-        """Return whether a topic has faults that a finding of another topic stands for.
+        """Return whether this topic has faults that are listed under another topic.
 
-        The slow and the failed cases of a device that is to be drained are told as hardware.
+        The slow and the failed cases of a device that is to be drained are listed as hardware.
         """
         found = self.comparison.findings if self.comparison else []
         if any(each.is_fault and each.topic is topic for each in found):
             return True
         rows = (series.row for series in self.fleet.evidence.series)
-        return topic is Topic.SOFTWARE and any(map(is_finding, rows))
+        return topic is Topic.SOFTWARE and any(map(is_bad_result, rows))
 
 
 def assess(history: History, max_age_s: float | None = None) -> Assessment:
@@ -89,7 +89,7 @@ def assess(history: History, max_age_s: float | None = None) -> Assessment:
 
 
 def _beyond_fleet(comparison: Comparison, fleet: Fleet) -> list[Finding]:
-    """Return what the fleet's view lacks: devices against their own past, and cases that left."""
+    """Return the comparison's findings that ``fleet`` has not reported already."""
     told = {(each.host, each.device, each.case_id) for each in fleet.faults}
     is_model_slow = (None, None, None) in told
     slowed = {device_name(each.series.row): each for each in comparison.shifts if each.is_slowdown}

@@ -73,7 +73,7 @@ def with_causes(text: str | None, causes: Iterable[Change | str | None]) -> str:
 
 
 def _only_run_tells(library: str, row: Row) -> bool:
-    """Return whether a library bears on the result, and the result lacks its version."""
+    """Return whether the result used this library, and only ``run_start`` has its version."""
     if library in BACKENDS:
         return library == row.get("backend") and not row.get("library")
     return library != "driver" or not row.get("driver")

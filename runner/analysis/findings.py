@@ -7,7 +7,7 @@ from enum import Enum, auto
 from runner.errors import ExitCode
 from runner.logs.runs import RunInfo
 from runner.model.naming import case_name
-from runner.model.outcomes import is_finding, status_text
+from runner.model.outcomes import is_bad_result, status_text
 from runner.model.rows import Row
 from runner.model.table import Table
 
@@ -140,7 +140,7 @@ def failed_results(rows: Iterable[Row]) -> list[Finding]:
             row.get("case_id"),
         )
         for row in rows
-        if is_finding(row)
+        if is_bad_result(row)
     ]
 
 

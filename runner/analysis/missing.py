@@ -28,7 +28,7 @@ def missing_cases(
         if pair.device_paired_by != "model"
     }
     is_one_host = chosen and on_both_sides and len(new_hosts) == 1
-    # Devices that stand in for others, as when the scheduler picked other nodes, leave no hole.
+    # A case is not missing if a like device ran it, as when the scheduler picked other nodes.
     has_stand_ins = not on_both_sides or len(new_places) >= len(due)
 
     def ran_on_a_like_device(series: Series) -> bool:

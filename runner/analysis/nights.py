@@ -131,7 +131,7 @@ def night_gaps(night: Night) -> list[Gap]:
 
 
 def gaps_in(gathered: Gathered[Any]) -> list[Gap]:
-    """Return what all these logs lack. A lone shard, looked at by itself, lacks no sibling."""
+    """Return the gaps in these logs. Given one shard's log alone, the others are not gaps."""
     infos = gathered.infos
     if len(infos) == 1 and not gathered.submissions:
         return night_gaps(Night((infos[0],), (), infos[0].started))

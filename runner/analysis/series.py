@@ -22,7 +22,7 @@ Model = tuple[str | None, str | None]
 
 PLACE_KEYS = ("host", "device", "device_uuid")
 MODEL_KEYS = ("arch", "device_name")
-#: The keys by which the JSON of compare and trend names a case. It has never held the floor.
+#: The keys by which the JSON of compare and trend names a case. ``min_tflops`` is not one.
 _NAMING_KEYS = (
     *("case_id", *PROBLEM_KEYS, "backend", *IDENTITY_KEYS, "n_batch", "algorithm_requested"),
     *(key for key in CASE_KEYS if key not in (*IDENTITY_KEYS, "min_tflops")),
@@ -39,7 +39,7 @@ class Series:
     run: RunInfo | None
     #: By the number of the night, in order. 0 unless the status is ok.
     times_us: dict[int, float]
-    #: Names it to the History that it came from.
+    #: Its id in the history cache, for ``History.results_at``.
     key: int = 0
     #: If it is the median over a model's devices, how many they are. Its row then names no device.
     pooled_devices: int = 0

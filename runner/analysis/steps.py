@@ -54,7 +54,7 @@ def find_steps(histories: Sequence[Sequence[float]]) -> dict[int, Reading]:
     variances = [_variances(block) for _, block in blocks]
     everyone = np.concatenate(variances)
     usual = float(np.median(everyone))
-    # More series give chance more tries.
+    # The threshold rises above 1,000 series, to correct for multiple comparisons.
     needed_z = 5 + max(0.0, math.log10(len(everyone) / 1000))
     readings = {}
     for (rows, block), own in zip(blocks, variances, strict=True):

@@ -126,7 +126,7 @@ def _timed(
     limit = stats.comparison_limit(level, runs, spreads, threshold)
     own = abs(change)
     if level.is_noise_known:
-        # What the whole night shifted by can excuse a case, but never accuse it.
+        # Subtract the shift that all cases share, but only where that makes the change smaller.
         own = min(own, abs(change - common))
     if own > limit + 1e-9:
         verdict = "slower" if change > 0 else "faster"

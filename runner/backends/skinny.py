@@ -28,19 +28,24 @@ _TILE_BYTES = 24 * 1024
 _SEARCHED = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
 
 
+def _ceil_div(count: int, size: int) -> int:
+    """Return how many groups of ``size`` it takes to hold ``count``."""
+    return -(-count // size)
+
+
 def geometry(problem: Problem, nb: int) -> dict[str, Any]:
     """Return the kernel's macros. Raises UnsupportedError for a tile that does not fit a block."""
     m, k, size = problem.m, problem.k, problem.precision.a.nbytes(1)
-    groups = -(-m // _MOST_ROWS)
+    groups = _ceil_div(m, _MOST_ROWS)
     vector = 16 // size  # Rows in whole vectors let one load of A feed several sums.
-    rows = m if groups == 1 and m < vector else -(-m // (groups * vector)) * vector
-    groups = -(-m // rows)
+    rows = m if groups == 1 and m < vector else _ceil_div(m, groups * vector) * vector
+    groups = _ceil_div(m, rows)
     # With much arithmetic for each byte, two columns a thread halve the loads of A.
-    cols = max(-(-nb // (_MOST_THREADS // groups)), 2 if m * k >= 256 and nb >= 64 else 1)
-    lanes = -(-nb // cols)
+    cols = max(_ceil_div(nb, _MOST_THREADS // groups), 2 if m * k >= 256 and nb >= 64 else 1)
+    lanes = _ceil_div(nb, cols)
     # Threads that compute nothing still share the loads.
-    loaders = min(_MOST_THREADS, -(-nb * k // _MOST_LOADS))
-    threads = -(-max(groups * lanes, loaders) // 64) * 64
+    loaders = min(_MOST_THREADS, _ceil_div(nb * k, _MOST_LOADS))
+    threads = _ceil_div(max(groups * lanes, loaders), 64) * 64
     a_bytes = k * groups * rows * size
     stage_a = a_bytes <= _STAGED_A_BYTES
     shared = (a_bytes if stage_a else 16) + lanes * cols * (max(m, k) | 1) * size
@@ -114,9 +119,10 @@ class _SkinnyCall(Call):
         kernel = self._device.compiler.kernel("skinny", "skinny", macros["THREADS"], **macros)
         real = ctypes.c_float if macros["T"] == "float" else ctypes.c_double
         shape = (problem.n, problem.batch, problem.stride_b, problem.stride_c, problem.stride_d)
-        tiles = -(-problem.n // macros["NB"]) * problem.batch
+        tiles = _ceil_div(problem.n, macros["NB"]) * problem.batch
         # Equal shares, so that no block is left with one tile more at the end.
-        blocks = -(-tiles // -(-tiles // kernel.resident_blocks))
+        tiles_per_block = _ceil_div(tiles, kernel.resident_blocks)
+        blocks = _ceil_div(tiles, tiles_per_block)
         return [
             kernel.bind(
                 blocks,

@@ -1,11 +1,11 @@
 """``gemm-runner tune``: search for faster choices, and write them to a tuning table."""
 
-import statistics
 from collections import Counter
 from pathlib import Path
 
 import click
 
+from runner import stats
 from runner.cli.options import devices_option, job_from_options, parse_percentage, seconds_in
 from runner.cli.progress import shown_progress
 from runner.cli.render import Column, format_option, number, print_rows
@@ -147,7 +147,7 @@ def _summarise_search(rows: list[Row], output: Path) -> None:
     if timed := [row for row in rows if _has_result(row)]:
         before = sum(row["calls"] * row["default_time_us"] for row in timed)
         after = sum(row["calls"] * row["time_us"] for row in timed)
-        mean = statistics.geometric_mean(row["gain"] for row in timed)
+        mean = stats.geometric_mean(row["gain"] for row in timed)
         say(
             f"Same problems: {mean:.3f} times faster in the geometric mean, "
             f"{before / after:.3f} by calls x time."

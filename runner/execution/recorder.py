@@ -6,7 +6,7 @@ from typing import Any
 from runner.execution.progress import Progress
 from runner.logs.write import LogWriter
 from runner.model.naming import problem_name
-from runner.model.outcomes import is_finding
+from runner.model.outcomes import is_bad_result
 from runner.model.plan import DevicePlan, PlannedCase
 from runner.model.result import Result
 from runner.model.rows import Row, result_row
@@ -32,7 +32,7 @@ class Recorder:
         if self._log:
             self._log.write("result", **row)
         finding = None
-        if is_finding(row) and result.status != "not_run":
+        if is_bad_result(row) and result.status != "not_run":
             what = f"{result.status}: {result.reason}" if result.reason else "under its floor"
             finding = f"{plan.device}, {problem_name(row)}, {row['backend']}: {what}"
         with self._lock:

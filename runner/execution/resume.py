@@ -118,7 +118,7 @@ def strikes(log: Log) -> dict[CaseKey, int]:
     counts: Counter[CaseKey] = Counter()
     # For each device: whether its latest block held a single case, and the cases left of it.
     running: dict[int, tuple[bool, set[int]]] = {}
-    # The attempt that is about to begin ends the last one.
+    # A run_start is added at the end, so that the last attempt is counted too.
     for record in [*log.records, {"event": "run_start"}]:
         event, device = record["event"], record.get("device", 0)
         if event == "block_start":

@@ -26,7 +26,7 @@ from runner.logs import provenance
 from runner.logs.read import Log, read_log
 from runner.logs.write import LogWriter
 from runner.model.job import Job
-from runner.model.outcomes import NEVER_RAN, is_finding
+from runner.model.outcomes import NEVER_RAN, is_bad_result
 from runner.model.plan import Plan
 from runner.model.rows import Row
 from runner.planning.planner import make_plan
@@ -250,6 +250,6 @@ def exit_code(results: Sequence[Row], other_findings: bool, strict: bool) -> Exi
     statuses = {row["status"] for row in results}
     if statuses and statuses <= NEVER_RAN:
         return ExitCode.CANNOT_RUN
-    if other_findings or any(map(is_finding, results)) or (strict and "unsupported" in statuses):
+    if other_findings or any(map(is_bad_result, results)) or (strict and "unsupported" in statuses):
         return ExitCode.FINDINGS
     return ExitCode.OK

@@ -22,7 +22,7 @@ from runner.logs.provenance import logged_environment
 from runner.model.backends import BACKENDS
 from runner.model.device import DeviceInfo
 from runner.model.naming import problem_name
-from runner.model.outcomes import is_finding
+from runner.model.outcomes import is_bad_result
 from runner.model.rows import Row
 from runner.planning.planner import make_plan
 
@@ -49,7 +49,7 @@ class Selftest:
             groups.setdefault((row["device"], row["backend_requested"]), []).append(row)
         tally = []
         for (device, backend), rows in groups.items():
-            counts = Counter("failed" if is_finding(row) else row["status"] for row in rows)
+            counts = Counter("failed" if is_bad_result(row) else row["status"] for row in rows)
             passed = dict.fromkeys(_kind_of_case(row) for row in rows if row["status"] == "ok")
             tally.append(
                 {key: counts[key] for key in ("ok", "unsupported", "failed")}
@@ -66,7 +66,7 @@ class Selftest:
         lines += [f"{name} is missing: {reason}" for name, reason in first.missing.items()]
         lines += [f"{name}={value}" for name, value in self.environment.items()]
         lines += [f"warning: {text}" for text in self.notices]
-        failures = list(filter(is_finding, self.results))
+        failures = list(filter(is_bad_result, self.results))
         lines += [
             f"{row['status']}: device {row['device']}, {row['backend']} {row['library']}, "
             f"{problem_name(row)}: {row['reason']}"

@@ -8,7 +8,7 @@ from runner.formats.base import Destination, Exported, LeftOut
 from runner.formats.registry import CASE_WRITERS, TABLE_WRITERS
 from runner.logs.runs import gather
 from runner.model.naming import case_name
-from runner.model.outcomes import is_finding
+from runner.model.outcomes import is_bad_result
 from runner.model.rows import Row, case_from_row
 from runner.planning.tuning_reader import read_tuning_table
 from runner.words import counted, quoted
@@ -59,7 +59,7 @@ def _chosen_result(rows: Sequence[Row], source: Path, prefix: str) -> Row:
     """
     cases = {row["case_id"]: row for row in rows}
     if len(cases) == 1:
-        return max(reversed(rows), key=is_finding)
+        return max(reversed(rows), key=is_bad_result)
     listing = f"`gemm-runner show {source} --format csv` lists each case_id."
     if not cases:
         what = f"no case_id starts with {quoted(prefix)}" if prefix else "there is no result"

@@ -86,7 +86,7 @@ class Source:
                     context.previous = None
                     if usable:
                         remarks.skip(context.line, str(error))
-                        # The formats that hold results or tuning rows are those made of rows.
+                        # Only formats that are made of rows can give more than a job.
                         self._has_vendor_rows |= len(form.targets) > 1
                     break
                 except FileError as error:

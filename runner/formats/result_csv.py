@@ -15,7 +15,7 @@ from runner.model.backends import BACKENDS
 from runner.model.case import Case
 from runner.model.keys import IDENTITY_KEYS
 from runner.model.result import STATUSES
-from runner.model.rows import Row
+from runner.model.rows import TIMESTAMP_FORMAT, Row
 
 #: Each column that can give the time, with its unit in microseconds.
 _TIME_COLUMNS = {"time_us": 1, "us": 1, "time_ms": 1e3, "ms": 1e3, "time_s": 1e6}
@@ -141,7 +141,7 @@ def timestamp_text(moment: datetime) -> str:
     moment = moment.astimezone(UTC) if moment.tzinfo else moment
     if not 1970 <= moment.year < 3000:
         raise ValueError(f"{moment.year} is not a year in which a GPU ran")
-    return f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}"
+    return moment.strftime(TIMESTAMP_FORMAT)
 
 
 FORMAT = DocumentFormat(

@@ -80,7 +80,7 @@ def _is_timestamp(text: str) -> bool:
 def _are_sound(record: Row, numbers: list[Any]) -> bool:
     """Return whether the record's lists hold their own types, and all its numbers are finite.
 
-    Joining and summing test every member in one call each.
+    ``join`` and ``sum`` raise TypeError for a member of another type, and are faster than a loop.
     """
     try:
         for key in _TEXT_LIST_KEYS:

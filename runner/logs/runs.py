@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from runner.logs.read import Log, NotALogError, find_files, read_runs
-from runner.model.rows import Row
+from runner.model.rows import TIMESTAMP_FORMAT, Row
 
 _Kept = TypeVar("_Kept")
 
@@ -37,7 +37,6 @@ class RunInfo:
     #: For each device, the ``case_index`` ranges that have no result, as text.
     missing: dict[str, str]
     job: str | None
-    job_hash: str | None
     seed: int | None
     distribute: str | None
     submission_id: str | None
@@ -104,7 +103,7 @@ def seconds_of(timestamp: str) -> float:
 
 
 def timestamp_of(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return datetime.fromtimestamp(seconds, UTC).strftime(TIMESTAMP_FORMAT)
 
 
 def run_info(log: Log) -> RunInfo:
@@ -127,7 +126,6 @@ def run_info(log: Log) -> RunInfo:
         expected=start.get("cases"),
         missing={} if log.complete else _missing(start, log.results),
         job=_if_kind(job.get("name"), str),
-        job_hash=start.get("job_hash"),
         seed=_if_kind(job.get("seed"), int),
         distribute=_if_kind(job.get("distribute"), str),
         submission_id=start.get("submission_id"),

@@ -13,7 +13,7 @@ from typing import Any, Self
 
 from runner.errors import CannotRunError, InputError
 from runner.logs.provenance import host_name
-from runner.model.rows import LOG_FORMAT
+from runner.model.rows import LOG_FORMAT, TIMESTAMP_FORMAT
 from runner.text import is_gzip
 
 _OPENING = b'{"event":"run_start"'
@@ -126,7 +126,7 @@ class LogWriter:
             "format": LOG_FORMAT,
             "run_id": self.run_id,
             "seq": self._seq,
-            "timestamp": f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}",
+            "timestamp": datetime.now(UTC).strftime(TIMESTAMP_FORMAT),
             "host": self._host,
             **_strict(fields),
         }

@@ -21,7 +21,7 @@ from runner.model.operands import operands_of
 from runner.model.precision import TYPES
 from runner.model.problem import Problem
 
-# Room for the further outputs of a library that overwrites C, and so can use each only once.
+# Memory for extra copies of D. A library that overwrites C needs a fresh one for each call.
 _SPARE_OUTPUT_BYTES = 256 * 2**20
 
 
@@ -178,7 +178,9 @@ class PreparedCase:
         own = self.written_parts(role)
         address, name, start = own[0].address, own[0].type, 0
         if self.problem.uplo is None and stored.span == stored.distinct:
-            start, own = stored.span * len(own), []  # Nothing but the guard zone.
+            # A packed output has no padding, so only the guard zone is scanned.
+            parts_per_element = len(own)
+            start, own = stored.span * parts_per_element, []
         end = 8 * self._sizes[role] // TYPES[name].bits
         whole = Matrix(address, name, 1, end - start, row_stride=end, col_stride=1, offset=start)
         return (inspector.scan(whole).digest - sum(inspector.scan(m).digest for m in own)) % 2**64

@@ -8,7 +8,7 @@ from runner.devices.base import Array
 from runner.measure.matrix import Parts
 from runner.measure.prepared_case import PreparedCase
 
-#: Integers, by real and imaginary half, by batch, by entry. Real problems have one half.
+#: An int64 array, indexed by real or imaginary half, batch and entry. A real one has one half.
 Vector = Array
 
 
@@ -27,7 +27,10 @@ def times(prepared: PreparedCase, parts: Parts, x: Vector) -> Vector:
         for half, vector in enumerate(x):
             factor = complex(unit * 1j**half)
             product = prepared.context.inspector.multiply(matrix, vector)
-            result[1 if factor.imag else 0] += round(factor.real + factor.imag) * product
+            if factor.imag:
+                result[1] += round(factor.imag) * product
+            else:
+                result[0] += round(factor.real) * product
     return result
 
 

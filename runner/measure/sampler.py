@@ -44,7 +44,7 @@ class Sampler:
         self.repeats = min(most, max(1, math.ceil(1e6 * sample_time_s / call_us)))
         # Where the cache cannot be emptied, successive samples go on round the copies instead.
         turns = 1 if prepared.context.lead_in else -(-prepared.rotation.copies // self.repeats)
-        # Backwards, so that the output that is checked comes from the last call, not the first.
+        # In reverse order, so that copy 0, which is the one that is checked, is written last.
         launches = prepared.launches(algorithm, turns * self.repeats)[::-1]
         self._replays = [
             prepared.context.device.record(

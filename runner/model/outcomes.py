@@ -10,7 +10,7 @@ NEVER_RAN = frozenset({"unsupported", "not_run"})
 ON_EVERY_ROW = ("atomics_not_enforced", "reduction_not_enforced")
 
 
-def is_finding(row: Row) -> bool:
+def is_bad_result(row: Row) -> bool:
     """Return whether a result failed, or was slower than the job's ``min_tflops``."""
     return row["status"] in FAILURES or "under_floor" in (row.get("flags") or ())
 

@@ -16,6 +16,8 @@ from runner.model.result import Result
 Row = dict[str, Any]
 
 LOG_FORMAT = 1
+#: How a log writes a moment, which is always in UTC.
+TIMESTAMP_FORMAT = "%Y-%m-%dT%H:%M:%S.%fZ"
 
 
 def problem_row(problem: Problem) -> Row:

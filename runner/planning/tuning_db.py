@@ -94,7 +94,7 @@ def _tuned_fields(row: TunedRow) -> dict[str, Any]:
 
 
 def identity(row: TunedRow) -> tuple[object, ...]:
-    """Return the question that a row answers. Of rows with one identity, only one counts."""
+    """Return the key by which duplicate rows are merged."""
     return (
         *(row.problem.portable(), row.arch and canonical_arch(row.arch), row.device_name),
         *(row.backend, row.library, row.searched, row.absent),

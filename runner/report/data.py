@@ -16,7 +16,7 @@ from runner.analysis.trend import Trend
 from runner.analysis.trend_events import TrendChange
 from runner.logs.runs import timestamp_of
 from runner.model.naming import problem_name
-from runner.model.outcomes import is_finding, status_text
+from runner.model.outcomes import is_bad_result, status_text
 from runner.model.rows import Row
 
 #: What is left out beyond these is the least remarkable, and the page says so.
@@ -80,7 +80,7 @@ def _results(assessment: Assessment) -> Row:
 
     def interest(series: Series) -> tuple[bool, float]:
         ratios = evidence.ratios.get(series), over_earlier.get(series)
-        return is_finding(series.row), max(abs(math.log(ratio or 1)) for ratio in ratios)
+        return is_bad_result(series.row), max(abs(math.log(ratio or 1)) for ratio in ratios)
 
     ranked = sorted(evidence.series, key=interest, reverse=True)
     chosen = set(list(dict.fromkeys(series.row["case_id"] for series in ranked))[:MOST_CASES])

@@ -14,7 +14,7 @@ from runner.analysis.findings import Finding
 from runner.analysis.names import case_namer, device_name, model_name, slower_by
 from runner.analysis.series import Series, by_device, grouped, model_of, peer_key, place_of
 from runner.model.naming import case_name
-from runner.model.outcomes import FAILURES, is_finding, status_text
+from runner.model.outcomes import FAILURES, is_bad_result, status_text
 from runner.words import abbreviated, counted
 
 
@@ -45,7 +45,7 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
     name = case_namer(one.row for one in evidence.series)
     lone = []
     for peers in grouped(evidence.series, lambda s: (model_of(s.row), s.row["case_id"])).values():
-        bad = [peer for peer in peers if is_finding(peer.row)]
+        bad = [peer for peer in peers if is_bad_result(peer.row)]
         if 2 * len(bad) <= len(peers):
             lone += bad
             continue

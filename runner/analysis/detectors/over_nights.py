@@ -82,7 +82,7 @@ def _pooled(series: Sequence[Series]) -> list[Series]:
     pooled = []
     for peers in grouped((one for one in series if one.ok), peer_key).values():
         whole = merged(peers)
-        # The device in the middle speaks for the others about kernels and clocks.
+        # The kernel and the clock are those of the device with the median time.
         middle = middle_of([peer for peer in peers if peer.last_night == whole.last_night])
         row = middle.row | dict.fromkeys(PLACE_KEYS)
         pooled.append(replace(whole, row=row, run=middle.run, pooled_devices=len(peers)))
