@@ -46,6 +46,7 @@ def test_an_unknown_kind_raises():
         ([REMEASURED], [LINE], [LINE]),
         ([REMEASURED], None, [LINE]),
         ([], [LINE], [LINE]),
+        ([REMEASURED], ["the same, in other words"], ["the same, in other words"]),
         ([REMEASURED], [LINE, "a repeat crashed"], [LINE, "a repeat crashed"]),
         ([REMEASURED | {"ratio": "two"}], [LINE], [LINE]),
         ([REMEASURED | {"ratio": None}], None, ["a slowdown whose evidence is damaged"]),
