@@ -71,8 +71,9 @@ def cases_of(shape: Scope, mistakes: Mistakes) -> list[Case]:
     ops = shape.ops()
     try:
         _refuse_misplaced(shape, ops)
+        cases = [case for op in ops for case in _expand(shape, op)]
         # A sweep may name one case twice, as NN and NT do for syrk. That is not two calls.
-        return list(dict.fromkeys(case for op in ops for case in _expand(shape, op)))
+        return list(dict.fromkeys(cases)) if len(cases) > 1 else cases
     except SettingError as error:
         own = shape.levels[0]
         level = next((level for level in shape.levels if error.key in level), own)
