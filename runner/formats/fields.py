@@ -220,12 +220,13 @@ def stored_shapes(op: str, m: int, n: int, k: int, trans: str) -> dict[str, tupl
     operation, sizes = OPERATIONS[op], {"m": m, "n": n, "k": k}
     if not all(sizes[name] for name in operation.sizes):
         raise LineError("a size is 0, so there is no product to compute")
+    if operation.triangular:
+        sizes["m"] = n
     shapes = {}
-    for (role, shape), letter in zip(operation.inputs.items(), trans, strict=False):
-        rows, cols = sizes[shape[0]], sizes[shape[1]]
-        shapes[role] = (rows, cols) if letter == "N" else (cols, rows)
-    output = (n, n) if operation.triangular else (m, n)
-    return shapes | {"c": output, "d": output}
+    for role in (*operation.inputs, "c", "d"):
+        names = operation.stored_sizes(trans, role)
+        shapes[role] = sizes[names[0]], sizes[names[1]]
+    return shapes
 
 
 def at_least(fields: Fields, key: str, least: int, default: int = 0) -> int:

@@ -10,10 +10,8 @@ from runner.errors import InputError
 from runner.files import publish
 from runner.jobs.load import beside, read_job_file
 from runner.jobs.rules import shape_rules
-from runner.jobs.write import shape_settings
-from runner.model.job import Job
-
-_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+from runner.jobs.write import YamlDumper, shape_settings
+from runner.model.job import Job, job_key_of
 
 
 def freeze_job(job: Job, folder: Path) -> Path:
@@ -27,7 +25,9 @@ def freeze_job(job: Job, folder: Path) -> Path:
         settings["tuning"] = [copies.of(path) for path in job.tuning]
     settings |= _shapes_as_written(job, folder) or {"shapes": list(map(shape_settings, job.cases))}
     path = folder / "job.yaml"
-    text = yaml.dump(settings, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=100)
+    text = yaml.dump(
+        settings, Dumper=YamlDumper, sort_keys=False, default_flow_style=None, width=100
+    )
     publish(path, text)
     return path
 
@@ -56,19 +56,14 @@ def _job_settings(job: Job) -> dict[str, Any]:
     settings: dict[str, Any] = {"version": 1}
     for each in fields(job):
         if each.name not in ("cases", "tuning", "path"):
-            settings[_job_key(each.name)] = _plain(getattr(job, each.name))
+            settings[job_key_of(each.name)] = _plain(getattr(job, each.name))
     return settings
-
-
-def _job_key(field_name: str) -> str:
-    """Return a field's key in a job file, where a duration has its unit in the value."""
-    return field_name.removesuffix("_s")
 
 
 def _plain(value: Any) -> Any:
     """Return the value as new lists and dictionaries, without the settings that are unset."""
     if is_dataclass(value):
-        value = {_job_key(each.name): getattr(value, each.name) for each in fields(value)}
+        value = {job_key_of(each.name): getattr(value, each.name) for each in fields(value)}
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items() if item is not None}
     return list(map(_plain, value)) if isinstance(value, list | tuple) else value

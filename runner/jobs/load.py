@@ -18,7 +18,7 @@ from runner.jobs.source import MAX_JOB_BYTES, Collection, parse
 from runner.jobs.validate import INVALID, Checker, Settings
 from runner.model.bulk import collector_paused
 from runner.model.case import Case
-from runner.model.job import Job, Slurm, Timing
+from runner.model.job import Job, Slurm, Timing, job_key_of
 from runner.text import read_text
 from runner.words import closest, quoted
 
@@ -96,8 +96,8 @@ def _valid_entries(value: Any) -> list[Any]:
 
 
 def _field_names(kind: Any) -> dict[str, str]:
-    """Return a dataclass's field names by job key. A duration's field adds ``_s`` to its key."""
-    return {each.name.removesuffix("_s"): each.name for each in fields(kind)}
+    """Return a dataclass's field names by job key."""
+    return {job_key_of(each.name): each.name for each in fields(kind)}
 
 
 def _checked(path: Path, mistakes: Mistakes) -> Settings:

@@ -6,7 +6,7 @@ from runner.jobs.rules import shape_rules
 from runner.jobs.spelling import type_name
 from runner.model.case import CASE_SETTINGS
 from runner.model.keys import KEY_TYPES
-from runner.model.problem import PROBLEM_SETTINGS
+from runner.model.problem import MATRIX_ROLES, PROBLEM_SETTINGS
 from runner.words import closest, quoted
 
 #: What other tools call a column, by job key. The transposes and types of A and B are joined later.
@@ -23,7 +23,7 @@ _OTHER_NAMES = {
     "workspace": "workspace_mib workspace_mb",
     "label": "labels name layer",
     "calls": "call_count count",
-    **{f"stride_{role}": f"stride{role}" for role in "abcd"},
+    **{f"stride_{role}": f"stride{role}" for role in MATRIX_ROLES},
 }
 #: The unit of a bare number, for the columns whose name has one.
 UNITS = {"workspace_mib": "MiB", "workspace_mb": "MB"}

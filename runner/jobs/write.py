@@ -14,7 +14,7 @@ from runner.model.precision import MIXED_PRECISIONS, Precision
 from runner.model.problem import PROBLEM_SETTINGS, STORAGE_KEYS, Problem
 from runner.words import exact_size_text
 
-_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+YamlDumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 _Settings = dict[str, Any]
 
 _JOB_KEYS = {each.name: each.job_key for each in (*PROBLEM_SETTINGS, *CASE_SETTINGS)}
@@ -36,6 +36,7 @@ _SHARED_BY_ALL = (
     "compute_type",
     *(each.job_key for each in CASE_SETTINGS if each.job_key not in ("backends", "calls")),
 )
+_MIXED_NAMES = {pair: name for name, pair in MIXED_PRECISIONS.items()}
 _LEADING_KEYS = ("op", "m", "n", "k", "batch", "trans", "uplo", "precisions")
 _NEVER_WRAP = 2**30
 
@@ -79,9 +80,8 @@ def _type_settings(types: Precision) -> _Settings:
     """Return the precision's name, and the output and compute types where they are unusual."""
     name = "tf32" if types == Precision.of("tf32", out_type=types.out_type) else types.a_type
     settings: _Settings = {"precisions": name}
-    mixed_names = {pair: mixed for mixed, pair in MIXED_PRECISIONS.items()}
-    if (types.a_type, types.b_type) in mixed_names:
-        settings["precisions"] = mixed_names[types.a_type, types.b_type]
+    if (types.a_type, types.b_type) in _MIXED_NAMES:
+        settings["precisions"] = _MIXED_NAMES[types.a_type, types.b_type]
     elif types.b_type != types.a_type:
         settings["precisions"] = {"a_type": types.a_type, "b_type": types.b_type}
     usual = Precision.of(name)
@@ -173,7 +173,7 @@ def _scalar(value: str | float | bool) -> str:
     needs_escapes = isinstance(value, str) and not value.isprintable()
     in_brackets = yaml.dump(
         [value],
-        Dumper=_Dumper,
+        Dumper=YamlDumper,
         default_flow_style=True,
         default_style='"' if needs_escapes else None,
         allow_unicode=not needs_escapes,

@@ -73,7 +73,8 @@ CASE_ID = IdRule(
     "narrow_reduction",
 )
 _WITH_CHOICES = [each for each in CASE_SETTINGS if each.choices]
-_SEARCH_LIMITS = [each.name for each in CASE_SETTINGS if each.limits_search]
+#: The settings that limit which algorithms a search may take. A tuning row has them too.
+SEARCH_LIMITS = tuple(each for each in CASE_SETTINGS if each.limits_search)
 _run_settings = attrgetter(
     *(each.name for each in CASE_SETTINGS if each.identity and each.name != "backend")
 )
@@ -86,7 +87,7 @@ def run_settings(case: Case) -> tuple[object, ...]:
 
 def search_limits(case_or_row: object) -> dict[str, Any]:
     """Return the settings that limit a search, from a case or from a tuning row."""
-    return {name: getattr(case_or_row, name) for name in _SEARCH_LIMITS}
+    return {each.name: getattr(case_or_row, each.name) for each in SEARCH_LIMITS}
 
 
 def outline(problem: Problem) -> dict[str, Any]:

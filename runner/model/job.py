@@ -121,3 +121,11 @@ class Job:
     def is_spread(self) -> bool:
         """Whether like devices share the cases among them."""
         return _IS_SPREAD[self.distribute]
+
+
+def job_key_of(field_name: str) -> str:
+    """Return the job file's key for a field of ``Job``, ``Timing`` or ``Slurm``.
+
+    A duration's field ends in ``_s``. Its key does not, since the value carries the unit.
+    """
+    return field_name.removesuffix("_s")

@@ -6,6 +6,9 @@ from typing import Protocol
 
 from runner.model.table import Table
 
+#: Which letter of ``trans`` belongs to each input.
+PLACE_IN_TRANS = {"a": 0, "b": -1}
+
 
 class FlopCount(Protocol):
     """Gives the real operations for one matrix of a batch, as the vendors' benches count them."""
@@ -43,6 +46,17 @@ class Operation:
         """The matrices that have a leading dimension and a stride of their own."""
         outputs = "cd" if self.separate_output else "c"
         return [*self.inputs, *outputs]
+
+    def stored_sizes(self, trans: str, role: str) -> str:
+        """Return the sizes that give a matrix's rows and columns in memory, such as ``km``.
+
+        They are empty for an input that the operation lacks.
+        """
+        if role in ("c", "d"):
+            return "mn"
+        letter = trans[PLACE_IN_TRANS[role]]
+        sizes = self.inputs.get(role, "")
+        return sizes if letter == "N" else sizes[::-1]
 
 
 def _gemm_flops(m: int, n: int, k: int, *, has_beta: bool, is_complex: bool) -> int:

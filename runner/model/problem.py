@@ -6,7 +6,7 @@ from typing import Any
 
 from runner.model.layout import Layout
 from runner.model.naming import problem_name
-from runner.model.operations import EPILOGUES, OPERATIONS, SCALINGS, Operation
+from runner.model.operations import EPILOGUES, OPERATIONS, PLACE_IN_TRANS, SCALINGS, Operation
 from runner.model.precision import TYPES, Precision
 from runner.model.settings import IdRule, SettingError, check_choices, setting, settings_of
 from runner.model.table import Table
@@ -14,7 +14,6 @@ from runner.model.table import Table
 _OTHER_TRIANGLE = Table("uplo", {"lower": "upper", "upper": "lower"})
 #: The operands whose leading dimension and stride are settings.
 MATRIX_ROLES = ("a", "b", "c", "d")
-_PLACE_IN_TRANS = {"a": 0, "b": -1}
 _IS_ROW_MAJOR = Table("layout", {"column": False, "row": True})
 
 
@@ -55,11 +54,11 @@ class Problem:
 
     def trans_of(self, role: str) -> str:
         """Return ``N``, ``T`` or ``C`` for an operand. Only A and B are ever transposed."""
-        return self.trans[_PLACE_IN_TRANS[role]] if role in self.operation.inputs else "N"
+        return self.trans[PLACE_IN_TRANS[role]] if role in self.operation.inputs else "N"
 
     def stored_sizes(self, role: str) -> str:
         """Return the sizes that give a matrix's rows and columns in memory, such as ``km``."""
-        return _stored_sizes(OPERATIONS[self.op], self.trans, role)
+        return OPERATIONS[self.op].stored_sizes(self.trans, role)
 
     def layout(self, role: str) -> Layout:
         """Return how ``a``, ``b``, ``c`` or ``d`` is stored. An input that it lacks is empty."""
@@ -218,15 +217,6 @@ def _checked_scalars(settings: dict[str, Any], precision: Precision) -> dict[str
     return scalars
 
 
-def _stored_sizes(operation: Operation, trans: str, role: str) -> str:
-    """Return the sizes of a matrix before any transpose. They are empty for an absent input."""
-    if role in ("c", "d"):
-        return "mn"
-    letter = trans[_PLACE_IN_TRANS[role]]
-    sizes = operation.inputs.get(role, "")
-    return sizes if letter == "N" else sizes[::-1]
-
-
 def _resolve_storage(
     operation: Operation,
     sizes: dict[str, int],
@@ -246,7 +236,7 @@ def _resolve_storage(
             ld = resolved["ldc"]
             if stride is None and resolved["stride_c"]:
                 stride, stride_key = resolved["stride_c"], "stride_c"
-        keys = _stored_sizes(operation, trans, role)
+        keys = operation.stored_sizes(trans, role)
         shape = (sizes[keys[0]], sizes[keys[1]]) if keys else (0, 0)
         stored = _resolve_layout(name, shape, ld, stride, batch)
         if role == "d" and stored.overlaps:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
-from runner.model.case import CASE_SETTINGS, Case, run_settings
+from runner.model.case import SEARCH_LIMITS, Case, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.plan import Choice
 from runner.model.precision import portable
@@ -20,9 +20,7 @@ from runner.words import counted
 #: What a neighbouring problem must share exactly: all but its sizes, storage and scalars.
 _kind = attrgetter(*(each.name for each in PROBLEM_SETTINGS if each.group is None))
 #: The limits on a search, but for the workspace, where a row says how much its winner needs.
-_OTHER_LIMITS = [
-    each for each in CASE_SETTINGS if each.limits_search and each.name != "workspace_bytes"
-]
+_OTHER_LIMITS = [each for each in SEARCH_LIMITS if each.name != "workspace_bytes"]
 
 
 class _Entry(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from runner.files import locked, publish
 from runner.model.backends import backends_of
-from runner.model.case import CASE_SETTINGS, Case
+from runner.model.case import SEARCH_LIMITS, Case
 from runner.model.device import DeviceInfo
 from runner.model.problem import Problem
 from runner.model.rows import problem_row
@@ -33,7 +33,7 @@ __all__ = [
 
 _REVISION = re.compile(r"[0-9a-f]{7,40}")
 # The values of ``search_limits``. Building its dict for every row would slow a large table by 30%.
-_limits_of = attrgetter(*(each.name for each in CASE_SETTINGS if each.limits_search))
+_limits_of = attrgetter(*(each.name for each in SEARCH_LIMITS))
 _LibceedRow = TypeVar("_LibceedRow", SplitRow, BlockRow)
 
 
