@@ -12,6 +12,7 @@
 typedef struct {
     Task task;
     Call call;
+    Occasion occasion;
     double cost_us, drift;
 } CallTask;
 
@@ -48,6 +49,21 @@ static void use_workspace(const Call *call) {
     memset(memory_open(end - bytes, bytes), POISON, bytes);
 }
 
+static void write_output(const Call *call, const Device *device, const Occasion *occasion) {
+    Hits corrupt, unsteady;
+    fault_hits(FAULT_CORRUPT, occasion, &corrupt);
+    fault_hits(FAULT_UNSTEADY, occasion, &unsteady);
+    bool writes = device->computes && !call->faulty[FAULT_UNWRITTEN];
+    for (int i = 0; i < corrupt.count; i++)
+        if (corrupt.each[i].skip)
+            writes = false;
+    if (writes)
+        call_compute(call, device->arithmetic, unsteady.count ? &unsteady.each[0] : NULL);
+    call_damage_output(call);
+    for (int i = 0; i < corrupt.count; i++)
+        call_corrupt_output(call, device, &corrupt.each[i]);
+}
+
 static void run_call(Task *task, Device *device) {
     const CallTask *queued = (CallTask *)task;
     const Call *call = &queued->call;
@@ -59,9 +75,7 @@ static void run_call(Task *task, Device *device) {
         return;
     }
     use_workspace(call);
-    if (device->computes && !call->faulty[FAULT_UNWRITTEN])
-        call_compute(call, device->arithmetic);
-    call_damage_output(call);
+    write_output(call, device, &queued->occasion);
     device_spend(device, queued->cost_us, queued->drift);
 }
 
@@ -151,7 +165,8 @@ CallOutcome call_submit(Call call, void *stream_handle, Device *handle_device) {
     }
     Pace pace = fault_pace(&occasion);
     CallTask *queued = malloc(sizeof *queued);
-    *queued = (CallTask){{.run = run_call}, call, cost_us(&call) * pace.factor, pace.drift};
+    double paced_us = cost_us(&call) * pace.factor;
+    *queued = (CallTask){{.run = run_call}, call, occasion, paced_us, pace.drift};
     if (stream_submit(stream, &queued->task) != HIP_SUCCESS)
         return CALL_FAILED;
     trace_call(&call, stream);

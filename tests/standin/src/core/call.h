@@ -43,8 +43,10 @@ CallOutcome call_submit(Call call, void *stream_handle, Device *handle_device);
 // From 0.7 to 1.3, by a hash of its name, so that a search among real kernels has a stable winner.
 double kernel_time_factor(const char *name);
 
-void call_compute(const Call *call, Arithmetic arithmetic);
+// `unsteady` is null unless that fault acts on this execution.
+void call_compute(const Call *call, Arithmetic arithmetic, const Hit *unsteady);
 void call_damage_output(const Call *call);
+void call_corrupt_output(const Call *call, const Device *device, const Hit *hit);
 
 void trace_call(const Call *call, const Stream *stream);
 void trace_kernel(const char *name, unsigned blocks, unsigned threads, const Stream *stream);

@@ -3,6 +3,7 @@
 
 #include "core/call.h"
 #include "core/multiply.h"
+#include "core/unsteady.h"
 
 typedef struct {
     const Call *call;
@@ -10,6 +11,7 @@ typedef struct {
     View a, b, c, d;
     double scale_c, scale_d, amax;
     double scale_a[TILE_ROWS], scale_b[TILE_COLUMNS], bias[TILE_ROWS]; // For the current tile.
+    CloseCalls *close_calls; // Null unless this execution is unsteady.
 } Work;
 
 static Tile tile;
@@ -75,11 +77,19 @@ static void write_column(Work *work, int64_t column) {
     if (first >= end || (call->faulty[FAULT_TAIL] && tile.column + column == call->n - 1))
         return;
     int parts = is_complex(call->d.type) ? 2 : 1;
+    double sums[TILE_ROWS], *values = tile.sums[REAL_PART][column];
+    if (work->close_calls)
+        memcpy(sums, values, sizeof sums);
     (parts == 2 ? finish_complex : finish_real)(work, column, first, end);
     for (int part = 0; part < parts; part++)
         numbers_store(work->d.part_type,
                       view_at(&work->d, tile.row + first, tile.column + column, part),
                       work->d.row_step, end - first, tile.sums[part][column] + first);
+    if (work->close_calls)
+        for (int64_t i = first; i < end; i++)
+            close_calls_consider(work->close_calls, work->d.part_type,
+                                 view_at(&work->d, tile.row + i, tile.column + column, REAL_PART),
+                                 sums[i], values[i]);
 }
 
 static void compute_tile(Work *work) {
@@ -97,10 +107,13 @@ static void compute_tile(Work *work) {
         write_column(work, column);
 }
 
-void call_compute(const Call *call, Arithmetic arithmetic) {
+void call_compute(const Call *call, Arithmetic arithmetic, const Hit *unsteady) {
     bool is_16_bit = call->a.type == F16 || call->a.type == BF16;
     Method method = {is_complex(call->d.type), call->tf32, is_16_bit ? arithmetic : IEEE};
     Work work = {.call = call, .method = method};
+    CloseCalls close_calls = {0};
+    if (unsteady && call->k > 1) // Fewer products have only one order.
+        work.close_calls = &close_calls;
     load_vector(&call->scale_c, 0, 1, 1, &work.scale_c);
     load_vector(&call->scale_d, 0, 1, 1, &work.scale_d);
     for (int64_t member = 0; member < call->batch; member++) {
@@ -115,6 +128,8 @@ void call_compute(const Call *call, Arithmetic arithmetic) {
                 compute_tile(&work);
             }
     }
+    if (unsteady)
+        close_calls_reverse(&close_calls, TYPES[call->d.type].part, unsteady->seed);
     if (call->amax.address)
         numbers_store(F32, matrix_open(&call->amax, 0).data, 0, 1, &work.amax);
 }

@@ -47,7 +47,8 @@ static void create_device(int physical, const char *arch) {
     device->units = switch_number("STANDIN_UNITS", 8);
     device->computes = switch_number("STANDIN_COMPUTE", 1);
     device->total_bytes = switch_number("STANDIN_MEMORY", 8192 * MIB);
-    device->noise_state = identity ^ hash_number(switch_number("STANDIN_SEED", 0));
+    device->seed = identity ^ hash_number(switch_number("STANDIN_SEED", 0));
+    device->noise_state = device->seed;
     device->null_stream = stream_create(device, true);
 }
 

@@ -23,7 +23,7 @@ typedef struct Device {
     bool computes; // False skips the arithmetic and the copies within the device.
     bool has_tf32, has_hipblaslt, prefers_hipblaslt;
     double clock_us;
-    uint64_t noise_state, drifting_calls;
+    uint64_t seed, noise_state, drifting_calls;
     HipStatus sticky_error;
     struct Stream *null_stream;
 } Device;

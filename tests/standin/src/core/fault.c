@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define MAX_FAULTS 32
-
 static const char *const KIND_NAMES[FAULT_KINDS] = {
     [FAULT_WRONG] = "wrong",
     [FAULT_UNWRITTEN] = "unwritten",
@@ -30,11 +28,19 @@ static const char *const KIND_NAMES[FAULT_KINDS] = {
     [FAULT_NO_MANAGED] = "no_managed",
     [FAULT_NO_LIBRARY] = "no_library",
     [FAULT_BAD_KERNEL] = "bad_kernel",
+    [FAULT_CORRUPT] = "corrupt",
+    [FAULT_UNSTEADY] = "unsteady",
 };
 
-typedef enum { M, N, K, DEVICE, BYTES, AFTER, FACTOR, RATE, SOLUTION, LIB, ONCE, KEYS } Key;
+typedef enum {
+    M, N, K, DEVICE, BYTES, AFTER, FACTOR, RATE, SOLUTION, LIB, ONCE,
+    EVERY, FROM, UNTIL, // For `corrupt` and `unsteady` only.
+    BIT, SKIP, LOG,     // For `corrupt` only.
+    KEYS,
+} Key;
 static const char *const KEY_NAMES[KEYS] = {
     "m", "n", "k", "device", "bytes", "after", "factor", "rate", "solution", "lib", "once",
+    "every", "from", "until", "bit", "skip", "log",
 };
 
 typedef struct {
@@ -61,20 +67,33 @@ static int lookup(const char *what, const char *name, const char *const *names, 
     exit(refuse(2, "STANDIN_FAULT has the unknown %s '%s'; choose from:%s", what, name, choices));
 }
 
+static bool takes(FaultKind kind, Key key) {
+    if (kind == FAULT_CORRUPT)
+        return key != AFTER;
+    if (kind == FAULT_UNSTEADY)
+        return key != AFTER && key < BIT;
+    return key < EVERY;
+}
+
 static void parse_setting(Fault *fault, char *value) {
     Key key = lookup("key", strsep(&value, "="), KEY_NAMES, KEYS);
+    if (!takes(fault->kind, key))
+        exit(refuse(2, "STANDIN_FAULT: %s takes no '%s'", KIND_NAMES[fault->kind], KEY_NAMES[key]));
     if (!value || !*value)
         exit(refuse(2, "STANDIN_FAULT needs a value for '%s'", KEY_NAMES[key]));
     fault->text[key] = value;
     if (key == LIB)
         lookup("lib", value, (const char *[]){"rocblas", "hipblaslt", "kernel"}, 3);
     bool named_solution = key == SOLUTION && (same(value, "default") || same(value, "fastest"));
-    if (key == LIB || key == ONCE || named_solution)
+    if (key == LIB || key == ONCE || key == LOG || named_solution)
         return;
     char *end;
     fault->number[key] = strtod(value, &end);
     if (*end)
         exit(refuse(2, "STANDIN_FAULT needs a number for '%s', not '%s'", KEY_NAMES[key], value));
+    int least = key == EVERY ? 1 : 0;
+    if (key >= EVERY && fault->number[key] < least)
+        exit(refuse(2, "STANDIN_FAULT needs at least %d for '%s'", least, KEY_NAMES[key]));
 }
 
 void faults_parse(void) {
@@ -89,8 +108,11 @@ void faults_parse(void) {
         fault->kind = lookup("kind", strsep(&settings, ":"), KIND_NAMES, FAULT_KINDS);
         fault->number[FACTOR] = 1.1;
         fault->number[RATE] = 1e-3;
+        fault->number[EVERY] = 1;
         while (settings)
             parse_setting(fault, strsep(&settings, ","));
+        if (fault->text[EVERY] && fault->text[RATE])
+            exit(refuse(2, "STANDIN_FAULT takes 'every' or 'rate', not both"));
     }
 }
 
@@ -115,15 +137,19 @@ static bool matches(const Fault *fault, const Occasion *occasion) {
            (!fault->text[LIB] || same(fault->text[LIB], occasion->lib));
 }
 
+static bool allows_once_more(const Fault *fault) {
+    if (!fault->text[ONCE])
+        return true;
+    int file = open(fault->text[ONCE], O_WRONLY | O_CREAT | O_EXCL, 0666);
+    return file >= 0 && close(file) == 0;
+}
+
 static bool fires(Fault *fault, FaultKind kind, const Occasion *occasion) {
     if (fault->kind != kind || !matches(fault, occasion))
         return false;
     if (fault->matches++ < fault->number[AFTER])
         return false;
-    if (!fault->text[ONCE])
-        return true;
-    int file = open(fault->text[ONCE], O_WRONLY | O_CREAT | O_EXCL, 0666);
-    return file >= 0 && close(file) == 0;
+    return allows_once_more(fault);
 }
 
 bool fault_fires(FaultKind kind, const Occasion *occasion) {
@@ -146,4 +172,32 @@ Pace fault_pace(const Occasion *occasion) {
             pace.drift += faults[i].number[RATE];
     }
     return pace;
+}
+
+static bool is_due(const Fault *fault, int64_t execution, uint64_t seed) {
+    int64_t since = execution - (int64_t)fault->number[FROM];
+    if (since < 0 || (fault->text[UNTIL] && execution >= fault->number[UNTIL]))
+        return false;
+    if (fault->text[RATE])
+        return seed * 0x1p-64 < fault->number[RATE];
+    return since % (int64_t)fault->number[EVERY] == 0;
+}
+
+void fault_hits(FaultKind kind, const Occasion *occasion, Hits *hits) {
+    hits->count = 0;
+    for (int i = 0; i < fault_count; i++) {
+        Fault *fault = &faults[i];
+        if (fault->kind != kind || !matches(fault, occasion))
+            continue;
+        int64_t execution = fault->matches++;
+        uint64_t seed = hash_number(hash_number(occasion->device->seed + i) + execution);
+        if (is_due(fault, execution, seed) && allows_once_more(fault))
+            hits->each[hits->count++] = (Hit){
+                .execution = execution,
+                .seed = hash_number(seed),
+                .bit = fault->text[BIT] ? fault->number[BIT] : -1,
+                .skip = fault->number[SKIP],
+                .log = fault->text[LOG],
+            };
+    }
 }

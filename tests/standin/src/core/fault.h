@@ -3,6 +3,8 @@
 
 #include "core/device.h"
 
+#define MAX_FAULTS 32
+
 typedef enum {
     FAULT_WRONG,
     FAULT_UNWRITTEN,
@@ -28,6 +30,8 @@ typedef enum {
     FAULT_NO_MANAGED,
     FAULT_NO_LIBRARY,
     FAULT_BAD_KERNEL,
+    FAULT_CORRUPT,
+    FAULT_UNSTEADY,
     FAULT_KINDS,
 } FaultKind;
 
@@ -46,6 +50,20 @@ typedef struct {
     double factor, drift;
 } Pace;
 
+// One execution that a `corrupt` or `unsteady` fault acts on.
+typedef struct {
+    int64_t execution; // Among those that match the fault, from 0.
+    uint64_t seed;
+    int bit; // -1 if none is named.
+    bool skip;
+    const char *log;
+} Hit;
+
+typedef struct {
+    Hit each[MAX_FAULTS];
+    int count;
+} Hits;
+
 // Reads STANDIN_FAULT. A mistake in it ends the process, so that no test passes by a misspelling.
 void faults_parse(void);
 
@@ -53,3 +71,6 @@ void faults_parse(void);
 bool fault_fires(FaultKind kind, const Occasion *occasion);
 bool fault_on_device(FaultKind kind, const Device *device);
 Pace fault_pace(const Occasion *occasion);
+
+// Counts one execution of a call, and lists the faults of this kind that act on it.
+void fault_hits(FaultKind kind, const Occasion *occasion, Hits *hits);

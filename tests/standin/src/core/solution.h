@@ -8,6 +8,7 @@ typedef struct {
     double time_factor;
     size_t workspace_bytes;
     int m_multiple, k_multiple;
+    int split_k, stream_k; // Tensile's GSU and SK, which only hipBLASLt's names show.
 } Solution;
 
 enum { SOLUTION_COUNT = 8, FASTEST_SOLUTION = 2, GREEDY_SOLUTION = 7 };

@@ -120,25 +120,32 @@ Status is_algo_supported(const Handle *handle, const Descriptor *descriptor, con
 }
 
 // A name is too long for the string's own 16 bytes. An unknown algo gives "", which is not.
-static String *name_of(String *name, const Handle *handle, const Algo *algo, const char *suffix) {
+// As in Tensile, only a solution's name has the GSU that is set at launch.
+static String *name_of(String *name, const Handle *handle, const Algo *algo, bool of_solution) {
     *name = (String){.data = name->local};
     Type input;
     int slot;
     if (check_object(handle, LT_HANDLE) == SUCCESS && algo_decode(algo, &input, &slot)) {
         name->capacity = 127;
         name->data = operator_new(name->capacity + 1);
-        name->length = snprintf(name->data, name->capacity + 1, "Cijk_Standin_%s_MT%s%s",
-                                TYPES[input].name, SOLUTIONS[slot].tile, suffix);
+        const Solution *solution = &SOLUTIONS[slot];
+        char split[20] = "";
+        if (of_solution || solution->split_k == 0)
+            sprintf(split, "_GSU%d", solution->split_k);
+        name->length = snprintf(name->data, name->capacity + 1,
+                                "Cijk_Standin_%s_MT%s_SN%s_GSUA%s_SK%d", TYPES[input].name,
+                                solution->tile, split, solution->split_k > 1 ? "MBSK" : "MB",
+                                solution->stream_k);
     }
     return name;
 }
 
 String *kernel_name(String *name, const Handle *handle, const Algo *algo) {
     ENTER;
-    return name_of(name, handle, algo, "");
+    return name_of(name, handle, algo, false);
 }
 
 String *solution_name(String *name, const Handle *handle, const Algo *algo) {
     ENTER;
-    return name_of(name, handle, algo, "_Solution");
+    return name_of(name, handle, algo, true);
 }
