@@ -10,7 +10,8 @@ from runner.devices.discovery import discover, open_device
 from runner.devices.elements import dtype_of
 from runner.measure.checksum import launch_exact, verify_exact
 from runner.measure.context import WorkerContext
-from runner.measure.prepared_case import prepare_case, reserve
+from runner.measure.prepared_case import prepare_case
+from runner.measure.rotation import reserve
 from runner.measure.wrong_result import WrongResultError
 from runner.model.backends import BACKENDS
 from runner.model.case import Case

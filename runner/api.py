@@ -14,7 +14,7 @@ from runner.jobs.load import load_job
 from runner.logs.read import read_log
 from runner.model.job import Job
 from runner.model.rows import Row, plan_row
-from runner.planning.architectures import device_for
+from runner.planning.floors import device_to_plan_for
 from runner.planning.planner import make_plan
 from runner.planning.tuning_db import read_tuning_table
 
@@ -29,7 +29,7 @@ StrPath = str | os.PathLike[str]
 def plan(job: Job | StrPath, *, arch: str | None = None) -> list[Row]:
     """Return the rows of ``gemm-runner plan --format json``, for this machine or for ``arch``."""
     job = _job(job)
-    devices = [device_for(arch)] if arch else find_devices(job)[0]
+    devices = [device_to_plan_for(job, arch)] if arch else find_devices(job)[0]
     made = make_plan(job, devices, [read_tuning_table(path) for path in job.tuning])
     return [plan_row(planned, each) for each in made.devices for planned in each.cases]
 

@@ -18,6 +18,8 @@ NOISE_FLOOR = 0.002
 PRIOR_NIGHTS = 4
 #: How far healthy devices of one model lie apart.
 DEVICE_NOISE = 0.01
+#: The same where each is held at its power cap, so that the quality of its chip sets its clock.
+CAPPED_DEVICE_NOISE = 0.025
 #: From this many runs on, the noise between runs counts as known.
 KNOWN_NOISE_NIGHTS = 3
 #: The standard deviation of normal noise, over its median absolute deviation.
@@ -176,6 +178,14 @@ def outlier_limit(scores: Sequence[float]) -> float:
 def lone_case_limit(ratios: Sequence[float]) -> float:
     """Return the ratio past which one device is far behind its peers, given all their ratios."""
     return max(_LONE_CASE_RATIO, 1 + _LONE_CASE_DEVIATIONS * robust_deviation(ratios))
+
+
+def drain_limit(references: int, noise: float | None = None) -> float:
+    """Return the change from the middle of so many healthy devices past which one is unfit.
+
+    Measuring again does not even out a difference between chips, so it counts as noise.
+    """
+    return drift_limit(Level(0.0, None, references), 1, max(noise or 0.0, CAPPED_DEVICE_NOISE))
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:

@@ -70,6 +70,16 @@ def test_a_format_1_run_resumes_and_todays_records_keep_its_keys(run, tmp_path):
         assert all(record.keys() >= old.keys() for old in events(RECORDS, record["event"]))
 
 
+def test_new_columns_of_a_csv_come_after_the_released_ones(run):
+    ran = run({"shapes": [{"size": 16}]})
+    released = call("show", FORMAT_1 / "run.jsonl", "--format=csv").out.partition("\n")[0]
+    assert call("show", ran.path, "--format=csv").out.startswith(f"{released},")
+    assert call("fleet", ran.path, "--format=csv").out.startswith(
+        "host,device,device_uuid,arch,device_name,ratio,outlier,drain,peers,cases,compared,"
+        "wrong,failed,throttled,clock_mhz,driver,log,"
+    )
+
+
 def test_the_schemas_describe_every_key_of_a_record(run):
     schema = record_validator().schema
     for record in run({"shapes": ["8x8x8"]}).records:

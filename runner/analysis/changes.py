@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from runner.logs.runs import RunInfo
 from runner.model.backends import BACKENDS
 from runner.model.keys import IDENTITY_KEYS, METHOD_KEYS
-from runner.model.outcomes import ON_EVERY_ROW
+from runner.model.outcomes import shown_flags
 from runner.model.rows import Row
 from runner.words import exact_size_text
 
@@ -17,6 +17,7 @@ _SLOW_LOOKUP_US = 50_000
 #: The keys whose values are told as they are.
 _PLAIN_KEYS = (
     *("backend", "driver", "algorithm", "tuning", "n_batch"),
+    *("compute_partition", "memory_partition"),
     *(key for key in IDENTITY_KEYS if key not in (*METHOD_KEYS, "workspace_bytes")),
 )
 
@@ -25,7 +26,7 @@ _PLAIN_KEYS = (
 class Change:
     """One difference between two results. Its values are rounded and written for people."""
 
-    #: A key of a result, a library's name, or ``workspace``, ``clock``, ``lookup`` or ``flag``.
+    #: A key of a result, a library's name, or a word such as ``workspace``, ``clock`` or ``flag``.
     key: str
     #: None for a flag, which only the new result has.
     old: str | None
@@ -85,13 +86,19 @@ def _differ(a: object, b: object) -> bool:
 
 
 def _conditions(old: Row, new: Row) -> Iterator[Change]:
-    """Yield a change of clock, a far slower lookup, and each new flag."""
+    """Yield a change of clock or power limit, a far slower lookup, and each new flag."""
     before, after = old.get("clock_mhz"), new.get("clock_mhz")
     if before and after and abs(after / before - 1) > CLOCK_CHANGE:
         yield Change("clock", f"{before:.0f}", f"{after:.0f} MHz")
+    before, after = old.get("power_limit_w"), new.get("power_limit_w")
+    if before and after and round(before) != round(after):
+        yield Change("power limit", f"{before:.0f}", f"{after:.0f} W")
     before, after = old.get("lookup_us"), new.get("lookup_us")
     if before and after and after > max(_SLOW_LOOKUP_US, 10 * before):
         yield Change("lookup", f"{before / 1000:.3g}", f"{after / 1000:.0f} ms")
-    for flag in new.get("flags") or ():
-        if flag not in ("imported", *ON_EVERY_ROW) and flag not in (old.get("flags") or ()):
+    not_new = ["imported", *(old.get("flags") or ())]
+    if "throttled" in shown_flags(old):  # An older log names no cause. The cap is the usual one.
+        not_new.append("power_capped")
+    for flag in shown_flags(new):
+        if flag not in not_new:
             yield Change("flag", None, flag)

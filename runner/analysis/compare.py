@@ -7,6 +7,7 @@ from statistics import median
 
 from runner import stats
 from runner.analysis.by_problem import Totals, compare_by_problem
+from runner.analysis.check_logs import check_faults_among
 from runner.analysis.comparison import Comparison, Sensitivity
 from runner.analysis.findings import Gap, failed_results
 from runner.analysis.missing import missing_cases
@@ -114,7 +115,8 @@ def compare_sides(
         # A difference between unlike sides is no regression, but a failure on either counts.
         findings = failed_results(series.row for series in base.series + new.series)
         if findings:
-            notes.append(f"{counted(len(findings), 'result')} failed or fell under a floor")
+            bad = counted(len(findings), "result")
+            notes.append(f"{bad} failed or fell under a floor, or met memory errors")
     else:
         pairs = pair_up(base.series, new.series)
         judged, shifts = judge(pairs, threshold)
@@ -125,6 +127,7 @@ def compare_sides(
         verdicts, overall = judged + missing, _sensitivity(judged, threshold)
         findings = findings_among(verdicts, shifts)
         findings += failed_results(series.row for series in new.series)
+    findings += check_faults_among(new.series, told=())
     if unknown := unknown_methods([s.row for s in base.series + new.series if s.ok]):
         notes.append(
             f"{', '.join(unknown)} unknown for some results, as for imported ones: "

@@ -11,7 +11,7 @@ from runner.analysis.names import device_name, natural
 from runner.analysis.nights import Night, recent, split_newest
 from runner.analysis.series import Series, by_device, grouped, model_of, peer_key
 from runner.analysis.store.history import History
-from runner.model.outcomes import FAILURES
+from runner.model.outcomes import FAILURES, THROTTLE_CAUSES, shown_flags
 from runner.model.rows import Row
 
 #: With fewer like devices than this, nothing says which of them is the odd one.
@@ -34,7 +34,10 @@ class DeviceScore:
     failed: int
     throttled: int
     under_floor: int
+    #: The throttled cases by cause. Those of older logs, which name none, are under ``throttled``.
+    throttle_causes: dict[str, int]
     clock_mhz: float | None
+    power_limit_w: float | None
     #: The like devices that have a ratio, itself included.
     peers: int = 1
     outlier: bool = False
@@ -94,6 +97,9 @@ def _score(members: list[Series], ratios: dict[Series, float]) -> DeviceScore:
     own = [math.log(ratios[series]) for series in members if series in ratios]
     statuses = Counter(series.row["status"] for series in members)
     clocks = [series.row["clock_mhz"] for series in members if series.row["clock_mhz"]]
+    limits = [series.row["power_limit_w"] for series in members if series.row["power_limit_w"]]
+    flags = Counter(flag for series in members for flag in shown_flags(series.row))
+    causes = (*THROTTLE_CAUSES, "throttled")
     return DeviceScore(
         members[0].row,
         members[0].log,
@@ -104,7 +110,9 @@ def _score(members: list[Series], ratios: dict[Series, float]) -> DeviceScore:
         failed=sum(statuses[status] for status in FAILURES if status != "wrong"),
         throttled=sum(series.has_flag("throttled") for series in members),
         under_floor=sum(series.has_flag("under_floor") for series in members),
+        throttle_causes={cause: flags[cause] for cause in causes if flags[cause]},
         clock_mhz=median(clocks) if clocks else None,
+        power_limit_w=min(limits, default=None),
     )
 
 

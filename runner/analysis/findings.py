@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 from runner.errors import ExitCode
 from runner.logs.runs import RunInfo
+from runner.model.floors import lacks_floor
 from runner.model.naming import case_name
 from runner.model.outcomes import is_bad_result, status_text
 from runner.model.rows import Row
@@ -48,6 +49,8 @@ KINDS = Table(
     {
         # From the detectors. These names are in fleet's JSON.
         "hardware": Kind(Topic.HARDWARE, Severity.FAULT),
+        "bits": Kind(Topic.HARDWARE, Severity.FAULT),
+        "unfit": Kind(Topic.HARDWARE, Severity.FAULT),
         "software": Kind(Topic.SOFTWARE, Severity.FAULT),
         "failure": Kind(Topic.SOFTWARE, Severity.FAULT),
         "slowdown": Kind(Topic.SOFTWARE, Severity.FAULT),
@@ -56,6 +59,8 @@ KINDS = Table(
         "slow_case": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "retried": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "digest": Kind(Topic.HARDWARE, Severity.SUSPECT),
+        "sensors": Kind(Topic.HARDWARE, Severity.SUSPECT),
+        "check_kernels": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "unjudged": Kind(Topic.HARDWARE, Severity.CAVEAT),
         # From a comparison. The first four are verdicts.
         "broken": Kind(Topic.SOFTWARE, Severity.FAULT),
@@ -84,6 +89,8 @@ class Finding:
     #: A case that shows it, and a log that holds that case.
     case_id: str | None = None
     log: str | None = None
+    #: The names of devices that disagree, where nothing says which of them is at fault.
+    disputed: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         KINDS[self.kind]  # Raises for an unknown kind.
@@ -130,7 +137,7 @@ def closing_keys(findings: Iterable[Finding], gaps: Sequence[Gap], warnings: lis
 
 
 def failed_results(rows: Iterable[Row]) -> list[Finding]:
-    """Return a finding for each result that is wrong, failed or under its floor."""
+    """Return a finding for each result that is bad, or whose floors leave out its device."""
     return [
         Finding(
             "failure",
@@ -140,7 +147,7 @@ def failed_results(rows: Iterable[Row]) -> list[Finding]:
             row.get("case_id"),
         )
         for row in rows
-        if is_bad_result(row)
+        if is_bad_result(row) or lacks_floor(row)
     ]
 
 

@@ -4,6 +4,7 @@ import time
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
+from runner.analysis.check_logs import check_faults_among
 from runner.analysis.detectors import among_peers, over_nights
 from runner.analysis.evidence import DeviceScore, Evidence, gather_evidence
 from runner.analysis.findings import Finding, Gap, Topic, closing_keys, exit_code
@@ -13,6 +14,7 @@ from runner.analysis.series import MODEL_KEYS, PLACE_KEYS
 from runner.analysis.store.history import History
 from runner.errors import ExitCode
 from runner.logs.runs import timestamp_of
+from runner.model.outcomes import THROTTLE_CAUSES
 from runner.model.rows import Row
 
 
@@ -55,6 +57,11 @@ class Fleet:
         return [each.name for each in devices if (each.row["host"], each.row["device"]) in blamed]
 
     @cached_property
+    def disputed(self) -> set[str]:
+        """The names of the devices on either side of a fault that blames neither."""
+        return {name for each in self.faults for name in each.disputed}
+
+    @cached_property
     def silent(self) -> list[str]:
         """The tasks, shards and hosts that should have reported."""
         hosts = (each.host for each in self.findings if each.kind == "silent" and each.host)
@@ -90,6 +97,7 @@ def assess_fleet(history: History, max_age_s: float | None = None) -> Fleet:
     evidence = gather_evidence(history)
     detectors = (*among_peers.DETECTORS, *over_nights.DETECTORS)
     findings = [finding for detect in detectors for finding in detect(evidence)]
+    findings += check_faults_among(evidence.series, tuple(findings))
     gaps = night_gaps(evidence.tonight)
     if not gaps and not evidence.series:
         gaps.append(Gap("these logs hold no result"))
@@ -112,7 +120,7 @@ def _finding_row(finding: Finding) -> Row:
     if finding.kind == "regression":
         # The JSON has always given a regression's host and log alone.
         finding = replace(finding, device=None, case_id=None)
-    return asdict(finding)
+    return {key: value for key, value in asdict(finding).items() if key != "disputed"}
 
 
 def _device_row(device: DeviceScore, drain: bool) -> Row:
@@ -130,4 +138,6 @@ def _device_row(device: DeviceScore, drain: bool) -> Row:
         "clock_mhz": device.clock_mhz,
         "driver": device.row["driver"],
         "log": device.log,
+        **{cause: device.throttle_causes.get(cause, 0) for cause in THROTTLE_CAUSES},
+        "power_limit_w": device.power_limit_w,
     }

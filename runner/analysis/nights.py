@@ -123,8 +123,11 @@ def split_newest(nights: Sequence[Night]) -> tuple[list[Night], Night]:
 
 
 def night_gaps(night: Night) -> list[Gap]:
-    """Return a gap for each incomplete run, and one for all that never reported."""
+    """Return a gap for each incomplete run or undecided check, and one for all silent tasks."""
     gaps = [Gap(run.shortfall, run) for run in night.runs if run.shortfall]
+    for run in night.runs:
+        if run.check_gaps and not run.check_faults:
+            gaps.append(Gap(f"check on {run.host} could not tell: {'; '.join(run.check_gaps)}"))
     if night.silent:
         gaps.append(Gap(f"never reported: {abbreviated(night.silent, 64)}"))
     return gaps

@@ -30,6 +30,7 @@ def _gap_lines(gaps: Sequence[Gap]) -> list[str]:
 def comparison_lines(comparison: Comparison) -> list[str]:
     """Return the gaps, the verdict, and what the verdict rests on."""
     lines = _gap_lines(comparison.gaps)
+    lines += [f"Fault: {each.text}" for each in comparison.findings if each.kind == "unfit"]
     if isinstance(comparison.overall, Totals):
         return lines + _problem_lines(comparison, comparison.overall)
     return [*lines, *_case_lines(comparison, comparison.overall)]
@@ -41,6 +42,12 @@ def _overall_verdict(comparison: Comparison) -> str:
         return "Regressions"
     if comparison.gaps:
         return "No verdict"
+    if any(case.series.has_flag("memory_errors") for case in comparison.verdicts):
+        return "Uncorrectable memory errors"
+    if any(case.series.has_flag("memory_repair_failed") for case in comparison.verdicts):
+        return "Bad memory still in use"
+    if any(finding.kind == "unfit" for finding in comparison.findings):
+        return "Unfit"
     return "Results under their floor" if comparison.exit_code else "No regressions"
 
 

@@ -11,7 +11,7 @@ from runner.analysis.findings import KINDS, Finding, Severity
 from runner.analysis.names import case_namer, device_name, natural, slower_by
 from runner.analysis.pairing import Pair, base_levels, method_difference
 from runner.analysis.series import PLACE_KEYS, Series, case_keys, grouped
-from runner.model.outcomes import FAILURES, status_text
+from runner.model.outcomes import FAILURES, MEMORY_FAULTS, status_text
 from runner.model.rows import Row
 from runner.words import abbreviated
 
@@ -139,6 +139,9 @@ def _timed(
         verdict, reason = "fixed", f"was {status_text(failure.row)}"
     if pair.new.has_flag("under_floor"):
         reason = f"under its floor of {new.get('min_tflops') or 0:g} TFLOPS"
+    for flag, words in MEMORY_FAULTS.items():
+        if pair.new.has_flag(flag):
+            reason = words
     return CaseVerdict(
         pair.new,
         verdict,

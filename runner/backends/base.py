@@ -92,6 +92,14 @@ class Call(ABC):
         """Return a flag for each way in which the library cannot be held to what the case asks."""
         return []
 
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        """Return whether every call on the same data must give the same bits.
+
+        Then a single changed bit is ``wrong``. Without that promise, calls may differ by as much
+        as the order of their sums can explain.
+        """
+        return False
+
     @abstractmethod
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex

@@ -57,6 +57,10 @@ class _CublasCall(BlasCall):
     def default(self) -> Algorithm:
         return Algorithm(workspace_bytes=None if self.case.workspace_bytes else 0)
 
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        # The manual's "Results Reproducibility" promises it for one stream, without atomics.
+        return not self.case.atomics
+
     def function(self) -> str:
         if self.problem.op == "gemm":
             return "cublasGemmStridedBatchedEx" if self.problem.batch > 1 else "cublasGemmEx"

@@ -45,7 +45,7 @@ SETTINGS = (
     *("STAGES_ID", "INNER_SHAPE_ID", "CLUSTER_SHAPE_ID"),
 )
 CAPABILITIES = {"CTA_SWIZZLING_SUPPORT": 2, "TILE_IDS": 6, "CUSTOM_OPTION_MAX": 7, "STAGES_IDS": 13}
-_REDUCE_IN_COMPUTE_TYPE = 2
+_REDUCE_IN_PLACE, _REDUCE_IN_COMPUTE_TYPE = 1, 2
 _SPLITS = (1, 2, 3, 4, 5, 6, 8, 11, 12, 16, 22, 24, 32, 33, 44, 48, 64, 66, 96, 128, 132)
 _CLUSTER_SHAPES = range(2, 24)
 _MOST_CUSTOM_OPTIONS = 32
@@ -107,6 +107,12 @@ class _CublasLtCall(LtCall):
         words = ("algo", "tile", "splitk", "reduction", "swizzle", "option", "stages", "inner")
         values = str(algorithm.token).split(":")
         return "_".join(map("".join, zip((*words, "cluster"), values, strict=True)))
+
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        # cuBLAS's "Results Reproducibility" covers cublasLtMatmul with the caller's workspace.
+        # The parts of a reduction in place take turns, but the header names no order for them.
+        in_place = _settings(algorithm.token)["REDUCTION_SCHEME"] == _REDUCE_IN_PLACE
+        return not self.case.atomics and not in_place
 
     def find(self, token: Token) -> Algorithm:
         if not re.fullmatch(r"-?\d{1,9}(:-?\d{1,9}){8}", str(token)):

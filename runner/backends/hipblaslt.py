@@ -8,6 +8,7 @@ from typing import Any
 from runner.backends import hipblaslt_ext as ext
 from runner.backends.base import Addresses, Algorithm, Call, scalar, solution_index
 from runner.backends.lt import Dialect, Lt, LtCall, result_struct, scale_pointers, scale_vectors
+from runner.backends.tensile_names import has_fixed_order
 from runner.devices.gpu import Gpu
 from runner.errors import UnsupportedError
 from runner.model.case import Case, Token
@@ -148,6 +149,12 @@ class _HipblasLtCall(LtCall):
         if self.forbids_narrow_reduction:
             flags.append("reduction_not_enforced")
         return flags
+
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        if self.case.atomics:
+            return False
+        algo = self.algo_struct(algorithm.data)
+        return has_fixed_order(ext.solution_name(self.library, self.backend.handle, algo) or "")
 
 
 BACKEND = HipblasLt

@@ -8,6 +8,7 @@ from runner.errors import UnsupportedError
 
 _INDEX_FROM_ALGO = "_ZN13hipblaslt_ext16getIndexFromAlgoER22_hipblasLtMatmulAlgo_t"
 _KERNEL_NAME = "_ZN13hipblaslt_ext21getKernelNameFromAlgoB5cxx11EPvR22_hipblasLtMatmulAlgo_t"
+_SOLUTION_NAME = "_ZN13hipblaslt_ext23getSolutionNameFromAlgoB5cxx11EPvR22_hipblasLtMatmulAlgo_t"
 _ALGOS_FROM_INDEX = (
     "_ZN13hipblaslt_ext17getAlgosFromIndexEPvRSt6vectorIiSaIiEERS1_"
     "I33_hipblasLtMatmulHeuristicResult_tSaIS5_EE"
@@ -74,10 +75,19 @@ def workspace_needed(library: Library, *problem_and_algo: Any) -> int:
 
 
 def kernel_name(library: Library, handle: int, algo: Any) -> str | None:
-    if not library.has(_KERNEL_NAME):
+    return _name(library, _KERNEL_NAME, handle, algo)
+
+
+def solution_name(library: Library, handle: int, algo: Any) -> str | None:
+    """Return the kernel's name together with the parameters that are set at launch."""
+    return _name(library, _SOLUTION_NAME, handle, algo)
+
+
+def _name(library: Library, function: str, handle: int, algo: Any) -> str | None:
+    if not library.has(function):
         return None
     name = _String()
-    library.status(_KERNEL_NAME, "ppp", ctypes.byref(name), handle, algo)
+    library.status(function, "ppp", ctypes.byref(name), handle, algo)
     text = ctypes.string_at(name.data, name.length).decode(errors="replace")
     if name.data != ctypes.addressof(name) + _String.local.offset:
         _delete(name.data)

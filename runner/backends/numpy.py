@@ -1,7 +1,7 @@
 """NumPy on the CPU. Types that BLAS lacks are widened, computed and rounded: ``emulated``."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -14,6 +14,15 @@ from runner.model.case import Case
 _NATIVE = ("fp64", "fp32", "complex64", "complex128")
 
 
+@cache
+def _blas_libraries() -> list[tuple[str, str]]:
+    """Return the name and version of each loaded BLAS library that threadpoolctl knows."""
+    import threadpoolctl
+
+    pools = (pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
+    return [(pool["internal_api"], pool["version"]) for pool in pools]
+
+
 class Numpy:
     """The BLAS library that NumPy was built with."""
 
@@ -22,10 +31,7 @@ class Numpy:
 
     @property
     def version(self) -> str:
-        import threadpoolctl
-
-        pools = (pool for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas")
-        blas = (f"{pool['internal_api']}-{pool['version']}" for pool in pools)
+        blas = (f"{name}-{version}" for name, version in _blas_libraries())
         return "+".join([np.__version__, *blas])
 
     def prepare(self, case: Case, addresses: Addresses) -> Call:
@@ -51,6 +57,11 @@ class _NumpyCall(Call):
 
     def flags(self, algorithm: Algorithm) -> list[str]:
         return [] if self._native else ["emulated"]
+
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        # OpenBLAS shares out the work by the sizes and the number of threads alone. MKL repeats
+        # only in a special mode, and the others promise nothing.
+        return not self.case.atomics and {name for name, _ in _blas_libraries()} == {"openblas"}
 
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex

@@ -48,6 +48,9 @@ class PaddedCall(Call):
     def default(self) -> Algorithm:
         return self._inner.default()
 
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        return self._inner.must_repeat(algorithm)
+
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:

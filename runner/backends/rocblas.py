@@ -31,6 +31,11 @@ _FLAG_CHECK_SOLUTION_INDEX = 8
 _XF32_MATH = 1
 
 
+def _may_forward() -> bool:
+    """Return whether the environment lets rocBLAS hand GEMMs to hipBLASLt."""
+    return os.environ.get("ROCBLAS_USE_HIPBLASLT", "1").startswith("1")
+
+
 class Rocblas(Blas):
     """rocBLAS on one device."""
 
@@ -121,9 +126,14 @@ class _RocblasCall(BlasCall):
     def flags(self, algorithm: Algorithm) -> list[str]:
         applies = {
             "reduction_not_enforced": self.forbids_narrow_reduction,
-            "may_forward": os.environ.get("ROCBLAS_USE_HIPBLASLT", "1").startswith("1"),
+            "may_forward": _may_forward(),
         }
         return [flag for flag, holds in applies.items() if holds]
+
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        # The manual's "Bitwise Reproducibility" asks for no atomics and one stream for a handle.
+        # hipBLASLt is not told of the first, and rocBLAS does not name the kernel that it chose.
+        return not self.case.atomics and not _may_forward()
 
     def function(self) -> str:
         batched = "_strided_batched" if self.problem.batch > 1 else ""

@@ -112,6 +112,9 @@ class _SkinnyCall(Call):
     def kernel(self, algorithm: Algorithm) -> str:
         return "skinny_{T}_{M}x{K}_nb{NB}_{ROWS}x{COLS}".format(**algorithm.data)
 
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        return True  # One thread sums each element, in the order of k.
+
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:

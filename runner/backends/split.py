@@ -52,6 +52,11 @@ class SplitCall(Call):
     def flags(self, algorithm: Algorithm) -> list[str]:
         return self._main.flags(algorithm)
 
+    def must_repeat(self, algorithm: Algorithm) -> bool:
+        if self._rest and not self._rest.must_repeat(self._rest.default()):
+            return False
+        return self._main.must_repeat(algorithm)
+
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:

@@ -71,6 +71,13 @@ def figure_column(title: str, key: str) -> Column:
     return Column(title, lambda row: number(row.get(key)), right=True, optional=True)
 
 
+def count_column(title: str, key: str) -> Column:
+    def text(row: Row) -> str:
+        return "" if row.get(key) is None else f"{row[key]:,}"
+
+    return Column(title, text, right=True, optional=True)
+
+
 def place_columns(rows: Sequence[Row]) -> list[Column]:
     """Return a column for where each row ran, if they did not all run in one place."""
     if varies(rows, "host"):

@@ -196,6 +196,8 @@ def _checks(comparison: "Comparison") -> list[Check]:
         outcome = "failure" if shift.is_slowdown else None
         device = device_name(shift.series.row)
         checks.append(Check(device, "all cases", outcome, percent(shift.ratio)))
+    unfit = (each for each in comparison.findings if each.kind == "unfit")
+    checks += [Check(each.host or "logs", each.kind, "failure", each.text) for each in unfit]
     if comparison.exit_code == ExitCode.FINDINGS and all(c.outcome != "failure" for c in checks):
         checks.append(Check("logs", "results", "failure", "a result failed or is under its floor"))
     return checks

@@ -1,26 +1,47 @@
 """``gemm-runner devices``: what this machine has, and how to mend what is missing."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import click
 
 from runner.cli.render import Column, format_option, print_rows
-from runner.cli.terminal import emit, printable, say
+from runner.cli.terminal import emit, printable, say, warn
 from runner.errors import ExitCode
-from runner.model.device import DEVICE_KINDS, DeviceSearch
+from runner.model.device import DEVICE_KINDS, DeviceInfo, DeviceSearch
+from runner.model.outcomes import CAUTIONS
+from runner.model.result import Readings
 from runner.model.rows import Row
-from runner.words import size_text
+from runner.words import counted, size_text
 
 _VENDORS = {"amd": "AMD", "nvidia": "NVIDIA", "cpu": "CPU"}
 _VISIBILITY = ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+_SENSOR_PACKAGES = {"amd": "amdsmi from your ROCm", "nvidia": "nvidia-ml-py"}
+#: The readings that mean something while a GPU is idle.
+_SENSOR_KEYS = (
+    *("power_limit_w", "compute_partition", "memory_partition"),
+    *("corrected_memory_errors", "uncorrected_memory_errors"),
+    *("memory_repair_pending", "memory_repair_failed"),
+)
+
+
+def _power_limit(row: Row) -> str:
+    return "" if row["power_limit_w"] is None else f"{row['power_limit_w']:.0f} W"
+
+
+def _partition(row: Row) -> str:
+    return "/".join(filter(None, (row["compute_partition"], row["memory_partition"])))
+
 
 COLUMNS = (
     Column("device", lambda row: "cpu" if row["kind"] == "cpu" else str(row["device"])),
     Column("arch", lambda row: row["arch"]),
     Column("units", lambda row: str(row["units"]), right=True),
     Column("memory", lambda row: size_text(row["memory_bytes"]), right=True),
+    Column("limit", _power_limit, right=True, optional=True),
+    Column("partition", _partition, optional=True),
     Column("bus", lambda row: row["bus_id"] or "", optional=True),
     Column("name", lambda row: row["name"]),
 )
@@ -29,7 +50,7 @@ COLUMNS = (
 @click.command("devices")
 @format_option()
 def command(output_format: str) -> ExitCode:
-    """List devices, their features and libraries, and say how to mend what is missing.
+    """List devices, their features, libraries and health, and say how to mend what is missing.
 
     Exits 3 if the machine seems to have a GPU that cannot be used.
     """
@@ -38,16 +59,24 @@ def command(output_format: str) -> ExitCode:
     from runner.model.job import Job
     from runner.planning.architectures import features
 
-    rows: list[Row] = []
+    devices: list[DeviceInfo] = []
     with open_finder(Job("", ())) as finder:
         searches = [finder.search(kind) for kind in DEVICE_KINDS]
         for search in searches:
             if search.devices:
-                for device in finder.with_libraries(search.devices, backends_of(search.kind)):
-                    row = asdict(device)
-                    rows.append({"device": row.pop("index"), **row, "features": features(device)})
+                devices += finder.with_libraries(search.devices, backends_of(search.kind))
+    readings = _idle_readings(devices)
+    rows: list[Row] = []
+    for device in devices:
+        row = asdict(device)
+        sensors = {key: getattr(readings[device], key) for key in _SENSOR_KEYS}
+        rows.append({"device": row.pop("index"), **row, "features": features(device), **sensors})
     print_rows(rows, COLUMNS, output_format)
-    for line in (*_library_lines(rows), *_warning_lines(finder.notices, searches)):
+    for line in (
+        *_library_lines(rows),
+        *_sensor_lines(readings),
+        *_warning_lines(finder.notices, searches),
+    ):
         if output_format == "table":
             emit(printable(line))
         else:  # Programs get the rows alone on standard output.
@@ -56,6 +85,52 @@ def command(output_format: str) -> ExitCode:
     if any(search.broken for search in searches) and not has_gpu:
         return ExitCode.CANNOT_RUN
     return ExitCode.OK
+
+
+def _idle_readings(devices: Sequence[DeviceInfo]) -> dict[DeviceInfo, Readings]:
+    """Return each device's readings, from a worker that opens none. They are empty if it dies."""
+    from runner.execution.launcher import WorkerLauncher
+    from runner.execution.messages import ReadIdle
+    from runner.execution.process import WorkerLostError
+    from runner.execution.stop import stop_on_signals
+    from runner.model.job import Job
+
+    readings = dict.fromkeys(devices, Readings())
+    job = Job("", ())
+    with stop_on_signals() as stop, contextlib.closing(WorkerLauncher(job, stop)) as launcher:
+        try:
+            for device in devices:
+                if device.kind != "cpu":
+                    readings[device] = launcher.scout().ask(ReadIdle(device))
+        except WorkerLostError as error:
+            warn(f"reading the sensors of {device} failed: {error}")
+    return readings
+
+
+def _sensor_lines(readings: dict[DeviceInfo, Readings]) -> Iterator[str]:
+    """Yield a paragraph on the GPUs whose memory has had errors, or cannot be asked about them."""
+    gpus: dict[str, list[str]] = {}
+    for device, each in readings.items():
+        if device.kind != "cpu":
+            for remark in _sensor_remarks(device, each):
+                gpus.setdefault(remark, []).append(str(device.index))
+    if gpus:
+        yield ""
+    for remark, indexes in gpus.items():
+        yield f"GPU {', '.join(indexes)}: {remark}"
+
+
+def _sensor_remarks(device: DeviceInfo, readings: Readings) -> Iterator[str]:
+    if readings == Readings():
+        yield f"no sensors can be read. They need {_SENSOR_PACKAGES[device.kind]}."
+    elif readings.uncorrected_memory_errors is None:
+        yield "memory errors cannot be read. ECC may be off or absent."
+    elif readings.uncorrected_memory_errors:
+        errors = counted(readings.uncorrected_memory_errors, "uncorrected memory error")
+        yield f"{errors} since the driver was loaded or the GPU was reset."
+    for flag in readings.flags:
+        if flag in CAUTIONS:
+            yield CAUTIONS[flag]
 
 
 def _library_lines(rows: list[Row]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from runner.cli.columns import (
 )
 from runner.cli.render import Column, format_option, print_json
 from runner.errors import ExitCode
+from runner.model.outcomes import THROTTLE_CAUSES
 from runner.model.rows import Row
 from runner.words import percent
 
@@ -49,7 +50,7 @@ def command(
     lines = fleet_lines(fleet)
     if output_format != "csv":
         under_floor = {device.name for device in fleet.evidence.devices if device.under_floor}
-        devices = [row | {"state": _state(row, device_name(row) in under_floor)} for row in devices]
+        devices = [row | {"state": _state(row, under_floor, fleet.disputed)} for row in devices]
         if len(devices) > _SHORT_TABLE and not everything:
             with_fault = [device for device in devices[_SLOWEST:] if device["state"] != "ok"]
             devices = devices[:_SLOWEST] + with_fault
@@ -76,14 +77,19 @@ def _columns(devices: list[Row]) -> list[Column]:
     ]
 
 
-def _state(device: Row, is_under_floor: bool) -> str:
+def _state(device: Row, under_floor: set[str], disputed: set[str]) -> str:
     """Return what is wrong with a device and whether to drain it, or else ``ok``."""
-    words = [f"{device[key]} {key}" for key in ("wrong", "failed", "throttled") if device[key]]
+    keys = ["wrong", "failed", "overheated", "hardware_slowdown"]
+    if not any(device[cause] for cause in THROTTLE_CAUSES):  # An older log names no cause.
+        keys.append("throttled")
+    words = [f"{device[key]} {key}" for key in keys if device[key]]
     if device["outlier"]:
         words.insert(0, "outlier")
+    if device_name(device) in disputed:
+        words.append("bits in dispute")
     if not device["drain"]:
         return ", ".join(words) or "ok"
-    if is_under_floor and not words:
+    if device_name(device) in under_floor and not words:
         words.append("under a floor")
     text = f"drain: {', '.join(words)}" if words else "drain"
     if device["device_uuid"]:

@@ -21,6 +21,7 @@ COMMANDS = {
     "show": "Show the results in logs.",
     "devices": "List devices and libraries, and how to mend what is missing.",
     "selftest": "Check every backend, operation and precision on this machine.",
+    "check": "Say in one line whether this node's GPUs are fit for work.",
     "submit": "Send a job to Slurm.",
     "compare": "Compare runs, machines or backends.",
     "fleet": "Find the devices that stand out, and the hosts that are silent.",

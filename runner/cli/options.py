@@ -84,6 +84,35 @@ def seconds_in(_context: object, _option: object, text: str | None) -> float | N
         raise click.BadParameter(str(error)) from None
 
 
+def _parse_total_duration(_context: object, _option: object, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from runner.jobs.rules import job_rule
+
+    read = ((job_rule().keys or {})["timing"].keys or {})["total_duration"].read
+    assert read
+    try:
+        return float(read(text))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+duration_option = click.option(
+    "--duration",
+    metavar="TIME",
+    callback=_parse_total_duration,
+    help="Hold the cases for this long in all, such as 2min or 8h. In place of the job's "
+    "duration or total_duration.",
+)
+
+
+def with_duration(job: Job, total_s: float | None) -> Job:
+    """Return the job as ``--duration`` changes it."""
+    if total_s is None:
+        return job
+    return replace(job, timing=replace(job.timing, duration_s=None, total_duration_s=total_s))
+
+
 def parse_percentage(text: str, is_bare_percent: Callable[[float], bool]) -> float:
     """Return ``5%`` as 0.05, or NaN for text that is no number.
 

@@ -6,11 +6,18 @@ from operator import itemgetter
 import click
 
 from runner.cli.columns import print_table
-from runner.cli.options import job_from_options, job_options, shard_option
+from runner.cli.options import (
+    duration_option,
+    job_from_options,
+    job_options,
+    shard_option,
+    with_duration,
+)
 from runner.cli.render import Column, format_option
 from runner.cli.terminal import say, warn
 from runner.errors import CannotRunError, ExitCode
 from runner.model.device import DeviceInfo
+from runner.model.floors import NO_FLOOR
 from runner.model.job import Job
 from runner.model.naming import precision_text, shape_text
 from runner.model.plan import DevicePlan, Plan, PlannedCase
@@ -21,18 +28,19 @@ COLUMNS = tuple(
     Column(
         title,
         itemgetter(title),
-        right=title in ("workspace", "memory"),
-        optional=title in ("label", "remarks"),
+        right=title in ("workspace", "memory", "floor"),
+        optional=title in ("label", "fill", "floor", "remarks"),
     )
     for title in (
-        *("device", "label", "shape", "precision", "backend"),
-        *("workspace", "memory", "status", "remarks"),
+        *("device", "label", "shape", "precision", "fill", "backend"),
+        *("workspace", "memory", "floor", "status", "remarks"),
     )
 )
 
 
 @click.command("plan")
 @job_options
+@duration_option
 @click.option(
     "--arch",
     "archs",
@@ -42,13 +50,18 @@ COLUMNS = tuple(
     "machine. Needs no GPU. Repeat it, or use commas, for several.",
 )
 @shard_option
-@click.option("--strict", is_flag=True, help="Exit 1 if any case is unsupported.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Exit 1 if any case is unsupported, or its floors leave out the device.",
+)
 @format_option()
 def command(
     source: str,
     devices: str | None,
     backends: tuple[str, ...],
     tuning: tuple[str, ...],
+    duration: float | None,
     archs: tuple[str, ...],
     shard: tuple[int, int] | None,
     strict: bool,
@@ -62,7 +75,7 @@ def command(
     from runner.planning.planner import make_plan
     from runner.planning.tuning_db import read_tuning_table
 
-    job = job_from_options(source, devices, backends, tuning)
+    job = with_duration(job_from_options(source, devices, backends, tuning), duration)
     tables = [read_tuning_table(path) for path in job.tuning]
     found = _devices(job, archs)
     with collector_paused():
@@ -74,7 +87,8 @@ def command(
         print_table(rows, COLUMNS, output_format, spare)
     for warning in plan.warnings:
         warn(warning)
-    return _summarise(job.name, rows, strict)
+    _describe_holds(plan)
+    return _summarise(plan, rows, strict)
 
 
 def _devices(job: Job, archs: tuple[str, ...]) -> list[DeviceInfo]:
@@ -86,10 +100,10 @@ def _devices(job: Job, archs: tuple[str, ...]) -> list[DeviceInfo]:
         for text in warnings:
             warn(text)
         return devices
-    from runner.planning.architectures import device_for
+    from runner.planning.floors import device_to_plan_for
 
     names = [name for text in archs for name in text.split(",")]
-    return [replace(device_for(name), index=index) for index, name in enumerate(names)]
+    return [replace(device_to_plan_for(job, name), index=index) for index, name in enumerate(names)]
 
 
 def _rows(plan: Plan, output_format: str) -> list[Row]:
@@ -105,9 +119,11 @@ def _shown_row(planned: PlannedCase, plan: DevicePlan) -> Row:
         "label": case.label,
         "shape": shape_text(problem),
         "precision": precision_text(problem),
+        "fill": "" if case.fill == "normal" else case.fill,
         "backend": planned.choice.backend,
         "workspace": size_text(case.workspace_bytes),
         "memory": size_text(planned.memory_bytes),
+        "floor": "" if case.min_tflops is None else f"{case.min_tflops:g}",
         "status": "planned" if planned.reason is None else "unsupported",
         "remarks": planned.reason or "; ".join(filter(None, [_tuning(planned), *planned.notes])),
     }
@@ -125,11 +141,27 @@ def _tuning(planned: PlannedCase) -> str:
     return ", ".join(words)
 
 
-def _summarise(name: str, rows: list[Row], strict: bool) -> ExitCode:
+def _describe_holds(plan: Plan) -> None:
+    """In sustained mode, say how long the holds take."""
+    from runner.jobs.spelling import duration_text
+    from runner.planning.holds import holds_in_a_row, planned_timing
+
+    hold_s, count = planned_timing(plan).mode.hold_s, holds_in_a_row(plan)
+    if hold_s and count:
+        say(
+            f"each case is held for {duration_text(hold_s)}, "
+            f"which makes {duration_text(count * hold_s)} in all, without setting up"
+        )
+
+
+def _summarise(plan: Plan, rows: list[Row], strict: bool) -> ExitCode:
     """Print the counts of planned and unsupported cases, and return the exit code."""
     unsupported = sum(row["status"] == "unsupported" for row in rows)
-    say(f"{name}: {len(rows) - unsupported} planned, {unsupported} unsupported")
+    say(f"{plan.job.name}: {len(rows) - unsupported} planned, {unsupported} unsupported")
     # No rows at all is a shard that nothing fell to.
     if rows and unsupported == len(rows):
         raise CannotRunError("no case is supported; each row gives the reason")
-    return ExitCode.FINDINGS if strict and unsupported else ExitCode.OK
+    notes = (note for each in plan.devices for planned in each.cases for note in planned.notes)
+    if strict and (unsupported or any(note.startswith(NO_FLOOR) for note in notes)):
+        return ExitCode.FINDINGS
+    return ExitCode.OK

@@ -6,12 +6,19 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runner.cli.options import job_from_options, job_options, shard_option
+from runner.cli.options import (
+    duration_option,
+    job_from_options,
+    job_options,
+    shard_option,
+    with_duration,
+)
 from runner.cli.progress import shown_progress
 from runner.cli.render import format_option
 from runner.cli.terminal import say
 from runner.errors import ExitCode
 from runner.execution.stop import stop_on_signals
+from runner.model.outcomes import shortcomings
 
 if TYPE_CHECKING:
     from runner.execution.run import Run
@@ -19,6 +26,7 @@ if TYPE_CHECKING:
 
 @click.command("run")
 @job_options
+@duration_option
 @click.option(
     "-o",
     "--output",
@@ -44,6 +52,7 @@ def command(
     devices: str | None,
     backends: tuple[str, ...],
     tuning: tuple[str, ...],
+    duration: float | None,
     output: Path,
     resume: bool,
     shard: tuple[int, int] | None,
@@ -54,7 +63,8 @@ def command(
     """Run a job, check every result and write a log.
 
     JOB is a job file, or the name of a bundled job such as quickstart. Exits 1 if a case is
-    wrong, failed or under its floor, and 3 if the run could not start or finish.
+    wrong, failed or under its floor, or has floors only for other devices, or if like devices give
+    other output bits. Exits 3 if the run could not start or finish.
     """
     from runner.execution.process import WorkerProcess, worker_environment
 
@@ -63,7 +73,7 @@ def command(
         from runner.cli.show import print_results
         from runner.execution.run import RunOptions, run_job
 
-        job = job_from_options(source, devices, backends, tuning)
+        job = with_duration(job_from_options(source, devices, backends, tuning), duration)
         with shown_progress() as progress:
             options = RunOptions(output, resume, shard, strict, baseline)
             run = run_job(job, options, stop, progress, early)
@@ -77,11 +87,13 @@ def _summarise(run: "Run") -> None:
     """Say how the run ended, and how to go on with one that is incomplete."""
     for line in run.regressions or ():
         say(f"regression: {line}")
+    for line in run.bit_faults:
+        say(f"fault: {line}")
     counts = Counter(row["status"] for row in run.results)
-    counts["under the floor"] = len([row for row in run.results if "under_floor" in row["flags"]])
-    counts["missing"] = run.missing
-    tally = ", ".join(f"{count} {status}" for status, count in counts.items() if count)
-    say(f"{tally or 'no cases'}. Log: {run.path}")
+    parts = [f"{count} {status}" for status, count in counts.items()] + shortcomings(run.results)
+    if run.missing:
+        parts.append(f"{run.missing} missing")
+    say(f"{', '.join(parts) or 'no cases'}. Log: {run.path}")
     if not run.complete:
         why = f"interrupted by {run.signal}" if run.signal else "the run is incomplete"
         say(f"error: {why}. To go on, add: --resume -o {run.path}")

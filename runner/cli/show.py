@@ -9,9 +9,10 @@ from pathlib import Path
 import click
 
 from runner.analysis.findings import Finding, Gap, exit_code, failed_results
-from runner.analysis.names import case_namer, device_name
+from runner.analysis.names import case_namer, device_name, natural
 from runner.cli.columns import (
     case_columns,
+    count_column,
     figure_column,
     key_column,
     logs_argument,
@@ -26,8 +27,10 @@ from runner.cli.render import Column, format_option, number
 from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode, InputError
 from runner.files import publish
-from runner.model.outcomes import FAILURES, status_text
+from runner.model.floors import lacks_floor
+from runner.model.outcomes import CAUTIONS, FAILURES, has_bad_flag, status_text
 from runner.model.rows import Row
+from runner.words import abbreviated, counted
 
 _BY_SUFFIX = {
     ".csv": "csv",
@@ -46,7 +49,8 @@ class _Kept:
     rows: list[Row]
     part: Path | None
     failures: list[Finding]
-    regressions: list[Finding]
+    #: What the run as a whole shows: regressions, other output bits, and a check's faults.
+    of_the_run: list[Finding]
 
 
 @click.command("show")
@@ -73,9 +77,12 @@ def command(
 ) -> ExitCode:
     """Show the results in LOGS, which are files or folders.
 
-    Exits 1 if a result that matches is wrong, failed or under its floor, and 3 if a log is
-    incomplete.
+    Exits 1 if a result that matches is wrong, failed or under its floor, or met an uncorrectable
+    memory error, if a run's like devices gave other output bits, or if a check said unfit. Exits 3
+    if a log is incomplete.
     """
+    from runner.analysis.check_logs import check_faults
+    from runner.analysis.detectors.bit_for_bit import bit_faults_in
     from runner.analysis.nights import gaps_in
     from runner.analysis.regressions import confirmed_regressions
     from runner.analysis.select import in_order, matching, parse_condition, parse_order
@@ -96,16 +103,19 @@ def command(
 
         def keep(log: Log) -> _Kept:
             rows = matching(log.results, tests)
-            found = failed_results(rows), confirmed_regressions(run_info(log), log.results)
+            run = run_info(log)
+            of_the_run = confirmed_regressions(run, log.results) + bit_faults_in(log)
+            of_the_run += check_faults(run, log.results, of_the_run)
+            found = failed_results(rows), of_the_run
             if output_format == "parquet":
                 return _Kept([], spool.add(rows), *found)
             return _Kept(rows, None, *found)
 
         gathered = gather(logs, keep)
         kept, gaps = [each for _, each in gathered.runs], gaps_in(gathered)
-        regressions = [regression for each in kept for regression in each.regressions]
+        of_runs = [finding for each in kept for finding in each.of_the_run]
         # With a filter, only the results that match are judged.
-        counted = [] if tests else regressions
+        judged = [] if tests else of_runs
         for message in gathered.warnings + [gap.text for gap in gaps]:
             warn(message)
         if output and output_format == "parquet":
@@ -118,10 +128,13 @@ def command(
             # A filter may leave one device's rows, and the reader must still learn whose.
             name_device = bool(tests or limit)
             with _printing_to(output):
-                print_results(rows[:limit], output_format, gaps, name_device, counted)
-    for regression in regressions:
-        say(f"regression: {regression.host}: {regression.text}")
-    return exit_code([failure for each in kept for failure in each.failures] + counted, gaps)
+                print_results(rows[:limit], output_format, gaps, name_device, judged)
+    for finding in of_runs:
+        if finding.kind == "regression":
+            say(f"regression: {finding.host}: {finding.text}")
+        else:
+            say(f"fault: {finding.text}")
+    return exit_code([failure for each in kept for failure in each.failures] + judged, gaps)
 
 
 @contextlib.contextmanager
@@ -140,22 +153,39 @@ def print_results(
     output_format: str,
     gaps: Sequence[Gap] = (),
     name_device: bool = False,
-    regressions: Sequence[Finding] = (),
+    findings: Sequence[Finding] = (),
 ) -> None:
-    """Print ``result`` rows. In JUnit each gap is an error, and each regression a failure."""
+    """Print ``result`` rows, and warn of their flags that need attention.
+
+    In JUnit each gap is an error, and each of the findings a failure.
+    """
     if output_format == "junit":
         name = case_namer(rows)
         checks = [Check(device_name(row), name(row), _outcome(row), _message(row)) for row in rows]
-        checks += [
-            Check(each.host or "logs", "regression", "failure", each.text) for each in regressions
-        ]
+        checks += [Check(each.host or "logs", each.kind, "failure", each.text) for each in findings]
         emit(junit_text("gemm-runner", checks, gaps))
     elif output_format in ("json", "csv"):
         print_table(rows, [], output_format)
     else:
-        print_table(
-            rows, _columns(rows, name_device), output_format, spare=("peak", "GB/s", "label")
-        )
+        spare = ("peak", "GB/s", "GFLOP/J", "checked", "wrong", "label")
+        print_table(rows, _columns(rows, name_device), output_format, spare)
+    for line in _cautions(rows):
+        warn(line)
+
+
+def _cautions(rows: Sequence[Row]) -> Iterator[str]:
+    """Yield a line for each of the ``CAUTIONS`` that the rows have, naming the devices."""
+    for flag, meaning in CAUTIONS.items():
+        if flagged := [row for row in rows if flag in (row.get("flags") or ())]:
+            devices = abbreviated(sorted(set(map(_place, flagged)), key=natural))
+            yield f"{flag} in {counted(len(flagged), 'result')} on {devices}: {meaning}"
+
+
+def _place(row: Row) -> str:
+    """Return ``node3:1``, or ``device 1`` for a result that names no host, as in ``run``."""
+    if row.get("host") or row.get("device") is None:
+        return device_name(row)
+    return f"device {row['device']}"
 
 
 def _columns(rows: Sequence[Row], name_device: bool) -> list[Column]:
@@ -177,16 +207,29 @@ def _columns(rows: Sequence[Row], name_device: bool) -> list[Column]:
         figure_column("time us", "time_us"),
         figure_column("TFLOPS", "tflops"),
         figure_column("GB/s", "gbps"),
+        figure_column("GFLOP/J", "gflops_per_joule"),
         Column("peak", peak, right=True, optional=True),
+        *_call_columns(rows),
         Column("status", status_text),
     ]
 
 
+def _call_columns(rows: Sequence[Row]) -> list[Column]:
+    """Return columns for the calls checked and wrong, if there is a hold or a wrong call."""
+    if not any(_is_hold(row) or row.get("calls_wrong") for row in rows):
+        return []
+    return [count_column("checked", "calls_checked"), count_column("wrong", "calls_wrong")]
+
+
+def _is_hold(row: Row) -> bool:
+    return str(row.get("timer")).endswith("_sustained")
+
+
 def _outcome(row: Row) -> str | None:
     """Return a result's outcome in JUnit, where None is a pass."""
-    if row["status"] == "wrong" or "under_floor" in (row.get("flags") or ()):
+    if row["status"] == "wrong" or has_bad_flag(row):
         return "failure"
-    if row["status"] in FAILURES:
+    if row["status"] in FAILURES or lacks_floor(row):
         return "error"
     return None if row["status"] == "ok" else "skipped"
 
@@ -195,6 +238,13 @@ def _message(row: Row) -> str:
     """Return a result's message in JUnit."""
     if row["status"] != "ok":
         return status_text(row)
-    floor = f", floor {number(row['min_tflops'])}" if row.get("min_tflops") else ""
-    speed = f", {number(row['tflops'])} TFLOPS{floor}" if row.get("tflops") else ""
-    return f"{status_text(row)}: {number(row['time_us'])} us{speed}"
+    figures = [f"{number(row['time_us'])} us"]
+    if row.get("tflops"):
+        figures.append(f"{number(row['tflops'])} TFLOPS")
+        if row.get("min_tflops"):
+            figures.append(f"floor {number(row['min_tflops'])}")
+    if row.get("gflops_per_joule"):
+        figures.append(f"{number(row['gflops_per_joule'])} GFLOP/J")
+    if _is_hold(row) and row.get("calls_checked"):
+        figures.append(f"{counted(row['calls_checked'], 'call')} checked")
+    return f"{status_text(row)}: {', '.join(figures)}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from runner.cli.options import job_from_options, job_options
+from runner.cli.options import duration_option, job_from_options, job_options, with_duration
 from runner.cli.terminal import emit, say, warn
 from runner.errors import CannotRunError, ExitCode
 from runner.model.job import Slurm
@@ -42,6 +42,7 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
 
 @click.command("submit")
 @job_options
+@duration_option
 @click.option(
     "-o",
     "--output",
@@ -74,6 +75,7 @@ def command(
     devices: str | None,
     backends: tuple[str, ...],
     tuning: tuple[str, ...],
+    duration: float | None,
     output: str,
     dry_run: bool,
     wait: bool,
@@ -89,13 +91,16 @@ def command(
     from runner.slurm.request import make_request
     from runner.slurm.script import after_script, task_script
     from runner.slurm.send import send
+    from runner.slurm.time_limit import time_limit_warning
 
-    job = job_from_options(source, devices, backends, tuning)
+    job = with_duration(job_from_options(source, devices, backends, tuning), duration)
     job = replace(job, slurm=_with_flags(job.slurm, slurm_flags))
     request = make_request(job, Path(output), strict=strict)
     scripts = [task_script(request), after_script(request)]
     earlier_logs = _checked_inputs(request, [Path(path) for path in baseline], dry_run)
     _warn_of_devices(request)
+    if text := time_limit_warning(job):
+        warn(text)
     if dry_run:
         emit("\n".join(filter(None, scripts)))
         _suggest_schedule(request)

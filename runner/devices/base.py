@@ -7,7 +7,6 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from runner.model.device import DeviceInfo
-from runner.model.result import Readings
 from runner.model.table import Table
 
 Array = NDArray[Any]
@@ -61,9 +60,6 @@ class Device(Protocol):
 
     def time_us(self, work: Launch) -> float:
         """Run the work, and return how long the device took."""
-
-    def sensors(self) -> Readings:
-        """Return the readings. This never fails: what cannot be read is None."""
 
 
 def in_turn(launches: Sequence[Launch]) -> Launch:

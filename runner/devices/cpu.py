@@ -16,7 +16,6 @@ import numpy as np
 from runner.devices.base import IS_MANAGED, Array, Launch, Replay, in_turn
 from runner.errors import OutOfMemoryError, UnsupportedError
 from runner.model.device import DeviceInfo
-from runner.model.result import Readings
 
 # A server's shared cache can be hundreds of MiB, of which one job gets a small part.
 _CACHE_LIMIT_BYTES = 32 * 2**20
@@ -83,9 +82,6 @@ class Cpu:
         start = time.perf_counter_ns()
         work()
         return (time.perf_counter_ns() - start) / 1000
-
-    def sensors(self) -> Readings:
-        return Readings()
 
 
 def describe_cpu() -> DeviceInfo:

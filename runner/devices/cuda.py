@@ -7,11 +7,9 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from runner.devices import nvidia_sensors
 from runner.devices.runtime import Runtime, as_text
 from runner.errors import CannotRunError
 from runner.model.device import DeviceInfo
-from runner.model.result import Readings
 
 _DRIVER = "libcuda.so.1"
 
@@ -98,6 +96,3 @@ class Cuda(Runtime):
 
     def installation(self) -> Path:
         return Path(self.library("cublasLt")._name)
-
-    def sensors(self, info: DeviceInfo) -> Readings:
-        return nvidia_sensors.read(info)

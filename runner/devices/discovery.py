@@ -53,6 +53,9 @@ _VENDORS = Table(
 )
 # PCI classes of cards without a display: 3D controller, other display controller, accelerator.
 _COMPUTE_CLASSES = ("0x0302", "0x0380", "0x1200")
+_PCI_DEVICES = Path("/sys/bus/pci/devices")
+# The statuses of a GPU that has no room for one more process, and of one in exclusive mode.
+_TAKEN = (2, 46)
 
 
 @cache
@@ -61,6 +64,28 @@ def runtime_of(kind: str) -> Runtime:
     vendor = _VENDORS[kind]
     runtime: Runtime = getattr(importlib.import_module(vendor.module), vendor.runtime)()
     return runtime
+
+
+def has_runtime(kind: str) -> bool:
+    """Return whether the runtime and its binding load, whatever state the driver is in."""
+    try:
+        runtime_of(kind)
+    except CannotRunError:
+        return False
+    return True
+
+
+def memory_of(info: DeviceInfo) -> tuple[int, int] | None:
+    """Return a GPU's free and total bytes, or None if another process keeps this one off it."""
+    runtime = runtime_of(info.kind)
+    # By release, either of these is the call that makes the context.
+    for name, arguments in (("SetDevice", [info.index]), ("MemGetInfo", [])):
+        status = getattr(runtime.binding, runtime.prefix + name)(*arguments)[0]
+        if status in _TAKEN:
+            return None
+        if status != 0:
+            raise NativeError(f"{runtime.prefix}{name} returned {runtime.status_text(status)}")
+    return runtime.memory_info()
 
 
 def open_device(info: DeviceInfo) -> Device:
@@ -96,6 +121,23 @@ def discover(kind: str) -> DeviceSearch:
     cause = _why_hidden(kind)
     problem = f"{name} is installed, but finds no GPU. {cause or ''}".strip()
     return DeviceSearch(kind, problem=problem, broken=cause is not None)
+
+
+def visibility_variables(kind: str) -> tuple[str, ...]:
+    """Return the names of the variables that hide GPUs of this kind."""
+    return _VENDORS[kind].visibility
+
+
+def cards_on_bus(kind: str) -> dict[str, str | None]:
+    """Return this vendor's compute cards by PCI address, each with the driver that holds it."""
+    cards = {}
+    for card in sorted(_PCI_DEVICES.glob("*")):
+        with contextlib.suppress(OSError):
+            ours = (card / "vendor").read_text().strip() == _VENDORS[kind].pci_id
+            if ours and (card / "class").read_text().startswith(_COMPUTE_CLASSES):
+                driver = card / "driver"
+                cards[card.name] = driver.readlink().name if driver.is_symlink() else None
+    return cards
 
 
 def _why_fewer(kind: str, found: int) -> str | None:
@@ -141,10 +183,4 @@ def _has_hardware(kind: str) -> bool:
 
     A node with a broken driver must report that, and not run the job on its CPU.
     """
-    vendor = _VENDORS[kind]
-    for card in Path("/sys/bus/pci/devices").glob("*"):
-        with contextlib.suppress(OSError):
-            ours = (card / "vendor").read_text().strip() == vendor.pci_id
-            if ours and (card / "class").read_text().startswith(_COMPUTE_CLASSES):
-                return True
-    return vendor.device_file.exists()
+    return bool(cards_on_bus(kind)) or _VENDORS[kind].device_file.exists()

@@ -10,7 +10,6 @@ from runner.devices.base import IS_MANAGED, Array, Launch, Replay, in_turn
 from runner.devices.rtc import Compiler
 from runner.devices.runtime import Runtime
 from runner.errors import NativeError, OutOfMemoryError, UnsupportedError
-from runner.model.result import Readings
 
 _NON_BLOCKING = 1
 _ATTACH_GLOBAL = 1
@@ -113,9 +112,6 @@ class Gpu:
         self._call("EventSynchronize", self._stop)
         milliseconds: float = self._call("EventElapsedTime", self._start, self._stop)
         return 1000 * milliseconds
-
-    def sensors(self) -> Readings:
-        return self.runtime.sensors(self.info)
 
     def _transfer(self, target: int, source: int, nbytes: int, direction: str) -> None:
         self._call("MemcpyAsync", target, source, nbytes, self._directions[direction], self._stream)

@@ -7,12 +7,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from runner.devices import amd_sensors
 from runner.devices.optional import attempt
 from runner.devices.runtime import Runtime, as_text
 from runner.errors import CannotRunError, NativeError
 from runner.model.device import DeviceInfo
-from runner.model.result import Readings
 
 _EVENT_DISABLE_SYSTEM_FENCE = 0x20000000
 
@@ -96,9 +94,6 @@ class Hip(Runtime):
             return ctypes.CDLL(str(versioned[0]))
         except OSError as error:
             raise CannotRunError(f"{error}. Mend this ROCm, or choose another.") from error
-
-    def sensors(self, info: DeviceInfo) -> Readings:
-        return amd_sensors.read(info)
 
     def installation(self) -> Path:
         lines = Path("/proc/self/maps").read_text(errors="replace").splitlines()

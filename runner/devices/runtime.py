@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 from runner.errors import NativeError, OutOfMemoryError
 from runner.model.device import DeviceInfo
-from runner.model.result import Readings
 
 _OUT_OF_MEMORY = 2
 _NO_DEVICE = 100
@@ -86,9 +85,6 @@ class Runtime(ABC):
     @abstractmethod
     def installation(self) -> Path:
         """Return a library's path that shows which installation is in use."""
-
-    @abstractmethod
-    def sensors(self, info: DeviceInfo) -> Readings: ...
 
 
 def as_text(value: Any) -> str:

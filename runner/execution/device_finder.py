@@ -36,13 +36,20 @@ class DeviceFinder:
         self._named = {case.backend for case in self._job.cases}
         #: Warnings about the machine, gathered on the way.
         self.notices: list[str] = []
+        #: By a device's index, how a worker was lost on it while a library was loaded.
+        self.losses: dict[int, WorkerLostError] = {}
 
     def select(self, for_search: bool = False) -> list[DeviceInfo]:
         """Return the job's devices, each with the versions of the libraries that the job may use.
 
         Raises CannotRunError if a device, or a library that the job cannot do without, is missing.
         """
-        devices = self._choose()
+        return self.with_job_libraries(self._choose(), for_search)
+
+    def with_job_libraries(
+        self, devices: Sequence[DeviceInfo], for_search: bool = False
+    ) -> list[DeviceInfo]:
+        """Return these devices as ``select`` would, had the job chosen them."""
         chosen: list[DeviceInfo] = []
         for kind in dict.fromkeys(device.kind for device in devices):
             if names := self._backends_to_load(kind, for_search):
@@ -123,6 +130,7 @@ class DeviceFinder:
                 return self._launcher.scout_on(device).ask(LoadLibrary(name))
             except WorkerLostError as error:
                 reason = f"it failed to start on {device}: {error}"
+                self.losses.setdefault(device.index, error)
                 to_ask.rotate(-1)
         return MissingLibrary(reason)
 
@@ -144,6 +152,8 @@ class DeviceFinder:
                         f"{name} has no kernel files for {device.arch}; install a build for that "
                         f"target to use it. It says: {said[0]}"
                     )
+                else:
+                    self.losses.setdefault(device.index, error)
         return reasons
 
     def _check_installation(self, kind: str) -> None:

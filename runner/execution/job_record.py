@@ -15,19 +15,27 @@ from runner.words import counted
 _NOT_RECORDED = ("slurm", "path")
 #: Recorded keys that a resume may change. They bear on whether a run ends, not on what it measures.
 _MAY_CHANGE = ("timeout_s", "devices")
+#: The fields of ``Timing`` that format 1 did not have. The record holds them only where they are
+#: set, so that a job without them keeps its ``job_hash``.
+_LATER_TIMING = ("total_duration_s", "memory_share")
 
 
 def job_record(job: Job) -> Row:
     """Return the ``job`` of ``run_start``: the job's fields in their order, and the cases last.
 
-    ``job_hash`` is made of this, so a new field of ``Job`` or ``Timing`` changes that hash.
+    ``job_hash`` is made of this, so a new field of ``Job`` or ``Timing`` changes that hash,
+    unless it is among ``_LATER_TIMING``.
     """
     record = {
         each.name: getattr(job, each.name)
         for each in fields(job)
         if each.name not in (*_NOT_RECORDED, "cases")
     }
-    record["timing"] = asdict(job.timing)
+    record["timing"] = {
+        name: value
+        for name, value in asdict(job.timing).items()
+        if value is not None or name not in _LATER_TIMING
+    }
     record["tuning"] = [
         {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
         for path in job.tuning
@@ -75,6 +83,8 @@ def _first_changed_case(before: list[Row], after: list[Row]) -> str | None:
 def _changed(key: str, old: Any, new: Any) -> str | None:
     """Return how one key's value has changed, or None if it has not."""
     if key == "timing" and isinstance(old, dict):
+        unset = dict.fromkeys(_LATER_TIMING, "not set")
+        old, new = unset | old, unset | new
         texts = (_changed(f"timing {name}", old[name], new[name]) for name in new if name in old)
         return next(filter(None, texts), None)
     return None if old == new else f"{key} was {old} and is now {new}"

@@ -6,12 +6,19 @@ from dataclasses import replace
 
 from runner.execution.blocks import Block
 from runner.execution.launcher import WorkerLauncher
-from runner.execution.messages import CaseResult, Measure, StartMeasuring, UnexpectedMessageError
+from runner.execution.messages import (
+    CaseResult,
+    Measure,
+    StartMeasuring,
+    UnexpectedMessageError,
+    WrongSoFar,
+)
 from runner.execution.process import START_TIMEOUT_S, WorkerLostError, WorkerProcess
-from runner.execution.recorder import Recorder
+from runner.execution.recorder import Recorder, cut_short
+from runner.execution.stop import StoppedError
 from runner.measure.messages import Message, Notice
 from runner.model.case import Case
-from runner.model.job import Measuring
+from runner.model.job import Job, Measuring
 from runner.model.plan import Choice, DevicePlan, PlannedCase
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
@@ -22,6 +29,8 @@ from runner.words import counted
 #: After this many cases in a row have each cost a worker, the device must prove itself.
 _LOSSES_IN_A_ROW = 3
 _START_ATTEMPTS = 2
+#: A hold that makes progress sends a heartbeat at least this often.
+_HEARTBEAT_GAP_S = 1.0
 _TRIVIAL_GEMM = make_problem(precision=Precision.of("fp32"), m=96, n=80, k=48)
 
 
@@ -32,8 +41,17 @@ class UnusableError(Exception):
 class Lane:
     """One device with its plan, and the succession of workers that serve it."""
 
-    def __init__(self, launcher: WorkerLauncher, plan: DevicePlan, recorder: Recorder) -> None:
+    def __init__(
+        self,
+        launcher: WorkerLauncher,
+        plan: DevicePlan,
+        recorder: Recorder,
+        ends_early: Callable[[Result], Result | None] = lambda result: None,
+    ) -> None:
+        """``ends_early`` sees each result. To end the lane, it returns one for the cases left."""
         self.plan = plan
+        self._ends_early = ends_early
+        self._for_the_rest: Result | None = None
         self._launcher, self._job, self._recorder = launcher, launcher.job, recorder
         self._worker: WorkerProcess | None = None
         #: The indexes of the cases that were unfinished in a block that lost its worker.
@@ -44,10 +62,14 @@ class Lane:
 
         Raises UnusableError if none starts.
         """
+        return self._worker_for(self._job)
+
+    def _worker_for(self, job: Job) -> WorkerProcess:
+        """Return the living worker, or else a new one that measures as this job says."""
         attempts = 0
         while not (self._worker and self._worker.alive):
             settings = Measuring.of(
-                self._job,
+                job,
                 cache_bytes=self.plan.cache_bytes,
                 exact_signed_sums=architecture_of(self.plan.device).exact_signed_sums,
             )
@@ -56,7 +78,8 @@ class Lane:
                 self._worker.ask(StartMeasuring(settings), on_message=self._pass_on_notice)
             except WorkerLostError as error:
                 attempts += 1
-                if attempts == _START_ATTEMPTS or error.stuck:
+                is_final = error.stuck or self._ends_early(Result(error.status, str(error)))
+                if attempts == _START_ATTEMPTS or is_final:
                     raise UnusableError(f"no worker starts on it: {error}") from error
         return self._worker
 
@@ -72,7 +95,7 @@ class Lane:
         """
         queue, losses = deque(blocks), 0
         try:
-            while queue:
+            while queue and not self._for_the_rest:
                 self.worker()
                 before_block()
                 block = queue.popleft()
@@ -83,7 +106,7 @@ class Lane:
                     self._retried.update(planned.index for planned in unfinished)
                     queue.extendleft([planned] for planned in reversed(unfinished))
                 elif unfinished:
-                    self._recorder.result(block[0], self.plan, Result(lost.status, str(lost)))
+                    self._record(block[0], Result(lost.status, str(lost)))
                     losses += 1
                 if lost and lost.stuck:
                     raise UnusableError("its worker is stuck in the driver and cannot be killed")
@@ -93,6 +116,15 @@ class Lane:
                     losses = 0
         except UnusableError as error:
             self._retire(str(error), [planned for block in queue for planned in block])
+            return
+        if self._for_the_rest:
+            for block in queue:
+                for planned in block:
+                    self._recorder.result(planned, self.plan, self._for_the_rest)
+
+    def _record(self, planned: PlannedCase, result: Result) -> None:
+        self._recorder.result(planned, self.plan, result)
+        self._for_the_rest = self._for_the_rest or self._ends_early(result)
 
     def _pass_on_notice(self, message: Message) -> None:
         match message:
@@ -102,27 +134,44 @@ class Lane:
                 raise UnexpectedMessageError(message)
 
     def _measure(self, block: Block) -> tuple[Block, WorkerLostError | None]:
-        """Record a block's results. If its worker is lost, return the cases left and the error."""
+        """Record a block's results. If its worker is lost, return the cases left and the error.
+
+        A case that is alone has the job's timeout in all. In a hold, or among other cases, the
+        timeout counts from the worker's latest sign of progress.
+        """
         waiting = {planned.index: planned for planned in block}
-        device = self.plan.device
+        wrong_so_far: dict[int, Result] = {}
+        device, hold_s = self.plan.device, self._job.timing.mode.hold_s
 
         def record(message: Message) -> None:
             match message:
                 case CaseResult(index, result):
                     if index in self._retried:
                         result = replace(result, flags=(*result.flags, "retried"))
-                    self._recorder.result(waiting.pop(index), self.plan, result)
+                    self._record(waiting.pop(index), result)
+                case WrongSoFar(index, result):
+                    if index not in wrong_so_far:
+                        self._recorder.first_wrong_call(waiting[index], self.plan, result)
+                    wrong_so_far[index] = result
                 case _:
                     raise UnexpectedMessageError(message)
+
+        def keep_wrong_results() -> None:
+            """Record the holds that were wrong when cut short. Run again, they might pass."""
+            for index in wrong_so_far.keys() & waiting.keys():
+                self._record(waiting.pop(index), cut_short(wrong_so_far[index]))
 
         self._recorder.event("block_start", device=device.index, case_indexes=list(waiting))
         try:
             self.worker().ask(
                 Measure(tuple(block)),
-                timeout_s=self._job.timeout_s + self._job.timing.mode.hold_s,
+                timeout_s=self._job.timeout_s + min(hold_s, _HEARTBEAT_GAP_S),
                 on_message=record,
-                renew=len(block) > 1,
+                renew=len(block) > 1 or hold_s > 0,
             )
+        except StoppedError:
+            keep_wrong_results()
+            raise
         except WorkerLostError as error:
             self._recorder.event(
                 "worker_lost",
@@ -131,6 +180,7 @@ class Lane:
                 reason=str(error),
                 output=error.output,
             )
+            keep_wrong_results()
             if len(block) > 1:
                 cases = counted(len(waiting), "case now runs", "cases now run")
                 self._recorder.notice(f"{device}: {error}. {cases} one at a time")
@@ -142,17 +192,21 @@ class Lane:
 
         That keeps a run of bad cases from retiring a sound device.
         """
-        timeout_s = min(self._job.timeout_s, START_TIMEOUT_S) + self._job.timing.mode.hold_s
+        timeout_s = min(self._job.timeout_s, START_TIMEOUT_S)
+        # Even if the job holds each case for an hour, this one is not held.
+        brief = replace(self._job, timing=self._job.timing.as_burst())
         reason = ""
         for backend in sorted(backends):
             trivial = PlannedCase(0, Case(_TRIVIAL_GEMM, backend, cache="hot"), Choice(backend))
             try:
-                self.worker().ask(
+                self._worker_for(brief).ask(
                     Measure((trivial,)), timeout_s=timeout_s, on_message=lambda result: None
                 )
             except WorkerLostError as error:
                 reason = str(error)
             else:
+                if brief.timing != self._job.timing:
+                    self.close()
                 return
         raise UnusableError(
             f"{_LOSSES_IN_A_ROW} cases in a row failed on it, and so did a trivial GEMM: {reason}"

@@ -1,7 +1,7 @@
 """Starts a job's workers, in the job's environment."""
 
 from runner.execution.messages import OpenDevice
-from runner.execution.process import WorkerProcess, worker_environment
+from runner.execution.process import START_TIMEOUT_S, WorkerProcess, worker_environment
 from runner.execution.stop import Stop
 from runner.model.backends import BACKENDS
 from runner.model.device import DeviceInfo
@@ -22,15 +22,26 @@ class WorkerLauncher:
         self._scout = early if early and early.environment == self.environment else None
         #: The kind and index of the device that the scout has open.
         self._scout_device: tuple[str, int] | None = None
+        #: How long the workers that are started from now on have for any request but to measure.
+        self.start_timeout_s = START_TIMEOUT_S
+        #: By a device's kind and index: its newest worker, and one that waits to be handed out.
+        self._newest: dict[tuple[str, int], WorkerProcess] = {}
+        self._kept: dict[tuple[str, int], WorkerProcess] = {}
 
     def scout(self) -> WorkerProcess:
         """Return the scout, or a new one if it has died."""
         if not (self._scout and self._scout.alive):
-            self._scout, self._scout_device = WorkerProcess(self.environment, self.stop), None
+            self._scout, self._scout_device = self._new_process(), None
         return self._scout
 
     def scout_on(self, device: DeviceInfo) -> WorkerProcess:
-        """Return the scout with this device open. A scout that has another open is replaced."""
+        """Return the scout with this device open. A scout that has another open is replaced.
+
+        A worker that is kept for the device stands in for the scout.
+        """
+        kept = self._kept.get((device.kind, device.index))
+        if kept and kept.alive:
+            return kept
         if self._scout_device not in (None, (device.kind, device.index)):
             self.close()
         worker = self.scout()
@@ -41,18 +52,44 @@ class WorkerLauncher:
 
     def start_worker(self, device: DeviceInfo) -> WorkerProcess:
         """Return a worker with this device open. The caller closes it."""
+        kept = self._kept.pop((device.kind, device.index), None)
+        if kept and kept.alive:
+            return kept
         if self._scout and self._scout.alive and self._scout_device == (device.kind, device.index):
             worker, self._scout, self._scout_device = self._scout, None, None
             return worker
-        worker = WorkerProcess(self.environment, self.stop)
+        worker = self.start_unopened(device)
         _open(worker, device)
         return worker
+
+    def start_unopened(self, device: DeviceInfo) -> WorkerProcess:
+        """Return a new worker for this device, which has not touched it. The caller closes it."""
+        worker = self._newest[device.kind, device.index] = self._new_process()
+        return worker
+
+    def open_and_keep(self, worker: WorkerProcess, device: DeviceInfo) -> None:
+        """Have a worker from ``start_unopened`` open its device, and hand it out next."""
+        _open(worker, device)
+        self._kept[device.kind, device.index] = worker
+
+    def is_waiting_for(self, device: DeviceInfo) -> bool:
+        """Return whether the worker that was started for this device owes an answer."""
+        worker = self._newest.get((device.kind, device.index))
+        return bool(worker and worker.owes_answer)
+
+    def has_stuck_worker(self, device: DeviceInfo) -> bool:
+        """Return whether the worker that was started for this device has outlived SIGKILL."""
+        worker = self._newest.get((device.kind, device.index))
+        return bool(worker and worker.is_stuck)
 
     def close(self) -> None:
         """End the scout. Workers that are asked for later are fresh processes."""
         if self._scout:
             self._scout.close()
         self._scout = self._scout_device = None
+
+    def _new_process(self) -> WorkerProcess:
+        return WorkerProcess(self.environment, self.stop, self.start_timeout_s)
 
 
 def _open(worker: WorkerProcess, device: DeviceInfo) -> None:

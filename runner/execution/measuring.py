@@ -7,12 +7,11 @@ from runner.execution.blocks import Block, blocks_of
 from runner.execution.lane import Lane
 from runner.execution.launcher import WorkerLauncher
 from runner.execution.progress import Progress
-from runner.execution.recorder import Recorder
+from runner.execution.recorder import Recorder, weight_of
 from runner.execution.resume import MOST_STRIKES, CaseKey
 from runner.execution.supervisor import run_blocks
 from runner.model.plan import DevicePlan, Plan
 from runner.model.result import Result
-from runner.planning.cost import estimated_seconds
 
 
 def without_cases(plan: Plan, done: Container[CaseKey]) -> Plan:
@@ -24,10 +23,10 @@ def without_cases(plan: Plan, done: Container[CaseKey]) -> Plan:
     return replace(plan, devices=tuple(devices))
 
 
-def announce(plan: Plan, progress: Progress, title: str) -> None:
+def announce(plan: Plan, progress: Progress, title: str, hold_s: float = 0) -> None:
     """Tell ``progress`` how much work the plan holds."""
-    cases = [planned.case for each in plan.devices for planned in each.cases]
-    progress.start(title, len(cases), sum(map(estimated_seconds, cases)))
+    weights = [weight_of(planned, hold_s) for each in plan.devices for planned in each.cases]
+    progress.start(title, len(weights), sum(weights))
 
 
 def measure_plan(

@@ -15,7 +15,7 @@ from runner.model.device import DeviceInfo, DeviceSearch
 from runner.model.job import Measuring
 from runner.model.plan import PlannedCase
 from runner.model.problem import Problem
-from runner.model.result import Result
+from runner.model.result import Readings, Result
 from runner.model.tuning import Advice, Search, TunedRow
 
 Answer = TypeVar("Answer")
@@ -55,6 +55,14 @@ class CaseResult(Message):
     result: Result
 
 
+@dataclass(frozen=True)
+class WrongSoFar(Message):
+    """The result of a case whose hold has had a wrong call, should it get no further."""
+
+    case_index: int
+    result: Result
+
+
 class Request(Generic[Answer]):
     """Something that a worker is asked to do. ``Answer`` is the type of what it gives back."""
 
@@ -75,6 +83,27 @@ class LocateRuntime(Request[Path]):
     """Give the library file from which this kind of device's runtime was loaded."""
 
     kind: str
+
+
+@dataclass(frozen=True)
+class HasRuntime(Request[bool]):
+    """Say whether this kind of device's runtime and its binding can be loaded."""
+
+    kind: str
+
+
+@dataclass(frozen=True)
+class ReadIdle(Request[Readings]):
+    """Read the sensors of a device that this worker has not opened."""
+
+    device: DeviceInfo
+
+
+@dataclass(frozen=True)
+class ReadMemory(Request[tuple[int, int] | None]):
+    """Give a GPU's free and total bytes, or None if another process keeps this one off it."""
+
+    device: DeviceInfo
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,13 @@ def without_call_logs(environment: Mapping[str, str]) -> dict[str, str]:
 class WorkerProcess:
     """A running worker. The kernel kills it when the thread that started it ends."""
 
-    def __init__(self, environment: Mapping[str, str], stop: Stop) -> None:
+    def __init__(
+        self, environment: Mapping[str, str], stop: Stop, timeout_s: float = START_TIMEOUT_S
+    ) -> None:
+        """Start it. ``timeout_s`` is for the requests that bring no limit of their own."""
         self.environment = environment
-        self._stop = stop
+        self._stop, self._timeout_s = stop, timeout_s
+        self._is_asked = False
         #: What it has printed during the current request, and the time left for that request.
         self._output, self._left_s = b"", 0.0
         self._pipe, theirs = Pipe()
@@ -96,11 +100,21 @@ class WorkerProcess:
     def alive(self) -> bool:
         return not self._pipe.closed
 
+    @property
+    def owes_answer(self) -> bool:
+        """Whether a request is under way."""
+        return self.alive and self._is_asked
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether it has been killed, and is still there."""
+        return not self.alive and self._process.poll() is None
+
     def ask(
         self,
         request: Request[Answer],
         *,
-        timeout_s: float = START_TIMEOUT_S,
+        timeout_s: float | None = None,
         on_message: Callable[[Message], None] | None = None,
         renew: bool = False,
     ) -> Answer:
@@ -113,10 +127,13 @@ class WorkerProcess:
         self._output = b""
         with contextlib.suppress(OSError):  # A dead worker is noticed below.
             self._pipe.send(request)
-        self._left_s = timeout_s
+        if timeout_s is None:
+            timeout_s = self._timeout_s
+        self._left_s, self._is_asked = timeout_s, True
         while True:
             match self._receive(timeout_s):
                 case Done(answer):
+                    self._is_asked = False
                     return cast(Answer, answer)
                 case Failed(reason):
                     raise self._lost("failed", reason)

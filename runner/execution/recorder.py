@@ -1,16 +1,27 @@
 """Takes the lanes' outcomes to the log, and to whoever is watching."""
 
 import threading
+from dataclasses import replace
 from typing import Any
 
 from runner.execution.progress import Progress
 from runner.logs.write import LogWriter
 from runner.model.naming import problem_name
-from runner.model.outcomes import is_bad_result
+from runner.model.outcomes import is_bad_result, status_text
 from runner.model.plan import DevicePlan, PlannedCase
 from runner.model.result import Result
 from runner.model.rows import Row, result_row
 from runner.planning.cost import estimated_seconds
+
+
+def weight_of(planned: PlannedCase, hold_s: float) -> float:
+    """Return how far a case moves the progress bar: its estimated seconds, with any hold."""
+    return estimated_seconds(planned.case) + (0 if planned.reason else hold_s)
+
+
+def cut_short(result: Result) -> Result:
+    """Return a hold's wrong result so far as its last."""
+    return replace(result, reason=f"{result.reason}; the hold was cut short")
 
 
 class Recorder:
@@ -19,7 +30,8 @@ class Recorder:
     Several lanes call it at once.
     """
 
-    def __init__(self, progress: Progress, log: LogWriter | None = None) -> None:
+    def __init__(self, progress: Progress, log: LogWriter | None = None, hold_s: float = 0) -> None:
+        self._hold_s = hold_s
         self.rows: list[Row] = []
         self.notices: list[str] = []
         self.lost_workers = 0
@@ -33,11 +45,21 @@ class Recorder:
             self._log.write("result", **row)
         finding = None
         if is_bad_result(row) and result.status != "not_run":
-            what = f"{result.status}: {result.reason}" if result.reason else "under its floor"
+            what = f"{result.status}: {result.reason}" if result.reason else status_text(row)
             finding = f"{plan.device}, {problem_name(row)}, {row['backend']}: {what}"
         with self._lock:
             self.rows.append(row)
-        self.advance(estimated_seconds(planned.case), finding)
+        self.advance(weight_of(planned, self._hold_s), finding)
+
+    def first_wrong_call(self, planned: PlannedCase, plan: DevicePlan, result: Result) -> None:
+        """Tell of a wrong call in a hold that goes on, and log it in case the run is killed."""
+        row = result_row(planned, plan, cut_short(result))
+        with self._lock:
+            self.event("wrong_call", result=row)
+            self._progress.notice(
+                f"{plan.device}, {problem_name(row)}: a call is wrong: {result.reason}. "
+                "The hold goes on, to find how often"
+            )
 
     def advance(self, weight: float, finding: str | None) -> None:
         """Pass on to the watcher that one more piece of work is done."""

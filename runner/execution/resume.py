@@ -131,3 +131,17 @@ def strikes(log: Log) -> dict[CaseKey, int]:
         if event in ("run_start", "run_end"):
             running = {}
     return dict(counts)
+
+
+def lost_wrong_results(log: Log) -> list[Row]:
+    """Return a result for each hold that had a wrong call and then vanished with its attempt.
+
+    Each keeps its own host. Run again, or on another node, the case might pass.
+    """
+    done, lost = set(map(key_of, log.results)), {}
+    for record in log.records:
+        row = record.get("result") if record["event"] == "wrong_call" else None
+        is_whole = isinstance(row, dict) and {"device", "case_index", "status"} <= row.keys()
+        if row and is_whole and key_of(row) not in done:
+            lost[key_of(row)] = row | {"host": record["host"]}
+    return list(lost.values())

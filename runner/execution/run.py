@@ -1,34 +1,32 @@
 """One attempt at a run, from opening its log to closing it."""
 
 import contextlib
-import os
-import re
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import UTC, datetime
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runner import __version__
 from runner.errors import ExitCode, InputError
 from runner.execution import resume
 from runner.execution.device_finder import DeviceFinder
-from runner.execution.job_record import job_hash, job_record
+from runner.execution.job_record import job_record
 from runner.execution.launcher import WorkerLauncher
 from runner.execution.measuring import announce, measure_plan, without_cases
 from runner.execution.process import WorkerProcess
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
 from runner.execution.review import open_baseline, review
+from runner.execution.run_log import log_path, start_record
 from runner.execution.stop import Stop, StoppedError
-from runner.logs import provenance
 from runner.logs.read import Log, read_log
 from runner.logs.write import LogWriter
+from runner.model.floors import lacks_floor
 from runner.model.job import Job
 from runner.model.outcomes import NEVER_RAN, is_bad_result
 from runner.model.plan import Plan
 from runner.model.rows import Row
+from runner.planning.holds import planned_timing
 from runner.planning.planner import make_plan
 from runner.planning.tuning_db import read_tuning_table
 
@@ -60,6 +58,8 @@ class Run:
     exit_code: ExitCode
     #: The signal that interrupted it.
     signal: str | None = None
+    #: A line for each device, or group of them, whose output bits differ from its peers'.
+    bit_faults: tuple[str, ...] = ()
 
 
 def run_job(
@@ -70,7 +70,9 @@ def run_job(
     early: WorkerProcess | None = None,
 ) -> Run:
     """Run a job, or go on with its run. ``early`` is a worker that has been started already."""
-    path = _log_path(job, options)
+    path = log_path(job, options.output, options.shard)
+    if options.resume and path != options.output:
+        raise InputError("--resume needs the log's own path: add -o PATH.jsonl")
     existed = path.exists()
     with contextlib.closing(WorkerLauncher(job, stop, early)) as launcher:
         attempt = _Attempt(launcher, options, progress)
@@ -80,23 +82,6 @@ def run_job(
             finally:
                 if not existed and not path.stat().st_size:  # It never began.
                     path.unlink()
-
-
-def _log_path(job: Job, options: RunOptions) -> Path:
-    """Return the log that ``-o`` names, or a new unique name in the folder that it names."""
-    if options.output.suffix.lower() == ".jsonl":
-        return options.output
-    if options.output.suffix.lower() in (".csv", ".json") and not options.output.is_dir():
-        raise InputError(
-            f"-o {options.output}: give a folder, or a log's name ending in .jsonl. "
-            "For CSV or JSON on standard output, use --format."
-        )
-    if options.resume:
-        raise InputError("--resume needs the log's own path: add -o PATH.jsonl")
-    shard = "-{}of{}".format(*options.shard) if options.shard else ""
-    name = f"{job.name[:60]}-{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{provenance.host_name()}{shard}"
-    plain = re.sub(r"[^A-Za-z0-9_.-]+", "_", name).lstrip(".-")
-    return options.output / f"{plain}-{os.urandom(3).hex()}.jsonl"
 
 
 class _Attempt:
@@ -121,10 +106,15 @@ class _Attempt:
             return self._outcome(log.path, results, start, regressions, finished=True)
 
         plan = self._plan(earlier)
+        # The plan still has the cases that are done, so every attempt gets the same hold.
+        self._launcher.job = replace(self._job, timing=planned_timing(plan))
         if self._options.resume:
             _continue_run(log, earlier)
         start = log.write("run_start", **self._run_start(plan, earlier))
-        recorder = Recorder(self._progress, log)
+        if earlier:
+            results += [log.write("result", **row) for row in resume.lost_wrong_results(earlier)]
+        hold_s = self._launcher.job.timing.mode.hold_s
+        recorder = Recorder(self._progress, log, hold_s)
         notices = [*self._finder.notices, *plan.warnings]
         if earlier:
             notices += earlier.problems
@@ -134,7 +124,7 @@ class _Attempt:
         regressions, finished = None, False
         with contextlib.suppress(StoppedError):
             left = without_cases(plan, set(map(resume.key_of, results)))
-            announce(left, self._progress, self._job.name)
+            announce(left, self._progress, self._job.name, hold_s)
             strikes = resume.strikes(earlier) if earlier else None
             measure_plan(self._launcher, left, recorder, strikes)
             if self._baseline:
@@ -175,34 +165,16 @@ class _Attempt:
 
     def _run_start(self, plan: Plan, earlier: Log | None) -> Row:
         """Return the body of this attempt's ``run_start`` record."""
-        planned = {
-            str(each.device.index): resume.ranges_of(case.index for case in each.cases)
-            for each in plan.devices
-        }
-        hashes = {str(each.device.index): resume.plan_hash(each.cases) for each in plan.devices}
-        if earlier:
-            planned, hashes = earlier.starts[0]["planned"], earlier.starts[0]["plan_hashes"]
-        shard, shards = self._options.shard or (None, None)
-        return {
-            "attempt": earlier.starts[-1].get("attempt", 1) + 1 if earlier else 1,
-            "version": __version__,
-            "cases": sum(last - first + 1 for each in planned.values() for first, last in each),
+        start = start_record(plan, self._record, self._launcher.environment, self._options.shard)
+        if not earlier:
+            return start
+        planned, last = earlier.starts[0]["planned"], earlier.starts[-1]
+        return start | {
+            "attempt": last.get("attempt", 1) + 1,
+            "cases": sum(end - first + 1 for each in planned.values() for first, end in each),
             "planned": planned,
-            "plan_hashes": hashes,
-            "devices": [
-                asdict(each.device) | {"cache_bytes": each.cache_bytes, "peak_gbps": each.peak_gbps}
-                for each in plan.devices
-            ],
-            "libraries": {k: v for each in plan.devices for k, v in each.device.libraries.items()},
-            "scheduler": provenance.scheduler_ids(),
-            "environment": provenance.logged_environment(self._launcher.environment),
-            "tags": self._job.tags,
-            "submission_id": provenance.submission_id(),
-            "shard": shard,
-            "shards": shards,
-            "changes": resume.changes_since(earlier.starts[-1], plan.devices) if earlier else [],
-            "job_hash": job_hash(self._record),
-            "job": self._record,
+            "plan_hashes": earlier.starts[0]["plan_hashes"],
+            "changes": resume.changes_since(last, plan.devices),
         }
 
     def _outcome(
@@ -217,7 +189,8 @@ class _Attempt:
         results = sorted(results, key=resume.key_of)
         missing = start["cases"] - len(results)
         complete = finished and not missing
-        other_findings = bool(regressions) or _lacks_named_library(self._job, start)
+        bit_faults = _bit_faults(path) if complete and len(start["devices"]) > 1 else ()
+        other_findings = bool(regressions or bit_faults) or _lacks_named_library(self._job, start)
         code = exit_code(results, other_findings, self._options.strict)
         signal = None if finished else self._launcher.stop.signal
         return Run(
@@ -228,7 +201,15 @@ class _Attempt:
             regressions,
             code if complete else ExitCode.CANNOT_RUN,
             signal,
+            bit_faults,
         )
+
+
+def _bit_faults(path: Path) -> tuple[str, ...]:
+    """Return how the run's devices disagree. Only its log says which attempt measured what."""
+    from runner.analysis.detectors.bit_for_bit import bit_faults_in
+
+    return tuple(finding.text for finding in bit_faults_in(read_log(path)))
 
 
 def _lacks_named_library(job: Job, start: Row) -> bool:
@@ -251,5 +232,7 @@ def exit_code(results: Sequence[Row], other_findings: bool, strict: bool) -> Exi
     if statuses and statuses <= NEVER_RAN:
         return ExitCode.CANNOT_RUN
     if other_findings or any(map(is_bad_result, results)) or (strict and "unsupported" in statuses):
+        return ExitCode.FINDINGS
+    if any(map(lacks_floor, results)):  # The job asked for a verdict on speed, and got none.
         return ExitCode.FINDINGS
     return ExitCode.OK

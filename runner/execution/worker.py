@@ -23,6 +23,7 @@ from runner.execution.messages import (
     Discover,
     Done,
     Failed,
+    HasRuntime,
     Heartbeat,
     LoadKernels,
     LoadLibrary,
@@ -31,9 +32,12 @@ from runner.execution.messages import (
     MeasurePadding,
     MissingLibrary,
     OpenDevice,
+    ReadIdle,
+    ReadMemory,
     StartMeasuring,
     Tune,
     UnexpectedMessageError,
+    WrongSoFar,
 )
 from runner.execution.stop import STOP_SIGNALS
 from runner.measure.messages import Message, Notice
@@ -71,13 +75,21 @@ class Worker:
                 self._send(Failed(f"a fault in gemm-runner itself: {error!r}"))
 
     def _carry_out(self, request: object) -> Done[Any]:
-        from runner.devices.discovery import discover, runtime_of
+        from runner.devices.discovery import discover, has_runtime, memory_of, runtime_of
 
         match request:
             case Discover(kind):
                 return request.done(discover(kind))
             case LocateRuntime(kind):
                 return request.done(runtime_of(kind).installation())
+            case HasRuntime(kind):
+                return request.done(has_runtime(kind))
+            case ReadIdle(device):
+                from runner.devices.sensors import read_idle
+
+                return request.done(read_idle(device))
+            case ReadMemory(device):
+                return request.done(memory_of(device))
             case OpenDevice():
                 self._open_device(request)
                 return request.done(None)
@@ -127,6 +139,7 @@ class Worker:
             self._context,
             lambda planned, result: self._send(CaseResult(planned.index, result)),
             self._heartbeat,
+            lambda planned, result: self._send(WrongSoFar(planned.index, result)),
         )
 
     def _send(self, reply: Message | Done[Any] | Failed) -> None:

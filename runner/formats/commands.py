@@ -9,7 +9,11 @@ from runner.model.problem import Problem
 from runner.model.rows import Row
 
 # The benches' default, hpl, is uniform. Only later hipblaslt-bench has a normal distribution.
-_INITIALIZATIONS = {"normal": None, "uniform": None, "integers": "rand_int", "zeros": "zero"}
+_INITIALIZATIONS = {
+    **dict.fromkeys(("normal", "uniform", "hpl")),
+    "integers": "rand_int",
+    "zeros": "zero",
+}
 #: The choices of a case for which the commands have options, by setting.
 _KNOWN_CHOICES = {
     "fill": tuple(_INITIALIZATIONS),

@@ -3,14 +3,14 @@
 import functools
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from runner.jobs.mistakes import Mistakes
 from runner.jobs.rules import shape_rules
 from runner.jobs.sweeps import Sweep, sweep_of
 from runner.jobs.validate import Settings
-from runner.model.case import CASE_SETTINGS, Case
+from runner.model.case import CASE_SETTINGS, Case, CaseWithFloors
 from runner.model.operations import OPERATIONS
 from runner.model.precision import Precision
 from runner.model.problem import PROBLEM_SETTINGS, Problem, make_problem
@@ -38,7 +38,8 @@ class Scope(NamedTuple):
                 values.pop(key, None)
         for key, value in settings.items():
             if key in keys:
-                if isinstance(value, _SEVERAL):
+                # A mapping of floors is one value. Any other stands for a range or for types.
+                if isinstance(value, _SEVERAL) and key != "min_tflops":
                     value = sweep_of(key, value, mistakes)
                 values[key] = value
         return Scope(values, (settings, *self.levels))
@@ -103,12 +104,16 @@ def _combinations(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 def _expand(shape: Scope, op: str) -> Iterator[Case]:
     values = shape.for_op(op)
+    make_case: Callable[..., Case] = Case
+    if isinstance(values.get("min_tflops"), Settings):
+        floors = tuple(sorted(values.pop("min_tflops").items()))
+        make_case = functools.partial(CaseWithFloors, floors=floors)
     how = {key: values.pop(key) for key in CASE_FIELDS.keys() & values.keys()}
     ways = [{CASE_FIELDS[key]: value for key, value in way.items()} for way in _combinations(how)]
     for settings in _combinations(values):
         problem = _problem(settings, shape)
         for way in ways:
-            yield Case(problem, **way)
+            yield make_case(problem, **way)
 
 
 def _problem(settings: dict[str, Any], shape: Scope) -> Problem:

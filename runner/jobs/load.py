@@ -195,6 +195,7 @@ def _timing(top: Settings, mistakes: Mistakes) -> Timing:
         return Timing()
     names = _field_names(Timing)
     timing = Timing(**{names[key]: value for key, value in given.items()})
+    _check_mode(timing, given, mistakes)
     if timing.samples <= timing.max_samples:
         return timing
     if "max_samples" not in given:
@@ -205,6 +206,21 @@ def _timing(top: Settings, mistakes: Mistakes) -> Timing:
             f"max_samples ({timing.max_samples}) is below samples ({timing.samples}); raise it",
         )
     return replace(timing, samples=timing.max_samples)
+
+
+def _check_mode(timing: Timing, given: Settings, mistakes: Mistakes) -> None:
+    """Report the keys of the ``timing:`` block that do not go with the mode that it asks for."""
+    if timing.duration_s and timing.total_duration_s:
+        mistakes.add(
+            given.place_of("total_duration"),
+            "duration is the time of each case, and total_duration that of all together; keep one",
+        )
+    if timing.memory_share and timing.mode.name != "sustained":
+        mistakes.add(
+            given.place_of("memory_share"),
+            "memory_share applies only to sustained mode; add duration or total_duration, "
+            "or remove it",
+        )
 
 
 def _job(top: Settings, path: Path, cases: tuple[Case, ...], timing: Timing) -> Job:

@@ -22,7 +22,10 @@ from runner.words import closest, quoted
 Schema = dict[str, Any]
 
 # What a list or a mapping must satisfy apart from its members.
-_OWN_KEYWORDS = ("required", "minItems", "uniqueItems", "propertyNames", "if", "then")
+_OWN_KEYWORDS = (
+    *("required", "minItems", "uniqueItems", "minProperties", "propertyNames"),
+    *("if", "then"),
+)
 
 
 @dataclass(slots=True)
@@ -117,7 +120,7 @@ def _either(forms: list[Rule]) -> Rule:
         if form.items:
             rule.items, rule.check_list = form.items, form.check_list
         if form.keys is not None:
-            rule.keys, rule.check_mapping = form.keys, form.check_mapping
+            rule.keys, rule.values, rule.check_mapping = form.keys, form.values, form.check_mapping
     return rule
 
 
@@ -146,6 +149,8 @@ def _in_words(error: ValidationError) -> str:
             return f"needs {' and '.join(key for key in wanted if key not in found)}"
         case "minItems":
             return "the list is empty; give one value or more"
+        case "minProperties":
+            return "the mapping is empty; give one entry or more"
         case "uniqueItems":
             return "the list names a value twice"
     return error.message[:200]

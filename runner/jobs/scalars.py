@@ -93,6 +93,7 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "boolean": spelling.parse_boolean,
     "bytes": spelling.parse_size,
     "duration": spelling.parse_duration,
+    "share": spelling.parse_share,
     "text": str,
     "line": str.strip,
     "tag": _tag,

@@ -84,7 +84,10 @@ def _rows(table: DelimitedTable, mistakes: Mistakes) -> Iterator[tuple[TableRow,
             if key == "size" and re.search("[x×*]", cell.lower()):
                 key = "shape"
             try:
-                settings[key] = _cell_value(key, cell, UNITS.get(column, ""), table)
+                if key == "min_tflops" and ":" in cell:
+                    settings[key] = _floors_in(cell, settings.place, table)
+                else:
+                    settings[key] = _cell_value(key, cell, UNITS.get(column, ""), table)
             except ValueError as error:
                 mistakes.add(settings.place, f"column {column}: {error}")
                 settings.sound = False
@@ -149,6 +152,21 @@ def _cell_value(key: str, cell: str, unit: str, table: DelimitedTable) -> Any:
     if cell.startswith("'") and cell[1:].lstrip().startswith(("=", "+", "-", "@")):
         cell = cell[1:]
     return rule.read(cell + unit if cell[-1].isdigit() else cell)
+
+
+def _floors_in(cell: str, place: Place, table: DelimitedTable) -> Settings:
+    """Return the floors in a cell such as ``MI300X: 581, MI325X: 669``. Raises ValueError."""
+    floors = Settings(place)
+    # A comma parts two entries only where a name and its colon follow.
+    for entry in re.split(r"[,;](?=[^,;]*:)", cell.removeprefix("{").removesuffix("}")):
+        name, _, figure = (" ".join(part.split()) for part in entry.partition(":"))
+        if not figure or name in floors:
+            raise ValueError("give each device once, with its figure: MI300X: 581, MI325X: 669")
+        floors[name] = _cell_value("min_tflops", figure, "", table)
+    check_names = shape_rules()["min_tflops"].check_mapping
+    assert check_names
+    check_names(floors)
+    return floors
 
 
 def _join_transposes(settings: Settings, mistakes: Mistakes) -> None:

@@ -140,6 +140,27 @@ def parse_duration(text: str) -> float:
     return float(seconds)
 
 
+def duration_text(seconds: float) -> str:
+    """Return a duration rounded for people, in a form that a job takes: ``3.43s``, ``2min``."""
+    for unit in ("h", "min"):
+        if seconds >= _DURATION_UNITS[unit]:
+            return f"{seconds / float(_DURATION_UNITS[unit]):.3g}{unit}"
+    return f"{seconds:.3g}s"
+
+
+def parse_share(text: str) -> float:
+    """Return 0.9 for ``90%`` or ``0.9``."""
+    numeral = text.strip().removesuffix("%")
+    share = _decimal(numeral)
+    if numeral != text.strip():
+        share /= 100
+    if not 0 < share <= 1:
+        raise ValueError(
+            f"{quoted(text)} is not a share above 0 and up to 100%; write it as 90% or 0.9"
+        )
+    return float(share)
+
+
 def parse_shape(text: str) -> tuple[int, ...]:
     """Return the two or three sizes in ``4096x2048x1024``, ``4096 × 2048 × 1024`` or the like."""
     parts = re.split("[xX×✕*]", text, maxsplit=3)

@@ -52,6 +52,9 @@ class RunInfo:
     regressions: list[str]
     #: The last attempt's ``remeasured`` and ``baseline_review`` events that found a slowdown.
     confirmations: list[Row]
+    #: Of a check: the ``kind``, ``device`` and ``text`` of each fault, and what it left unchecked.
+    check_faults: list[Row]
+    check_gaps: list[str]
 
     @property
     def folder(self) -> Path:
@@ -146,7 +149,22 @@ def run_info(log: Log) -> RunInfo:
             for record in log.records
             if _confirms_slowdown(record) and record["seq"] > start.get("seq", -1)
         ],
+        check_faults=_observations(last, "fault"),
+        check_gaps=[each["text"] for each in _observations(last, "gap")],
     )
+
+
+def _observations(end: Row, weight: str) -> list[Row]:
+    """Return the observations of this weight in a check's ``run_end``."""
+    return [
+        {
+            "kind": str(each.get("kind")),
+            "device": _if_kind(each.get("device"), int),
+            "text": str(each.get("text")),
+        }
+        for each in _if_kind(end.get("observations"), list) or ()
+        if isinstance(each, dict) and each.get("weight") == weight
+    ]
 
 
 def _confirms_slowdown(record: Row) -> bool:

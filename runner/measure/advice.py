@@ -9,8 +9,9 @@ from runner.backends.padded import PaddedCall
 from runner.devices.gpu import Gpu
 from runner.errors import UnsupportedError
 from runner.measure.context import WorkerContext
-from runner.measure.prepared_case import PreparedCase, Rotation, needs_of, prepare_case
+from runner.measure.prepared_case import PreparedCase, prepare_case
 from runner.measure.race import race
+from runner.measure.rotation import Rotation, needs_of
 from runner.measure.sampler import Sampler, single_call_us
 from runner.measure.verify import check_kernel, check_replay
 from runner.model.case import Case

@@ -47,6 +47,11 @@ class Arena:
                 return
         raise OutOfMemoryError(f"no room for {sum(needs.values())} bytes")
 
+    @property
+    def held_bytes(self) -> int:
+        """The size of all regions together."""
+        return sum(region.nbytes for region in self._regions.values())
+
     def address(self, role: str) -> int:
         return self._regions[role].address
 

@@ -20,8 +20,9 @@ from runner.measure.messages import (
     Trying,
     Unlistable,
 )
-from runner.measure.prepared_case import PreparedCase, prepare_case, reserve
+from runner.measure.prepared_case import PreparedCase, prepare_case
 from runner.measure.race import Take, confirm, race
+from runner.measure.rotation import reserve
 from runner.measure.sampler import Sampler, single_call_us
 from runner.measure.search_order import fitting_tiles_first, likeliest_first, splits_of
 from runner.measure.timing import rounded_us

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from runner.backends.base import Backend
 from runner.devices.base import Device, Launch
 from runner.devices.gpu import Gpu
+from runner.devices.sensors import sensors_of
 from runner.errors import RunnerError
 from runner.measure.arena import Arena
 from runner.measure.host_inspector import HostInspector
 from runner.measure.lead_in import Evictor, LeadIn
 from runner.measure.matrix import Inspector
+from runner.measure.wrong_result import WrongResultError
 from runner.model.job import Measuring
 
 # A sleep may overshoot by this much, so the end of a rest is spent spinning.
@@ -36,6 +38,10 @@ class WorkerContext:
         #: The work before each sample. The CPU has none: emptying its cache would take longer
         #: than the cases.
         self.lead_in: LeadIn | None = None
+        #: Whether our own kernels ran and gave wrong answers, which a faulty GPU may be behind.
+        self.has_wrong_kernels = False
+        #: The count that the last result gave, so that an error between two cases is new too.
+        self.uncorrected_memory_errors = sensors_of(device.info).uncorrected_memory_errors()
         #: When the device will have rested enough for the next sample.
         self._rested_at = 0.0
         if isinstance(device, Gpu):
@@ -62,12 +68,13 @@ class WorkerContext:
 
     def _set_up_gpu(self, device: Gpu, notify: Callable[[str], None]) -> None:
         """Set up a GPU's lead-in, and its check kernels if they compile and prove right."""
-        from runner.measure.device_inspector import proven_inspector
+        from runner.measure.inspector_proof import proven_inspector
 
         evictor: Evictor | None = None
         try:
             self.inspector = kernels = proven_inspector(device)
             evictor = kernels.evictor
         except RunnerError as error:
+            self.has_wrong_kernels = isinstance(error, WrongResultError)
             notify(f"checks run on the host, which is slower. No check kernels: {error}")
         self.lead_in = LeadIn(device, self.settings.cache_bytes, evictor)

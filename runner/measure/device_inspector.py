@@ -1,4 +1,4 @@
-"""The checks' operations as kernels, and the proof that they agree with the host's."""
+"""The checks' operations as kernels."""
 
 import ctypes
 from ctypes import c_int64, c_uint64
@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from runner.devices.base import Array, Launch
-from runner.devices.elements import dtype_of, rounded
+from runner.devices.elements import dtype_of
 from runner.devices.gpu import Gpu
-from runner.errors import CannotRunError
-from runner.measure.host_inspector import HostInspector
-from runner.measure.matrix import PICKS, Inspector, Matrix, Scan
+from runner.measure.matrix import PICKS, Comparison, Difference, Matrix, Scan
 from runner.model.precision import TYPES
 
 #: In the order of check.cu's enum.
-_TYPES = (
+KERNEL_TYPES = (
     *("fp64", "fp32", "fp16", "bf16", "int32", "int8"),
     *("fp8_ocp", "fp8_fnuz", "bf8_ocp", "bf8_fnuz"),
 )
@@ -33,6 +31,7 @@ _FIELDS = (
 _THREADS = 256
 _RUN = 32
 _DEPTH = 32
+_PAIR_BYTES = 16
 
 
 class _Matrix(ctypes.Structure):
@@ -46,7 +45,18 @@ class _Matrix(ctypes.Structure):
 
 def _packed(matrix: Matrix) -> _Matrix:
     sizes = (getattr(matrix, name) for name in _FIELDS)
-    return _Matrix(matrix.address, *sizes, _TYPES.index(matrix.type), TYPES[matrix.type].nbytes(1))
+    return _Matrix(
+        matrix.address, *sizes, KERNEL_TYPES.index(matrix.type), TYPES[matrix.type].nbytes(1)
+    )
+
+
+class _Comparison(ctypes.Structure):
+    _fields_ = (
+        *((name, c_uint64) for name in ("address", "expected_address")),
+        *((name, c_int64) for name in ("count", "expected_count", "stride", "entries")),
+        *((name, ctypes.c_double) for name in ("absolute", "relative", "largest")),
+        *((name, ctypes.c_int32) for name in ("type", "bytes")),
+    )
 
 
 class DeviceInspector:
@@ -54,13 +64,13 @@ class DeviceInspector:
 
     def __init__(self, device: Gpu) -> None:
         self._device = device
-        names = ("scatter", "scan", "multiply", "gather", "products", "evict")
+        names = ("scatter", "scan", "multiply", "gather", "products", "compare", "evict")
         self._kernels = {name: device.compiler.kernel("check", name, _THREADS) for name in names}
         self._scratch_address = self._scratch_bytes = 0
 
     def evictor(self, zeros: int, nbytes: int, passes: int) -> Launch:
         """Return one launch that reads a buffer of zeros, ``passes`` times over."""
-        arguments = c_uint64(zeros), c_int64(nbytes // 16), c_int64(passes)
+        arguments = c_uint64(zeros), c_int64(nbytes // _PAIR_BYTES), c_int64(passes)
         return self._kernels["evict"].bind(nbytes, *arguments)
 
     def scatter(self, matrix: Matrix, count: int, seed: int, values: tuple[float, float]) -> None:
@@ -91,6 +101,25 @@ class DeviceInspector:
         blocks = min(-(-a.cols // _DEPTH), 2 * self._device.info.units)
         sums, squares = self._picked("products", blocks, [a, b], rows, cols)
         return sums, squares
+
+    def compare(self, comparison: Comparison) -> list[Difference]:
+        number, entries = TYPES[comparison.type], comparison.entries
+        packed = _Comparison(
+            *(comparison.address, comparison.expected_address),
+            *(comparison.count, comparison.expected_count),
+            *(comparison.stride_bytes // _PAIR_BYTES, entries),
+            *(*comparison.slack, number.largest),
+            *(KERNEL_TYPES.index(comparison.type), number.nbytes(1)),
+        )
+        nbytes, pairs = 3 * 8 * comparison.count, -(-number.nbytes(entries) // _PAIR_BYTES)
+        _, out = self._stage(None, nbytes)
+        self._launch("compare", _blocks(pairs * comparison.expected_count), packed, out)
+        totals = self._device.read(out.value, nbytes).view(np.int64).reshape(-1, 3)
+        differences = []
+        for output in np.flatnonzero(totals[:, 0]).tolist():
+            _, wrong, to_the_end = totals[output].tolist()
+            differences.append(Difference(output, wrong, entries - to_the_end if wrong else None))
+        return differences
 
     def _picked(
         self, name: str, blocks: int, matrices: list[Matrix], rows: Array, cols: Array
@@ -127,48 +156,3 @@ def _blocks(items: int) -> int:
 
 def _run_blocks(matrix: Matrix) -> int:
     return _blocks(matrix.batch * matrix.rows * -(-matrix.cols // _RUN))
-
-
-def proven_inspector(device: Gpu) -> DeviceInspector:
-    """Return the device's inspector, once it has given the host's answers for every type.
-
-    Raises CannotRunError if it has not.
-    """
-    kernels, host = DeviceInspector(device), HostInspector(device)
-    random = np.random.default_rng(0)
-    address = device.allocate(2**16)
-    try:
-        for name in _TYPES:
-            matrix = Matrix(address, name, 35, 37, 2, 1, 36, 36 * 38, offset=3)
-            size = matrix.offset + matrix.span
-            noise = random.integers(0, 256, TYPES[name].nbytes(size), np.uint8)
-            numbers = rounded(random.integers(-8, 9, size) / 2, name)
-            ours, theirs = (
-                _answers(device, each, matrix, noise, numbers) for each in (kernels, host)
-            )
-            for operation, answer in ours.items():
-                if not np.array_equal(answer, theirs[operation], equal_nan=True):
-                    raise CannotRunError(f"their {operation} of {name} differs from the host's")
-    finally:
-        device.release(address)
-    return kernels
-
-
-def _answers(
-    device: Gpu, inspector: Inspector, matrix: Matrix, noise: Array, numbers: Array
-) -> dict[str, Any]:
-    """Return each operation's answer, on random bits or on halves, whose sums are exact."""
-    picks, turned = np.arange(35), matrix.transposed()
-    device.write(matrix.address, noise)
-    answers: dict[str, Any] = {
-        "scan": np.array(inspector.scan(turned.triangle("lower")), np.uint64),
-        "gather": inspector.gather(matrix, picks, picks),
-    }
-    device.write(matrix.address, numbers)
-    answers["products"] = inspector.products(matrix, turned.member(1), picks[:9], picks[5:9])
-    answers["multiply"] = inspector.multiply(matrix, np.arange(74).reshape(2, -1) * 2**33)
-    answers["multiply along rows"] = inspector.multiply(turned.triangle("upper"), picks[None])
-    device.set(matrix.address, 0, numbers.nbytes)
-    inspector.scatter(matrix, 5, 7, (1, -1))
-    answers["scatter"] = device.read(matrix.address, numbers.nbytes)
-    return answers

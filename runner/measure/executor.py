@@ -10,11 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from runner.errors import OutOfMemoryError, UnsupportedError
+from runner.measure.call_checker import CallChecker
 from runner.measure.context import WorkerContext
 from runner.measure.modes import MODES
-from runner.measure.prepared_case import Rotation, prepare_case, reserve
+from runner.measure.prepared_case import prepare_case
+from runner.measure.rotation import Rotation, reserve
 from runner.measure.sampler import Sampler, single_call_us
-from runner.measure.trial import BadPinError, Reporter, Trial
+from runner.measure.trial import BadPinError, Ready, Reporter, Trial
 from runner.measure.verify import check_kernel, check_level, check_replay
 from runner.model.plan import Choice, PlannedCase
 from runner.model.result import Result
@@ -31,10 +33,14 @@ class Executor:
         context: WorkerContext,
         report: Callable[[PlannedCase, Result], None],
         heartbeat: Callable[[], None],
+        report_so_far: Callable[[PlannedCase, Result], None],
     ) -> None:
         self._context = context
-        self._reporter = Reporter(report, heartbeat, context.settings.seed)
-        self._time_cases = MODES[context.settings.timing.mode.name]
+        self._reporter = Reporter(report, heartbeat, context.settings.seed, report_so_far)
+        method = MODES[context.settings.timing.mode.name]
+        self._time_cases = method.time_cases
+        is_checked = context.settings.verify != "none"
+        self._wanted_rotation = method.checked_rotation if is_checked else Rotation.full
 
     def run(self, block: Sequence[PlannedCase]) -> None:
         """Report a result for each case, unless a NativeError ends the block first.
@@ -42,7 +48,8 @@ class Executor:
         If the block does not fit in memory, its cases run one at a time.
         """
         try:
-            rotations = reserve(self._context, [planned.case for planned in block])
+            cases = [planned.case for planned in block]
+            rotations = reserve(self._context, cases, self._wanted_rotation)
         except UnsupportedError as error:
             if len(block) == 1:
                 self._reporter.report(block[0], Result("unsupported", str(error)))
@@ -62,7 +69,8 @@ class Executor:
             ready = []
             for trial in trials:
                 with step(trial.planned, trial):
-                    ready.append((trial, self._checked_sampler(trial)))
+                    sampler = self._checked_sampler(trial)
+                    ready.append(Ready(trial, sampler, _call_checker(trial, sampler)))
             self._time_cases(self._context, ready, self._reporter)
 
     def _choose(self, planned: PlannedCase, rotation: Rotation) -> Trial:
@@ -95,6 +103,8 @@ class Executor:
         flags = prepared.call.flags(algorithm)
         if rotation.copies < Rotation.full(planned.case, self._context).copies:
             flags.append("fewer_copies")
+        if self._context.has_wrong_kernels:
+            flags.append("check_kernels_wrong")
         if planned.is_second_choice:
             flags.append("fallback")
         # The architecture table may be older than the library, so its kernels are counted.
@@ -110,6 +120,7 @@ class Executor:
             workspace_used_bytes=algorithm.workspace_bytes,
             lookup_us=lookup_us,
             check=check_level(prepared),
+            must_repeat=prepared.call.must_repeat(algorithm),
         )
         return Trial(planned, prepared, algorithm, result)
 
@@ -132,11 +143,28 @@ class Executor:
         trial.note(
             error_ratio=ratio and float(f"{ratio:.3g}"),
             digest=digest,
+            input_digest=prepared.job_data_digest() if digest else None,
             timer=sampler.timer,
             repeats=sampler.repeats,
             copies=sampler.copies,
         )
         return sampler
+
+
+def _call_checker(trial: Trial, sampler: Sampler) -> CallChecker | None:
+    """Return a checker that has checked the sampler's warm-up, or None if there is no room for one.
+
+    Its expected outputs come from other calls into other memory, so they share no fault of the
+    replay's. The first must equal the output that has just passed the check against float64.
+    """
+    if not trial.prepared.rotation.has_expected:
+        if trial.result.check != "none":
+            trial.note("calls_unchecked")
+        return None
+    checker = CallChecker(trial.prepared, bool(trial.result.must_repeat))
+    sampler.run_untimed(checker.compute_expected(trial.algorithm, sampler.copies))
+    checker.check(range(sampler.outputs), at_s=0)
+    return checker
 
 
 def _choices(planned: PlannedCase) -> Iterator[tuple[Choice, list[str]]]:

@@ -6,7 +6,8 @@ import numpy as np
 
 from runner.devices.base import Array, Device
 from runner.devices.elements import dtype_of
-from runner.measure.matrix import NOT_AN_INTEGER, Matrix, Scan
+from runner.measure.matrix import NOT_AN_INTEGER, Comparison, Difference, Matrix, Scan
+from runner.model.precision import TYPES
 
 # Entries handled at a time, which keeps temporaries in the cache.
 _PIECE = 2**16
@@ -76,6 +77,27 @@ class HostInspector:
             squares += np.einsum("ik,kj->ij", x * x, y * y)
         return sums, squares
 
+    def compare(self, comparison: Comparison) -> list[Difference]:
+        outputs = self._rows_of_bits(comparison, comparison.address, comparison.count)
+        expected = self._rows_of_bits(
+            comparison, comparison.expected_address, comparison.expected_count
+        )
+        differences = []
+        for index, got in enumerate(outputs):
+            wanted = expected[index % len(expected)]
+            changed = np.flatnonzero(got != wanted)
+            if changed.size:
+                wrong = changed[~_within_slack(comparison, got[changed], wanted[changed])]
+                first = int(wrong[0]) if wrong.size else None
+                differences.append(Difference(index, wrong.size, first))
+        return differences
+
+    def _rows_of_bits(self, comparison: Comparison, address: int, count: int) -> Array:
+        """Return so many outputs, as one row of unsigned integers each."""
+        size = TYPES[comparison.type].nbytes(1)
+        memory = self._device.read(address, count * comparison.stride_bytes)
+        return memory.view(f"u{size}").reshape(count, -1)[:, : comparison.entries]
+
     def _fetch(self, matrix: Matrix) -> tuple[Array, Array]:
         """Return the matrix's bytes, and a view of them by batch, row and column."""
         dtype = dtype_of(matrix.type)
@@ -85,6 +107,19 @@ class HostInspector:
         return memory, np.ndarray(
             (matrix.batch, matrix.rows, matrix.cols), dtype, memory, 0, strides
         )
+
+
+def _within_slack(comparison: Comparison, got_bits: Array, expected_bits: Array) -> Array:
+    """Return which entries are near enough. An infinity counts as the largest finite value."""
+    dtype, largest = dtype_of(comparison.type), TYPES[comparison.type].largest
+    absolute, relative = comparison.slack
+    with np.errstate(invalid="ignore", over="ignore"):
+        got, expected = (
+            np.clip(bits.view(dtype).astype(np.float64), -largest, largest)
+            for bits in (got_bits, expected_bits)
+        )
+        within: Array = np.abs(got - expected) <= absolute + relative * np.abs(expected)
+    return within
 
 
 def _mix(values: Array, places: Array | int) -> Array:

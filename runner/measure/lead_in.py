@@ -33,8 +33,12 @@ class LeadIn:
 
     def before(self, calls: int) -> Launch:
         """Return a lead-in that lasts while the host queues graphs of so many calls in all."""
-        needed_us = self._runtime.graph_launch_us + calls * self._runtime.graph_node_us
-        return self._passes(max(_LEAST_PASSES, math.ceil(needed_us / self._pass_us)))
+        passes = math.ceil(self.queueing_us(calls) / self._pass_us)
+        return self._passes(max(_LEAST_PASSES, passes))
+
+    def queueing_us(self, calls: int) -> float:
+        """Return how long the host may need to queue graphs of so many calls in all."""
+        return self._runtime.graph_launch_us + calls * self._runtime.graph_node_us
 
     def _time_one_pass(self, device: Gpu) -> float:
         """Return the time that one more pass adds.

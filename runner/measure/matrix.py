@@ -88,6 +88,45 @@ class Scan(NamedTuple):
     digest: int
 
 
+class Slack(NamedTuple):
+    """How far an entry may lie from the expected one: ``absolute + relative * |expected|``."""
+
+    absolute: float
+    relative: float
+
+
+#: Allows no changed bit, not even the sign of a zero.
+NO_SLACK = Slack(-1.0, 0.0)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """Some outputs, and the expected outputs that they must equal. Each is a flat array.
+
+    Output j is compared with expected output ``j % expected_count``.
+    """
+
+    address: int
+    count: int
+    expected_address: int
+    expected_count: int
+    #: From one output to the next, and from one expected output to the next. A multiple of 16.
+    stride_bytes: int
+    #: A real type, and the entries of it that are compared, from each output's start.
+    type: str
+    entries: int
+    slack: Slack = NO_SLACK
+
+
+class Difference(NamedTuple):
+    """How one output of a comparison differs from the expected one."""
+
+    output: int
+    #: The entries that lie beyond the slack. If there are none, only bits within it have changed.
+    wrong: int
+    first_wrong: int | None
+
+
 class Inspector(Protocol):
     """The arithmetic of the checks, on the host or the device. It uses no library under test."""
 
@@ -105,3 +144,6 @@ class Inspector(Protocol):
 
     def products(self, a: Matrix, b: Matrix, rows: Array, cols: Array) -> tuple[Array, Array]:
         """Return the picked entries of the first batch's A B and (A∘A)(B∘B), in float64."""
+
+    def compare(self, comparison: Comparison) -> list[Difference]:
+        """Return a difference for each output in which any bit has changed."""

@@ -1,8 +1,9 @@
 """One case, laid out in the arena and prepared on one backend."""
 
+import copy
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,67 +11,15 @@ from runner.backends.base import Addresses, Algorithm, Call
 from runner.backends.split import SplitCall
 from runner.devices.base import Array, Launch
 from runner.devices.elements import dtype_of, poison_byte
-from runner.errors import OutOfMemoryError
 from runner.measure.arena import repeat
 from runner.measure.context import WorkerContext
-from runner.measure.fills import POWER_BYTES, POWERS, Pattern
+from runner.measure.fills import POWER_BYTES, POWERS, Pattern, period_checksum, typical_peak
 from runner.measure.matrix import Matrix, Parts, parts_of
+from runner.measure.rotation import Rotation, one_copy_bytes
 from runner.model.case import Case
-from runner.model.footprint import MAX_REPEATS, copy_bytes, rotating_copies
 from runner.model.operands import operands_of
 from runner.model.precision import TYPES
-from runner.model.problem import Problem
-
-# Memory for extra copies of D. A library that overwrites C needs a fresh one for each call.
-_SPARE_OUTPUT_BYTES = 256 * 2**20
-
-
-@dataclass(frozen=True, slots=True)
-class Rotation:
-    """How many copies there are of each rotating input, and of each output."""
-
-    copies: int
-    outputs: int
-
-    @classmethod
-    def full(cls, case: Case, context: WorkerContext) -> "Rotation":
-        """Return the rotation that the case gets where memory is no limit."""
-        copies = rotating_copies(case, context.settings.cache_bytes)
-        if not (case.problem.reads_c and context.lead_in):
-            return cls(copies, copies)
-        spare = min(MAX_REPEATS, _SPARE_OUTPUT_BYTES // copy_bytes(case.problem)["d"])
-        return cls(copies, max(copies, spare))
-
-    def halved(self) -> "Rotation":
-        return Rotation(-(-self.copies // 2), -(-self.outputs // 2))
-
-
-def needs_of(cases: Iterable[tuple[Case, Rotation]]) -> dict[str, int]:
-    """Return the bytes needed for each role, when these cases take turns in the same memory."""
-    needs: dict[str, int] = {}
-    for case, rotation in cases:
-        own = _one_copy_bytes(case.problem) | {"workspace": case.workspace_bytes}
-        for role, operand in operands_of(case.problem).items():
-            if operand.rotates:
-                own[role] *= rotation.outputs if operand.written else rotation.copies
-        needs |= {role: max(size, needs.get(role, 0)) for role, size in own.items()}
-    return needs
-
-
-def _one_copy_bytes(problem: Problem) -> dict[str, int]:
-    """Return the room for one copy of each operand. D's scale is one of a table of powers of 2."""
-    sizes = {role: operand.nbytes for role, operand in operands_of(problem).items()}
-    if "d_scale" in sizes:
-        sizes["d_scale"] = POWER_BYTES * len(POWERS)
-    return sizes | copy_bytes(problem)
-
-
-def typical_peak(problem: Problem) -> float:
-    """Return a size that results from random data are very unlikely to reach, before D's scale."""
-    alpha, beta = map(abs, problem.scalars)
-    scales = 1 if problem.scaling == "none" else 2.25
-    bias = 6 if problem.has_bias else 0
-    return alpha * scales * (8 * math.sqrt(problem.k) + 32) + 6 * beta + bias
+from runner.model.settings import short_hash
 
 
 class PreparedCase:
@@ -85,16 +34,16 @@ class PreparedCase:
     ) -> None:
         self.context, self.case, self.problem, self.rotation = context, case, case.problem, rotation
         self.operands = operands_of(case.problem)
-        self._sizes = _one_copy_bytes(case.problem)
+        self._sizes = one_copy_bytes(case.problem)
         self._starts = {role: context.arena.address(role) for role in self.operands}
         if case.workspace_bytes:
             self._starts["workspace"] = context.arena.address("workspace")
         #: D's scale is two to this power. It keeps the job's own results within FP8's range.
         self.d_exponent = 0
         if "d_scale" in self.operands:
-            room = self.problem.precision.out.largest / max(typical_peak(self.problem), 1)
+            room = self.problem.precision.out.largest / max(typical_peak(case), 1)
             self.d_exponent = min(max(math.floor(math.log2(room)), POWERS[0]), POWERS[-1])
-        self.call = prepare(self._addresses(0, 0, self.d_exponent))
+        self.call = prepare(self._addresses(0, self.output_address(0), self.d_exponent))
         self.operands = self.call.operands  # Only now is C's type known.
         self.outputs = [role for role, operand in self.operands.items() if operand.written]
 
@@ -103,20 +52,56 @@ class PreparedCase:
         """Whether a call reads what the last call to the same output wrote."""
         return self.call.in_place and self.problem.reads_c
 
+    @property
+    def output_bytes(self) -> int:
+        """The bytes from one copy of D to the next."""
+        return self._sizes["d"]
+
+    def output_address(self, output: int) -> int:
+        """Return where a copy of D starts."""
+        return self._starts["d"] + output * self.output_bytes
+
+    def is_packed(self, role: str) -> bool:
+        """Return whether a call writes all of an output, from its first element to its last."""
+        stored = self.operands[role].layout
+        return self.problem.uplo is None and stored.span == stored.distinct
+
+    def outputs_of(self, count: int) -> list[int]:
+        """Return the output that each of :meth:`launches` writes."""
+        outputs = self.rotation.outputs if self.feeds_on_output else self.rotation.copies
+        return [turn % outputs for turn in range(count)]
+
     def launches(self, algorithm: Algorithm, count: int) -> list[Launch]:
         """Return the job's own call ``count`` times, going round the copies."""
-        copies = self.rotation.copies
-        outputs = self.rotation.outputs if self.feeds_on_output else copies
-        addresses = [
-            self._addresses(turn % copies, turn, self.d_exponent)
-            for turn in range(min(count, outputs))
+        outputs = self.outputs_of(count)
+        calls = [
+            (output % self.rotation.copies, self.output_address(output))
+            for output in range(max(outputs) + 1)
         ]
-        bound = self.call.bind(algorithm, addresses, *self.problem.scalars)
-        return [bound[turn % len(bound)] for turn in range(count)]
+        bound = self.launches_into(algorithm, calls)
+        return [bound[output] for output in outputs]
+
+    def launches_into(self, algorithm: Algorithm, calls: Iterable[tuple[int, int]]) -> list[Launch]:
+        """Return the job's own call for each pair of a copy of the inputs and an address for D."""
+        addresses = [self._addresses(inputs, d, self.d_exponent) for inputs, d in calls]
+        return self.call.bind(algorithm, addresses, *self.problem.scalars)
 
     def checking_launch(self, algorithm: Algorithm, alpha: float, beta: float) -> Launch:
         """Return the same kernel on the first copy, with other scalars and D unscaled."""
-        return self.call.bind(algorithm, [self._addresses(0, 0, 0)], alpha, beta)[0]
+        addresses = self._addresses(0, self.output_address(0), 0)
+        return self.call.bind(algorithm, [addresses], alpha, beta)[0]
+
+    def moved(self, inputs: int, d: int) -> "PreparedCase":
+        """Return the case with that copy of the inputs as its first, and its first D at ``d``."""
+        moved = copy.copy(self)
+        moved._starts = self._starts_of(inputs, d)
+        if self.feeds_on_output:  # Every output is restored from the first C.
+            moved._starts["c"] = self._starts["c"]
+        return moved
+
+    def from_output(self, output: int) -> "PreparedCase":
+        """Return the case with that copy of D as its first."""
+        return self.moved(0, self.output_address(output))
 
     def load(
         self, patterns: Mapping[str, Pattern], copies: int = 1, keep: Collection[str] = ()
@@ -131,19 +116,32 @@ class PreparedCase:
 
     def load_job_data(self) -> None:
         """Fill every copy with the data that the job asks for."""
-        patterns: dict[str, Pattern] = dict.fromkeys(("a", "b", "c", "bias"), self.case.fill)
-        self.load(patterns | {"a_scale": "scales", "b_scale": "scales"}, self.rotation.copies)
+        self.load(self._job_patterns(), self.rotation.inputs)
+
+    def job_data_digest(self) -> str:
+        """Return a hash of the job's data, as this host has drawn it."""
+        patterns, seed = self._job_patterns(), self.context.settings.seed
+        checksums = [
+            period_checksum(role, patterns[role], operand.type, seed)
+            for role, operand in self.operands.items()
+            if role in patterns
+        ]
+        return short_hash(str(checksums))
 
     def clear(self, role: str) -> None:
         """Zero an operand's first copy."""
         self.context.arena.clear(role, self._sizes[role])
 
-    def reset_output(self) -> None:
-        """Poison the first copy of each output, so that whatever is left unwritten shows."""
+    def reset_output(self, outputs: int = 1) -> None:
+        """Poison the first copies of each output, and make them ready for a call."""
+        self.poison(outputs)
+        self.restore(outputs)
+
+    def poison(self, outputs: int) -> None:
+        """Fill the first copies of each output, so that whatever is left unwritten shows."""
         for role in self.outputs:
             poison = poison_byte(self.operands[role].type)
-            self.context.device.set(self._starts[role], poison, self._sizes[role])
-        self.restore(1)
+            self.context.device.set(self._starts[role], poison, outputs * self._sizes[role])
 
     def restore(self, outputs: int) -> None:
         """Put C back into so many outputs, where the library overwrites it."""
@@ -177,7 +175,7 @@ class PreparedCase:
         inspector, stored = self.context.inspector, self.operands[role].layout
         own = self.written_parts(role)
         address, name, start = own[0].address, own[0].type, 0
-        if self.problem.uplo is None and stored.span == stored.distinct:
+        if self.is_packed(role):
             # A packed output has no padding, so only the guard zone is scanned.
             parts_per_element = len(own)
             start, own = stored.span * parts_per_element, []
@@ -185,35 +183,23 @@ class PreparedCase:
         whole = Matrix(address, name, 1, end - start, row_stride=end, col_stride=1, offset=start)
         return (inspector.scan(whole).digest - sum(inspector.scan(m).digest for m in own)) % 2**64
 
-    def _addresses(self, copy: int, output: int, d_exponent: int) -> Addresses:
-        at = dict(self._starts)
+    def _job_patterns(self) -> dict[str, Pattern]:
+        patterns: dict[str, Pattern] = dict.fromkeys(("a", "b", "c", "bias"), self.case.fill)
+        return patterns | {"a_scale": "scales", "b_scale": "scales"}
+
+    def _starts_of(self, inputs: int, d: int) -> dict[str, int]:
+        """Return each operand's address for that copy of the inputs, with D at ``d``."""
+        at = self._starts | {"d": d}
         for role, operand in self.operands.items():
-            if operand.rotates:
-                at[role] += self._sizes[role] * (output if operand.written else copy)
+            if operand.rotates and not operand.written:
+                at[role] += self._sizes[role] * inputs
+        return at
+
+    def _addresses(self, inputs: int, d: int, d_exponent: int) -> Addresses:
+        at = self._starts_of(inputs, d)
         if "d_scale" in at:
             at["d_scale"] += POWER_BYTES * POWERS.index(d_exponent)
         return Addresses(**at)
-
-
-def reserve(context: WorkerContext, cases: Sequence[Case]) -> list[Rotation]:
-    """Reserve memory for a block of cases, and return each one's rotation.
-
-    If a single case does not fit, its copies are halved until it does. Raises OutOfMemoryError.
-    """
-    rotations = [Rotation.full(case, context) for case in cases]
-    while True:
-        needs = needs_of(zip(cases, rotations, strict=True))
-        try:
-            context.arena.reserve(needs, cases[0].memory)
-        except OutOfMemoryError:
-            if len(cases) > 1 or rotations[0].outputs == 1:
-                raise OutOfMemoryError(
-                    f"needs {sum(needs.values()):,} bytes of memory, and "
-                    f"{context.device.free_bytes():,} are free; shrink the case or its workspace"
-                ) from None
-            rotations = [rotations[0].halved()]
-        else:
-            return rotations
 
 
 def prepare_case(

@@ -7,9 +7,9 @@ import numpy as np
 from runner.backends.base import Algorithm
 from runner.devices.base import Array
 from runner.measure.checksum import stand_in_scalars
-from runner.measure.fills import Pattern
+from runner.measure.fills import Pattern, typical_peak
 from runner.measure.matrix import PICKS
-from runner.measure.prepared_case import PreparedCase, typical_peak
+from runner.measure.prepared_case import PreparedCase
 from runner.measure.readout import Block, gather, product
 from runner.measure.reference import REFERENCES, keeps_large_values
 from runner.measure.tolerance import error_ratios
@@ -52,7 +52,7 @@ def verify_sampled(prepared: PreparedCase) -> tuple[float, str]:
         if worst > 1:
             element = wrong_element((batch, rows[i], cols[j]), got[i, j], reference[i, j])
             raise WrongResultError(f"{element} (sampled block against float64)", worst)
-    may_overflow = typical_peak(problem) > problem.precision.out.largest
+    may_overflow = typical_peak(prepared.case) > problem.precision.out.largest
     if bad := sum(scan.nans + (0 if may_overflow else scan.infinities) for scan in scans):
         raise WrongResultError(f"{bad} elements of D are NaN or infinite, or were never written")
     return worst, f"{sum(scan.digest for scan in scans) % 2**64:016x}"

@@ -1,11 +1,11 @@
 """Takes one sample of one algorithm. ``timing`` decides when, and how many."""
 
-import itertools
 import math
+from collections.abc import Iterable
 from functools import partial
 
 from runner.backends.base import Algorithm
-from runner.devices.base import Launch, in_turn
+from runner.devices.base import Launch, Replay, in_turn
 from runner.measure.prepared_case import PreparedCase
 from runner.model.footprint import MAX_REPEATS
 
@@ -44,23 +44,32 @@ class Sampler:
         self.repeats = min(most, max(1, math.ceil(1e6 * sample_time_s / call_us)))
         # Where the cache cannot be emptied, successive samples go on round the copies instead.
         turns = 1 if prepared.context.lead_in else -(-prepared.rotation.copies // self.repeats)
-        # In reverse order, so that copy 0, which is the one that is checked, is written last.
+        # In reverse order, so that copy 0, which is checked against float64, is written last.
         launches = prepared.launches(algorithm, turns * self.repeats)[::-1]
-        self._replays = [
-            prepared.context.device.record(
-                launches[turn * self.repeats : (turn + 1) * self.repeats]
-            )
-            for turn in range(turns)
-        ]
-        self._next = itertools.cycle(self._replays).__next__
+        outputs = prepared.outputs_of(turns * self.repeats)[::-1]
+        parts = [slice(turn * self.repeats, (turn + 1) * self.repeats) for turn in range(turns)]
+        self._replays = [prepared.context.device.record(launches[part]) for part in parts]
+        self._written = [_as_ranges(outputs[part]) for part in parts]
+        self._turn = 0
+        self.call_us = call_us
         self.timer = self._replays[0].timer
         self.copies = min(prepared.rotation.copies, len(launches))
+        #: How many outputs the replays write, from the first on.
+        self.outputs = max(outputs) + 1
+
+    @property
+    def next_outputs(self) -> list[range]:
+        """The outputs that the next sample will leave behind."""
+        return self._written[self._turn]
 
     def warm_up(self) -> None:
         """Run every replay once, leaving a result in the first output. Not a sample."""
         self.prepared.restore(self.repeats)
-        every = in_turn([replay.start for replay in self._replays])
-        self.prepared.context.time_us(None, every, self._load)
+        self.run_untimed(in_turn([replay.start for replay in self._replays]))
+
+    def run_untimed(self, calls: Launch) -> None:
+        """Run some of the case's calls, after which the device rests as it does after a sample."""
+        self.prepared.context.time_us(None, calls, self._load)
 
     def sample_us(self) -> float:
         """Return a call's time in one replay, on a rested device with the cache as asked."""
@@ -75,7 +84,7 @@ class Sampler:
         return prepared.context.time_us(in_turn(lead_in), start, self._load) / self.repeats
 
     def unrested_us(self, replays: int) -> float:
-        """Return a call's time over several replays with no rest or lead-in, for sustained mode."""
+        """Return a call's time over several replays with no rest, for a hold with no checks."""
         count = 1 if self.prepared.feeds_on_output else replays
         self.prepared.restore(self.repeats)
         work = in_turn([self._next().start for _ in range(count)])
@@ -84,3 +93,19 @@ class Sampler:
     def close(self) -> None:
         for replay in self._replays:
             replay.close()
+
+    def _next(self) -> Replay:
+        replay = self._replays[self._turn]
+        self._turn = (self._turn + 1) % len(self._replays)
+        return replay
+
+
+def _as_ranges(outputs: Iterable[int]) -> list[range]:
+    """Return the numbers as ranges of consecutive ones."""
+    ranges: list[range] = []
+    for output in sorted(set(outputs)):
+        if ranges and ranges[-1].stop == output:
+            ranges[-1] = range(ranges[-1].start, output + 1)
+        else:
+            ranges.append(range(output, output + 1))
+    return ranges

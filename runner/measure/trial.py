@@ -7,8 +7,12 @@ from typing import Any
 
 from runner.backends.base import Algorithm
 from runner.errors import CannotRunError, UnsupportedError
+from runner.measure.call_checker import CallChecker
+from runner.measure.call_tally import CallTally
 from runner.measure.prepared_case import PreparedCase
+from runner.measure.sampler import Sampler
 from runner.measure.timing import rounded_us
+from runner.measure.verify import check_kernel_again
 from runner.measure.wrong_result import WrongResultError
 from runner.model.plan import PlannedCase
 from runner.model.result import Readings, Result
@@ -27,9 +31,38 @@ class Trial:
     algorithm: Algorithm
     result: Result
 
+    def note_readings(self, readings: Readings) -> None:
+        """Add the sensors' readings to the result, with the flags that they earn."""
+        self.note(*readings.flags, readings=readings)
+        self.prepared.context.uncorrected_memory_errors = readings.uncorrected_memory_errors
+
     def note(self, *flags: str, **fields: Any) -> None:
         """Add these flags to the result, and set these of its fields."""
         self.result = replace(self.result, flags=(*self.result.flags, *flags), **fields)
+
+
+@dataclass(frozen=True, slots=True)
+class Ready:
+    """A case that has passed its first checks, with what times it and what checks its calls."""
+
+    trial: Trial
+    sampler: Sampler
+    #: None where the job asks for no checks, or there is no memory for an expected output.
+    checker: CallChecker | None
+
+    def raise_for_wrong_calls(self) -> None:
+        """Add the tally to the result and raise WrongResultError, if any call has been wrong."""
+        if self.checker and self.checker.tally.wrong:
+            self.trial.result = self.checker.tally.added_to(self.trial.result)
+            raise self.checker.tally.error()
+
+    def check_after_timing(self) -> None:
+        """Run the exact check again, and add the tally to the result. Raises WrongResultError."""
+        self.raise_for_wrong_calls()
+        # If this fails, the expected outputs are in doubt, so "0 calls wrong" is not logged.
+        check_kernel_again(self.trial.prepared, self.trial.algorithm)
+        if self.checker:
+            self.trial.result = self.checker.tally.added_to(self.trial.result)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +74,8 @@ class Reporter:
     heartbeat: Callable[[], None]
     #: The job's seed, with which a wrong result can be reproduced.
     seed: int
+    #: Takes the result that stands if a hold with a wrong call gets no further.
+    report_so_far: Callable[[PlannedCase, Result], None]
 
     @contextlib.contextmanager
     def step(self, planned: PlannedCase, trial: Trial | None = None) -> Iterator[None]:
@@ -48,24 +83,30 @@ class Reporter:
         self.heartbeat()
         try:
             yield
-        except (WrongResultError, BadPinError, UnsupportedError, CannotRunError) as error:
-            result = replace(trial.result if trial else Result("ok"), reason=str(error))
-            if isinstance(error, WrongResultError):
-                reason = f"{error}; seed {self.seed}"
-                result = replace(result, status="wrong", reason=reason, error_ratio=error.ratio)
-            else:
-                status = "unsupported" if isinstance(error, UnsupportedError) else "failed"
-                result = replace(result, status=status, check="none")
-            self.report(planned, result)
+        except WrongResultError as error:
+            self.report(planned, self._as_wrong(trial.result if trial else Result("ok"), error))
+        except (BadPinError, UnsupportedError, CannotRunError) as error:
+            status = "unsupported" if isinstance(error, UnsupportedError) else "failed"
+            result = trial.result if trial else Result("ok")
+            self.report(planned, replace(result, status=status, reason=str(error), check="none"))
 
-    def finish(self, trial: Trial, samples_us: Sequence[float], readings: Readings) -> None:
+    def wrong_so_far(self, trial: Trial, tally: CallTally) -> None:
+        """Report the wrong calls of a hold that goes on."""
+        result = self._as_wrong(tally.added_to(trial.result), tally.error())
+        self.report_so_far(trial.planned, result)
+
+    def finish(self, trial: Trial, samples_us: Sequence[float]) -> None:
         """Report a case that has been timed."""
-        trial.note(samples_us=tuple(map(rounded_us, samples_us)), readings=readings)
+        trial.note(samples_us=tuple(map(rounded_us, samples_us)))
         self.report(trial.planned, _judged(trial.planned, trial.result))
+
+    def _as_wrong(self, result: Result, error: WrongResultError) -> Result:
+        reason = f"{error}; seed {self.seed}"
+        return replace(result, status="wrong", reason=reason, error_ratio=error.ratio)
 
 
 def _judged(planned: PlannedCase, result: Result) -> Result:
-    """Return the result, failed if its speed is impossible, and else with its last flags."""
+    """Return the result, failed if its speed is impossible, and flagged if it is too low."""
     if not result.time_us and planned.case.problem.scalars == (0, 1):
         reason = "with alpha 0 and beta 1 the library does nothing, so there is nothing to time"
         return replace(result, status="unsupported", reason=reason)
@@ -78,11 +119,6 @@ def _judged(planned: PlannedCase, result: Result) -> Result:
             "the timer is at fault, or the library skipped work"
         )
         return replace(result, status="failed", reason=reason)
-    flags = list(result.flags)
     if tflops < (planned.case.min_tflops or 0):
-        flags.append("under_floor")
-    if result.readings.throttled:
-        flags.append("throttled")
-    if result.readings.other_processes:
-        flags.append("shared_device")
-    return replace(result, flags=tuple(flags))
+        return replace(result, flags=(*result.flags, "under_floor"))
+    return result

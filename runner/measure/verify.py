@@ -45,7 +45,7 @@ def check_replay(sampler: Sampler) -> tuple[float | None, str | None]:
     if check_level(prepared) == "none":
         sampler.warm_up()
         return None, None
-    prepared.reset_output()
+    prepared.reset_output(sampler.outputs)
     before = {role: prepared.surroundings(role) for role in prepared.outputs}
     sampler.warm_up()
     outcome = verify_sampled(prepared)
@@ -56,3 +56,17 @@ def check_replay(sampler: Sampler) -> tuple[float | None, str | None]:
                 f"the call wrote outside {role.upper()}: into {where}, or past its end"
             )
     return outcome
+
+
+def check_kernel_again(prepared: PreparedCase, algorithm: Algorithm) -> None:
+    """Run the exact check after the timing. It overwrites the job's data.
+
+    It finds a fault that began before the expected outputs were made, and so is in those too.
+    """
+    if check_level(prepared) != "full":
+        return
+    launch_exact(prepared, algorithm)
+    try:
+        verify_exact(prepared)
+    except WrongResultError as error:
+        raise WrongResultError(f"after the timing, {error}", error.ratio) from None

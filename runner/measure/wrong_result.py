@@ -15,12 +15,16 @@ class WrongResultError(RunnerError):
         self.ratio = ratio if ratio < UNBOUNDED_RATIO else UNBOUNDED_RATIO
 
 
+def element_name(place: tuple[int, int, int], part: str = "") -> str:
+    """Return ``D[3, 5]``, for a batch, a row and a column. ``part`` may be ``.imag``."""
+    batch, row, col = place
+    return f"D[{row}, {col}]{part}" + (f" of batch {batch}" if batch else "")
+
+
 def wrong_element(place: tuple[int, int, int], got: complex, expected: complex) -> str:
     """Return ``D[3, 5] is 1.5, expected 2``. ``place`` is the batch, row and column."""
 
     def text(value: complex) -> str:
         return f"{value if value.imag else value.real:.9g}"
 
-    batch, row, col = place
-    where = f"D[{row}, {col}]" + (f" of batch {batch}" if batch else "")
-    return f"{where} is {text(complex(got))}, expected {text(complex(expected))}"
+    return f"{element_name(place)} is {text(complex(got))}, expected {text(complex(expected))}"

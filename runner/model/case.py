@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
 
+from runner.model.fills import FILLS
+from runner.model.floors import DeviceFloors
 from runner.model.problem import PROBLEM_SETTINGS, Problem, make_problem
 from runner.model.settings import IdRule, check_choices, off_default, setting, settings_of
 
@@ -35,7 +37,7 @@ class Case:
     algorithm: Token | None = setting(None, planned=True)
     n_batch: int | None = setting(None, planned=True)
     memory: str = setting("device", choices=("device", "managed"))
-    fill: str = setting("normal", choices=("normal", "uniform", "integers", "zeros"), method=True)
+    fill: str = setting("normal", choices=FILLS, method=True)
     cache: str = setting("cold", choices=_STARTS_IN_CACHE, method=True)
     atomics: bool = setting(False, limits_search=True, is_permission=True)
     narrow_reduction: bool = setting(False, limits_search=True, is_permission=True)
@@ -64,6 +66,19 @@ class Case:
     def is_forced(self) -> bool:
         """Whether the job sets the algorithm or the split, which leaves nothing to tune."""
         return self.algorithm is not None or self.n_batch is not None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseWithFloors(Case):
+    """A job's case whose ``min_tflops`` depends on the device. No plan holds one."""
+
+    floors: DeviceFloors
+
+    def with_floor(self, min_tflops: float | None) -> Case:
+        """Return the case as it is for one device, which has this floor."""
+        settings = {each.name: getattr(self, each.name) for each in CASE_SETTINGS}
+        settings["min_tflops"] = min_tflops
+        return Case(self.problem, **settings)
 
 
 CASE_SETTINGS = tuple(each for each in settings_of(Case) if each.name != "problem")
@@ -108,4 +123,7 @@ def changed_settings(case: Case) -> dict[str, Any]:
         for each in PROBLEM_SETTINGS:
             if getattr(problem, each.name) != getattr(plain, each.name):
                 changed[each.name] = getattr(problem, each.name)
-    return changed | off_default(case, CASE_SETTINGS)
+    changed |= off_default(case, CASE_SETTINGS)
+    if isinstance(case, CaseWithFloors):
+        changed["min_tflops"] = dict(case.floors)
+    return changed

@@ -37,17 +37,28 @@ class Timing:
     duration_s: float | None = None
     #: Whether the devices measure at the same time, and not one after another.
     concurrent: bool = True
+    #: Sustained mode: share this time among the run's holds. A run turns it into ``duration_s``.
+    total_duration_s: float | None = None
+    #: In sustained mode, the share of the device's free memory that a hold's outputs go round.
+    memory_share: float | None = None
 
     @property
     def mode(self) -> Mode:
-        """The mode that these settings ask for."""
-        if self.duration_s:
-            return Mode("sustained", self.duration_s, alone=True, lockstep=self.concurrent)
+        """The mode that these settings ask for. A total that is not yet shared is one hold."""
+        if hold_s := self.duration_s or self.total_duration_s:
+            return Mode("sustained", hold_s, alone=True, lockstep=self.concurrent)
         return Mode("burst")
 
     def as_burst(self) -> "Timing":
         """Return these settings without those that ask for another mode."""
-        return replace(self, duration_s=None)
+        return replace(self, duration_s=None, total_duration_s=None, memory_share=None)
+
+    def shared_among(self, case_count: int) -> "Timing":
+        """Return these settings with the total, if any, divided into this many equal holds."""
+        if self.total_duration_s is None:
+            return self
+        hold_s = self.total_duration_s / max(case_count, 1)
+        return replace(self, duration_s=hold_s, total_duration_s=None)
 
 
 @dataclass(frozen=True, slots=True)

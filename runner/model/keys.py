@@ -69,7 +69,7 @@ _COMPUTED_TYPES = {
     KeyType.TEXT: "case_id problem_id backend_requested tuning arch device_name device_uuid "
     "library driver",
     KeyType.WHOLE: "case_index memory_bytes device",
-    KeyType.NUMBER: "time_us spread tflops gbps peak_fraction roofline_fraction",
+    KeyType.NUMBER: "time_us spread tflops gbps peak_fraction roofline_fraction gflops_per_joule",
     KeyType.TOKEN: "algorithm_requested",
     KeyType.TEXT_LIST: "forced notes",
 }
@@ -105,8 +105,6 @@ IDENTITY_KEYS = tuple(each.name for each in CASE_SETTINGS if each.identity and n
 METHOD_KEYS = (*(each.name for each in CASE_SETTINGS if each.method), "timer")
 #: What a reader takes for a setting whose key an older release did not log.
 LATER_DEFAULTS = PROBLEM_ID.later_defaults | CASE_ID.later_defaults
-#: The keys that come from the worker's ``Result``, apart from its sensor readings.
-RESULT_KEYS = tuple(_key_types(Result, "readings"))
 
 
 def keys_of_type(*kinds: KeyType) -> tuple[str, ...]:

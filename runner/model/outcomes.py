@@ -1,5 +1,8 @@
 """What a result's status and flags mean to a reader."""
 
+from collections.abc import Sequence
+
+from runner.model.floors import NO_FLOOR, lacks_floor
 from runner.model.rows import Row
 
 #: Statuses that say something is wrong with the device or its library.
@@ -8,16 +11,66 @@ FAILURES = ("wrong", "failed", "crashed", "timed_out", "not_run")
 NEVER_RAN = frozenset({"unsupported", "not_run"})
 #: Flags that describe a library and not a result, so that tables for people leave them out.
 ON_EVERY_ROW = ("atomics_not_enforced", "reduction_not_enforced")
+#: Flags that show a fault of the memory, and what each says of a device or a case.
+MEMORY_FAULTS = {
+    "memory_errors": "met uncorrectable memory errors",
+    "memory_repair_failed": "had bad memory that could not be taken out of use",
+}
+#: Flags that make a result bad although its status is ``ok``, and the words after their count.
+BAD_FLAGS = {
+    "memory_errors": "with memory errors",
+    "memory_repair_failed": "with bad memory still in use",
+    "under_floor": "under the floor",
+}
+#: Flags that say why a result is ``throttled``.
+THROTTLE_CAUSES = ("power_capped", "overheated", "hardware_slowdown")
+#: Flags that earn a warning beside a table of results, and what it says. Those that a healthy GPU
+#: gets, such as ``power_capped`` and ``not_reproducible``, earn none.
+CAUTIONS = {
+    "calls_unchecked": "there was no memory for an expected output, so the timed calls were not "
+    "checked. Free some of the device's memory, or use a smaller shape.",
+    "check_kernels_wrong": "our own kernels gave wrong answers, so the checks ran on the host. "
+    "If like devices do not have this flag, drain the GPU. Otherwise suspect the compiler.",
+    "memory_errors": "the memory had errors that ECC could not correct. Drain the GPU.",
+    "memory_repair_failed": "bad memory could not be taken out of use. Drain the GPU.",
+    "memory_repair_pending": "bad memory waits to be taken out of use. Reset the GPU.",
+    "overheated": "heat held the clock down. Check the cooling.",
+    "hardware_slowdown": "the hardware cut its own clock. Check the power supply and the cooling.",
+}
 
 
 def is_bad_result(row: Row) -> bool:
-    """Return whether a result failed, or was slower than the job's ``min_tflops``."""
-    return row["status"] in FAILURES or "under_floor" in (row.get("flags") or ())
+    """Return whether a result failed, missed its ``min_tflops``, or met bad memory."""
+    return row["status"] in FAILURES or has_bad_flag(row)
+
+
+def has_bad_flag(row: Row) -> bool:
+    return any(flag in BAD_FLAGS for flag in row.get("flags") or ())
+
+
+def shortcomings(rows: Sequence[Row]) -> list[str]:
+    """Return what fails a run and no status shows, such as ``2 under the floor``."""
+    counts = {
+        words: sum(flag in (row.get("flags") or ()) for row in rows)
+        for flag, words in BAD_FLAGS.items()
+    }
+    counts["with no floor for their device"] = sum(map(lacks_floor, rows))
+    return [f"{count} {words}" for words, count in counts.items() if count]
+
+
+def shown_flags(row: Row) -> list[str]:
+    """Return the flags that people see. ``throttled`` gives way to its cause, if that is known."""
+    flags = [flag for flag in row.get("flags") or () if flag not in ON_EVERY_ROW]
+    if any(flag in THROTTLE_CAUSES for flag in flags):
+        return [flag for flag in flags if flag != "throttled"]
+    return flags
 
 
 def status_text(row: Row) -> str:
     """Return ``ok``, ``ok, noisy`` or ``wrong: the reason in full``."""
     if row.get("reason") and row["status"] != "ok":
         return f"{row['status']}: {row['reason']}"
-    flags = [flag for flag in row.get("flags") or () if flag not in ON_EVERY_ROW]
-    return ", ".join([row["status"], *flags])
+    words = [row["status"], *shown_flags(row)]
+    if lacks_floor(row):
+        words.append(NO_FLOOR)
+    return ", ".join(words)

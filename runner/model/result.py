@@ -16,13 +16,58 @@ class Readings:
     memory_clock_mhz: float | None = None
     power_w: float | None = None
     temperature_c: float | None = None
+    #: Whether the clock was held down for any of the three causes below, or for an unknown one.
     throttled: bool | None = None
     other_processes: int | None = None
+    #: What held the clock down. A healthy GPU under load reaches its power cap.
+    power_capped: bool | None = None
+    thermal_slowdown: bool | None = None
+    hardware_slowdown: bool | None = None
+    #: The limit that is enforced.
+    power_limit_w: float | None = None
+    #: Sustained mode: the mean over the hold.
+    mean_power_w: float | None = None
+    #: Counts since the driver was loaded or the GPU was reset. None where ECC is off.
+    corrected_memory_errors: int | None = None
+    uncorrected_memory_errors: int | None = None
+    #: How many of the uncorrected errors came since the device's previous case or block.
+    new_uncorrected_memory_errors: int | None = None
+    #: Whether bad memory waits to be taken out of use, and whether some could not be.
+    memory_repair_pending: bool | None = None
+    memory_repair_failed: bool | None = None
+    #: How an AMD card is divided, such as ``SPX`` and ``NPS1``.
+    compute_partition: str | None = None
+    memory_partition: str | None = None
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags that these readings earn a result."""
+        flags = []
+        if self.throttled:
+            flags.append("throttled")
+        if self.power_capped:
+            flags.append("power_capped")
+        if self.thermal_slowdown:
+            flags.append("overheated")
+        if self.hardware_slowdown:
+            flags.append("hardware_slowdown")
+        if self.new_uncorrected_memory_errors:
+            flags.append("memory_errors")
+        if self.memory_repair_pending:
+            flags.append("memory_repair_pending")
+        if self.memory_repair_failed:
+            flags.append("memory_repair_failed")
+        if self.other_processes:
+            flags.append("shared_device")
+        return flags
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """What a worker found for one case. Each field becomes a key of the ``result`` record."""
+    """What a worker found for one case. Each field becomes a key of the ``result`` record.
+
+    New fields go last, so that the columns of a CSV keep their places.
+    """
 
     #: One of ``STATUSES``.
     status: str
@@ -49,9 +94,27 @@ class Result:
     check: str = "none"
     #: The worst error over what is allowed. Above 1 is wrong.
     error_ratio: float | None = None
-    #: A hash of the checked output. Like devices running one kernel on one seed agree on it.
+    #: A hash of the checked output. Like devices running one kernel on the same data agree on it.
     digest: str | None = None
     readings: Readings = Readings()
+    #: A hash of the input data.
+    input_digest: str | None = None
+    #: Whether the library promises the same bits from every call of this kernel on the same data.
+    must_repeat: bool | None = None
+    #: The calls whose whole output was compared with an expected one. None if none was.
+    calls_checked: int | None = None
+    calls_wrong: int | None = None
+    #: The calls that gave other bits, within tolerance, from a kernel that need not repeat.
+    calls_varied: int | None = None
+    #: For each of the first wrong calls: when it ended, and its first wrong element.
+    wrong_times_s: tuple[float, ...] | None = None
+    wrong_elements: tuple[str, ...] | None = None
+    wrong_bits: tuple[str, ...] | None = None
+    expected_bits: tuple[str, ...] | None = None
+    #: Sustained mode: the share of the hold that went on checking, and the memory that the
+    #: checked outputs went round.
+    checking_fraction: float | None = None
+    checked_memory_bytes: int | None = None
 
     @property
     def time_us(self) -> float | None:

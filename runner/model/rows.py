@@ -1,13 +1,13 @@
 """Values as the flat rows of logs and JSON output, and back. The keys are a public contract."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from runner import stats
 from runner.model.case import Case
 from runner.model.footprint import traffic_bytes
-from runner.model.keys import CASE_KEYS, RESULT_KEYS
+from runner.model.keys import CASE_KEYS
 from runner.model.plan import DevicePlan, PlannedCase
 from runner.model.precision import Precision
 from runner.model.problem import PROBLEM_SETTINGS, TYPE_KEYS, Problem, make_problem
@@ -88,9 +88,20 @@ def result_row(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:
         "flags": list(result.flags),
         **_speeds(planned, plan, result),
     }
-    for key in RESULT_KEYS:
-        row.setdefault(key, getattr(result, key))
-    return row | asdict(result.readings)
+    for each in fields(result):
+        if each.name == "readings":
+            row |= asdict(result.readings)
+        else:
+            row.setdefault(each.name, getattr(result, each.name))
+    return row | _efficiency(row["tflops"], result.readings.mean_power_w)
+
+
+def _efficiency(tflops: float | None, mean_power_w: float | None) -> Row:
+    """Return a hold's mean power and its operations for a joule. Both need a speed."""
+    if not tflops or not mean_power_w:
+        return {"mean_power_w": None, "gflops_per_joule": None}
+    gflops_per_joule = _rounded(1000 * tflops / mean_power_w)
+    return {"mean_power_w": mean_power_w, "gflops_per_joule": gflops_per_joule}
 
 
 _SPEED_KEYS = (

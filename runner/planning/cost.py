@@ -55,7 +55,7 @@ def _problem_costs(job: Job) -> dict[Problem, int]:
     settings: dict[Problem, set[tuple[object, ...]]] = {}
     for case in job.cases:
         settings.setdefault(case.problem.portable(), set()).add((case.backend, *run_settings(case)))
-    hold_s = job.timing.mode.hold_s
+    hold_s = job.timing.shared_among(len(job.cases)).mode.hold_s
     return {
         problem: len(ways) * round(1e6 * (_problem_seconds(problem) + hold_s))
         for problem, ways in settings.items()

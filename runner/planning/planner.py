@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 
 from runner.errors import CannotRunError, InputError
 from runner.model import footprint
@@ -18,6 +19,8 @@ from runner.model.tuning import TuningTable
 from runner.planning import peaks
 from runner.planning.alignment import padding_text
 from runner.planning.cost import divide, shard_costs
+from runner.planning.floors import floor_warnings, no_floor_note
+from runner.planning.growing_sums import why_sums_outgrow
 from runner.planning.plan_warnings import device_warnings, unaligned_warnings
 from runner.planning.preference import preference
 from runner.planning.resolve import Resolved, resolve
@@ -52,6 +55,7 @@ def make_plan(
             planner = _DevicePlanner(device, tables)
             parts[anonymous] = planner.parts(job, costs, owners.get(model))
             warnings += device_warnings(job, device) + planner.selector.warnings()
+            warnings += floor_warnings(job, device, chain(*parts[anonymous].values()))
         cases = parts[anonymous].get(seen[model] if spread else 0, ())
         seen[model] += 1
         plans.append(DevicePlan(device, cases, peaks.cache_bytes(device), peaks.peak_gbps(device)))
@@ -118,7 +122,7 @@ class _DevicePlanner:
         case, problem = resolved.case, resolved.case.problem
         memory_bytes, too_large = self._memory(case)
         order = self._preference(resolved.support, resolved.others)
-        if reason := order.reason or too_large:
+        if reason := order.reason or too_large or why_sums_outgrow(case):
             return PlannedCase(index, case, forced_choice(case), reason, memory_bytes=memory_bytes)
         first, *others = order.backends
         preferred = case if first == case.backend else replace(case, backend=first)
@@ -127,6 +131,8 @@ class _DevicePlanner:
         if self._device.kind != "cpu" and (advice := padding_text(problem)):
             unaligned = f"unaligned, which can be several times slower: pad {advice}"
             notes += (unaligned,)
+        if resolved.has_floors and case.min_tflops is None:
+            notes += (no_floor_note(self._device),)
         # With alpha 0 a library skips the product, so no speed is impossible.
         multiplies = problem.alpha or problem.alpha_imag
         return PlannedCase(

@@ -1,4 +1,4 @@
-"""Turns a job's cases into one device's: it names the FP8 family and backend, and joins repeats.
+"""Turns a job's cases into one device's: names FP8 family, backend and floor, and joins repeats.
 
 The backend named here is hashed into ``case_id``, so it must stay the same in every release.
 """
@@ -9,12 +9,13 @@ from functools import cache, partial
 from typing import NamedTuple
 
 from runner.model.backends import BACKEND_WORDS, BACKENDS, libraries_of, runs_on
-from runner.model.case import CASE_SETTINGS, Case, run_settings
+from runner.model.case import CASE_SETTINGS, Case, CaseWithFloors, run_settings
 from runner.model.device import DeviceInfo
 from runner.model.precision import Precision
 from runner.model.problem import Problem
 from runner.planning.answers import Refusal, Support
 from runner.planning.architectures import architecture_of, fp8_family
+from runner.planning.floors import floor_for
 from runner.planning.support import support_by_backend
 from runner.planning.traits import Traits, traits_of
 
@@ -28,6 +29,8 @@ class Resolved(NamedTuple):
     support: Support
     #: For ``auto``, the other backends that can run it, the best first.
     others: tuple[Support, ...]
+    #: Whether the job gives it floors by device, whether or not they name this one.
+    has_floors: bool = False
 
 
 #: A backend's answer, and those of the other backends that are open to the case.
@@ -38,21 +41,26 @@ def resolve(cases: tuple[Case, ...], device: DeviceInfo) -> list[Resolved]:
     """Return the device's cases in the job's order, without those for other vendors' backends."""
     own_precision = cache(partial(_own_precision, fp8_family(device)))
     options_for = cache(partial(_options, device))
+    own_floor = cache(partial(floor_for, device))
     places: dict[tuple[object, ...], int] = {}
     repeats: dict[int, list[Case]] = defaultdict(list)
     resolved: list[Resolved] = []
     for given in cases:
-        case = given
+        case, has_floors = given, isinstance(given, CaseWithFloors)
+        if isinstance(given, CaseWithFloors):
+            case = given.with_floor(own_floor(given.floors))
         if precision := own_precision(given.problem.precision):
-            case = replace(given, problem=replace(given.problem, precision=precision))
+            case = replace(case, problem=replace(given.problem, precision=precision))
         for support, others in options_for(case.backend, traits_of(case)):
             identity = (case.problem, support.backend, run_settings(case))
             place = places.setdefault(identity, len(resolved))
             if place == len(resolved):
                 own = replace(case, backend=support.backend)
-                resolved.append(Resolved(own, given.problem, support, others))
+                resolved.append(Resolved(own, given.problem, support, others, has_floors))
                 continue
             repeats[place].append(case)
+            if has_floors:
+                resolved[place] = resolved[place]._replace(has_floors=True)
             if case.backend != "auto":
                 # A backend that the job has named anywhere is not to be changed.
                 resolved[place] = resolved[place]._replace(support=support, others=())

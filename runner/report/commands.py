@@ -5,6 +5,9 @@ import shlex
 from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding, Gap
 
+#: Findings that one more run of one case on one device would not show: it would read as ``ok``.
+_NOT_BY_RERUN = ("bits", "digest", "sensors", "unfit")
+
 
 def fleet_command(logs: list[str]) -> str:
     return shlex.join(["gemm-runner", "fleet", *logs])
@@ -21,10 +24,12 @@ def resume_command(gap: Gap) -> str | None:
 
 
 def rerun_command(finding: Finding, evidence: Evidence) -> str | None:
-    """Return the command that runs the finding's case again. None if there is no case to run.
+    """Return the command that runs the finding's case again. None if that would show nothing.
 
     For a whole device or host, that is the case on which it lags most.
     """
+    if finding.kind in _NOT_BY_RERUN:
+        return None
     case_id, log = finding.case_id, finding.log
     if not case_id:
         own = [

@@ -46,6 +46,8 @@ class _Result(NamedTuple):
     log_number: int
     #: 1 unless it is ok or unsupported.
     failed: int
+    calls_checked: int | None
+    calls_wrong: int | None
 
 
 class _Numbering(dict[Hashable, int]):
@@ -110,6 +112,8 @@ def _results(assessment: Assessment) -> Row:
             verdict_number=texts[verdicts[series].verdict if series in verdicts else ""],
             log_number=texts[shlex.quote(series.log or "")],
             failed=int(row["status"] not in ("ok", "unsupported")),
+            calls_checked=row["calls_checked"],
+            calls_wrong=row["calls_wrong"],
         )
         results.append(result)
     return {
@@ -130,6 +134,8 @@ def _device(device: DeviceScore, drain: bool) -> Row:
         "gpu": None if row["arch"] == "cpu" else row["device"],
         "ratio": _short(device.ratio),
         "clock": _short(device.clock_mhz),
+        "power_limit": _short(device.power_limit_w),
+        "held_by": ", ".join(f"{flag} in {n:,}" for flag, n in device.throttle_causes.items()),
         "cases": device.cases,
         "wrong": device.wrong,
         "failed": device.failed,

@@ -100,6 +100,8 @@ function addDevices() {
     { title: "model", value: (device) => device.model },
     { title: "against peers", value: (device) => device.ratio, format: change, tone },
     { title: "MHz", value: (device) => device.clock, format: figure },
+    { title: "limit, W", value: (device) => device.power_limit, format: figure },
+    { title: "clock held down", value: (device) => device.held_by },
     ...["cases", "wrong", "failed"].map((key) => ({ title: key, value: (device) => device[key], format: String })),
     { title: "advice", value: (device) => (device.drain ? "drain" : ""), tone: () => "slow" },
     { title: "driver", value: (device) => device.driver },
@@ -118,6 +120,7 @@ function rerunCommand(result) {
 function addResults() {
   if (!results.length) return;
   const percent = (share) => (share === null ? "" : `${Math.round(100 * share)}%`);
+  const whole = (count) => (count === null ? "" : count.toLocaleString("en"));
   const verdictTone = (verdict) => ({ slower: "slow", broken: "slow", faster: "fast" })[verdict];
   const columns = [
     { title: "device", value: (result) => result.device.name },
@@ -129,6 +132,8 @@ function addResults() {
     { title: "against peers", value: (result) => result.over_peers, format: change, tone },
     { title: "against earlier", value: (result) => result.over_earlier, format: change, tone },
     { title: "verdict", value: (result) => result.verdict, tone: verdictTone },
+    { title: "calls checked", value: (result) => result.calls_checked, format: whole },
+    { title: "calls wrong", value: (result) => result.calls_wrong || null, format: whole, tone: () => "slow" },
     { title: "status", value: (result) => result.status, tone: (_, result) => (result.failed ? "slow" : "") },
   ];
   const part = results.length < data.resultCount;

@@ -101,10 +101,14 @@ def task_options(slurm: Slurm) -> dict[str, str | None]:
         minutes = math.ceil(limit_s / 60)
         last_start = max(START_WITHIN_MINUTES, minutes * (slurm.requeues + 1))
         options["--deadline"] = f"now+{last_start + minutes}minutes"
-    least_s, most_s = _WARNING_S
-    warning_s = min(most_s, max(least_s, limit_s // 4)) if limit_s else most_s
     requeue = "--requeue" if slurm.requeues else "--no-requeue"
-    return options | given | {"--signal": f"B:USR1@{warning_s}", requeue: None}
+    return options | given | {"--signal": f"B:USR1@{warning_seconds(limit_s)}", requeue: None}
+
+
+def warning_seconds(limit_s: int | None) -> int:
+    """Return how long before this time limit Slurm warns a task, which then stops measuring."""
+    least_s, most_s = _WARNING_S
+    return min(most_s, max(least_s, limit_s // 4)) if limit_s else most_s
 
 
 def after_options(slurm: Slurm) -> dict[str, str | None]:

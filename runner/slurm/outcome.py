@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.analysis.detectors.bit_for_bit import bit_faults_in
 from runner.analysis.findings import Finding, Gap, exit_code, failed_results
 from runner.analysis.regressions import confirmed_regressions
 from runner.errors import ExitCode, InputError
 from runner.logs.read import Log, read_log
 from runner.logs.runs import run_info
+from runner.model.outcomes import shortcomings
 from runner.slurm.folder import Receipt
 from runner.slurm.layout import AFTER_OUTPUT
 from runner.slurm.request import Request
@@ -43,7 +45,7 @@ def judge(request: Request, receipt: Receipt, states: Mapping[str, str]) -> Outc
         if log and log.complete:
             complete += 1
             own_findings, own_gaps = _judge_log(log, bool(task.shard), request.strict)
-            remark = _contents(log)
+            remark = _contents(log) if own_findings or own_gaps else ""
         else:
             state = states.get(receipt.job_ids.get(task.name, ""))
             cause = receipt.not_queued.get(task.name) or _cause(state, request.folder / task.output)
@@ -92,12 +94,13 @@ def _judge_log(log: Log, is_shard: bool, strict: bool) -> tuple[list[Finding], l
 
 
 def _contents(log: Log) -> str:
-    """Return a complete log's statuses, missed floors and regressions, in a line."""
-    parts = [_tally(Counter(row["status"] for row in log.results))]
-    if under := sum("under_floor" in (row.get("flags") or ()) for row in log.results):
-        parts.append(f"{under} under the floor")
-    parts += [each.text for each in confirmed_regressions(run_info(log), log.results)]
-    return "; ".join(parts)
+    """Return a complete log's statuses, and whatever else failed it, in a line."""
+    statuses = Counter(row["status"] for row in log.results)
+    findings = confirmed_regressions(run_info(log), log.results) + bit_faults_in(log)
+    causes = shortcomings(log.results) + [each.text for each in findings]
+    if not causes and statuses.keys() <= {"ok"}:
+        causes = [f"the run exited {log.records[-1].get('exit_code')}, and its output says why"]
+    return "; ".join([_tally(statuses), *causes])
 
 
 def _tally(statuses: Counter[str]) -> str:

@@ -6,9 +6,10 @@ import yaml
 from runner.bundled import bundled_jobs
 
 from runs import BOTH, shapes
-from support import events
+from support import events, read_records
 
 ARCHS = ["gfx90a", "gfx1100", "gfx1201"]
+FP8_NAMES = {"fp8", "bf8", "fp8_bf8"}
 LARGE = {"verify": "none", "shapes": [{"size": 8192}]}
 
 
@@ -50,13 +51,15 @@ def test_one_wrong_element_is_found(real, arch):
 @pytest.mark.parametrize("name", bundled_jobs())
 def test_every_planned_case_of_a_bundled_job_is_launched_at_full_size(real, name):
     job = yaml.safe_load(bundled_jobs()[name].read_text()) | {"verify": "none"}
-    if "timing" in job:
-        job["timing"] |= {"duration": "10ms"}
+    if job.get("timing", {}).keys() & {"duration", "total_duration"}:
+        job["timing"] = {"duration": "10ms"}
     planned = real.command("plan", real.job(job), "--format=json", arch="gfx90a").json
     ran = real(job, arch="gfx90a", compute=0)
     expected = ["ok" if row["status"] == "planned" else "unsupported" for row in planned]
     assert ran.column("status") == expected
-    assert {row["precision"] for row in planned if row["status"] != "planned"} <= {"fp8"}
+    refused = [row for row in planned if row["status"] != "planned"]
+    # gfx90a has no FP8, and there is no compiler here for the skinny kernel.
+    assert all(row["precision"] in FP8_NAMES or row["backend"] == "skinny" for row in refused)
     launched = {(call["m"], call["n"], call["k"]) for call in ran.calls if "kernel" in call}
     assert launched >= {(r["m"], r["n"], r["k"]) for r in ran.results if r["status"] == "ok"}
 
@@ -109,3 +112,13 @@ def test_planning_does_not_empty_the_log_that_a_run_made_the_library_write(real,
     real(job).all_ok()
     assert real.command("plan", real.job(job)).code == 0
     assert "-m 48" in (tmp_path / "calls.log").read_text()
+
+
+@pytest.mark.parametrize("backend", BOTH)
+def test_each_wrong_call_of_a_hold_is_found(real, tmp_path, backend):
+    planted = tmp_path / "planted.jsonl"
+    job = {"backends": backend, "precisions": "fp16", "timing": {"duration": "300ms"}}
+    fault = f"corrupt:m=48,from=40,every=97,bit=0,log={planted}"
+    right, wrong = real(job | {"shapes": shapes(32, 48)}, arch="gfx90a", fault=fault).results
+    assert (right["status"], right["calls_wrong"], right["timer"]) == ("ok", 0, "graph_sustained")
+    assert (wrong["status"], wrong["calls_wrong"]) == ("wrong", len(read_records(planted)))

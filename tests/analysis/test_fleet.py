@@ -79,7 +79,8 @@ def test_other_output_bits_are_remarked_only_for_the_same_kernel(tmp_path):
     odd = {1: {"digest": "odd"}, 2: {"digest": "other", "kernel": "kernel_b"}}
     write_night(tmp_path, hosts=5, change=lambda host, index: dict(odd.get(host, {})))
     code, summary, _ = fleet(tmp_path)
-    assert (code, [(r["kind"], r["host"]) for r in summary["remarks"]]) == (0, [("digest", "n1")])
+    assert (code, remarks(summary)) == (0, [("digest", "n1"), ("unjudged", None)])
+    assert "not compared for n2:0" in summary["remarks"][1]["text"]
 
 
 def test_a_host_that_reported_before_is_missed(tmp_path):

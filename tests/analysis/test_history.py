@@ -6,6 +6,7 @@ import pytest
 from made_logs import result, results, write_log
 
 from runner.analysis.store import cache
+from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.analysis.store.history import open_history
 
 from support import ROOT, call, events, gemm_runner, read_records
@@ -66,7 +67,8 @@ def test_the_cache_holds_every_key_but_the_samples(logs):
     logged = events(read_records(logs / "2.jsonl"), "result")[0]
     with open_history([logs]) as history:
         (series,) = history.series(history.nights)
-    del logged["samples_us"], logged["sample_times_s"]
+    del logged["samples_us"], logged["sample_times_s"], logged["wrong_times_s"]
+    del series.row[CONDITIONS_KEY]
     assert series.row == logged | {"algorithm": "7"}
 
 

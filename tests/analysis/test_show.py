@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -85,6 +86,49 @@ def test_the_table_fits_a_terminal_of_80_columns(monkeypatch, capsys):
     text = capsys.readouterr().out
     assert max(map(len, text.splitlines())) <= 80
     assert "mlp_up" in text and "TFLOPS" in text
+
+
+def held(index, **keys):
+    return result(index, timer="graph_sustained", **keys)
+
+
+def test_a_table_of_holds_gives_energy_and_the_calls_checked_and_wrong(tmp_path):
+    rows = [
+        held(0, gflops_per_joule=912.4, calls_checked=61319, calls_wrong=0),
+        held(1, status="wrong", reason="D[3, 5]", calls_checked=20000, calls_wrong=1200),
+    ]
+    log = write_log(tmp_path / "a.jsonl", rows)
+    titles, _, *cells = (
+        [cell.strip() for cell in line.split("|")]
+        for line in call("show", log, "--format=markdown").out.splitlines()
+    )
+    columns = dict(zip(titles, zip(*cells, strict=True), strict=True))
+    assert columns["GFLOP/J"] == ("912", "")
+    assert (columns["checked"], columns["wrong"]) == (("61,319", "20,000"), ("0", "1,200"))
+    assert "912 GFLOP/J, 61,319 calls checked" in call("show", log, "--format=junit").out
+
+
+def test_a_table_of_bursts_counts_calls_only_if_one_was_wrong(tmp_path):
+    right = result(0, calls_checked=40, calls_wrong=0)
+    wrong = result(1, status="wrong", reason="D[3, 5]", calls_checked=40, calls_wrong=2)
+    assert "checked" not in call("show", write_log(tmp_path / "a.jsonl", [right])).out
+    assert "checked" in call("show", write_log(tmp_path / "b.jsonl", [right, wrong])).out
+
+
+@pytest.mark.parametrize("form", ["table", "json", "junit"])
+def test_unchecked_calls_earn_a_warning_that_names_the_devices(tmp_path, form):
+    rows = [held(0, device=device, flags=["calls_unchecked"]) for device in (10, 2)]
+    log = write_log(tmp_path / "a.jsonl", [*rows, held(0, device=3)])
+    outcome = call("show", log, "--format", form)
+    assert outcome.code == 0 and "calls_unchecked" in outcome.out
+    assert re.search(r"warning: calls_unchecked in 2 results on \w+:2, \w+:10: ", outcome.err)
+
+
+def test_the_flags_of_a_healthy_gpu_earn_no_warning(tmp_path):
+    row = held(0, flags=["throttled", "power_capped", "not_reproducible"])
+    outcome = call("show", write_log(tmp_path / "a.jsonl", [row]))
+    assert (outcome.code, outcome.err) == (0, "")
+    assert outcome.out.rstrip().endswith("ok, power_capped, not_reproducible")
 
 
 def test_labels_stay_text_in_every_format(tmp_path):

@@ -50,6 +50,9 @@ def test_check_kernels_that_misbehave_are_replaced_by_the_host(run):
     ran = run({"shapes": shapes(32, 48)}, fault="bad_kernel;wrong:m=48", rtc=True)
     assert_only_wrong(ran, 48)
     assert "checks run on the host" in ran.err
+    assert all("check_kernels_wrong" in flags for flags in ran.column("flags"))
+    [no_compiler] = run({"shapes": shapes(32)}).all_ok()
+    assert "check_kernels_wrong" not in no_compiler["flags"]
 
 
 def test_a_speed_above_the_peak_is_a_failure(run):

@@ -15,7 +15,8 @@ from runner.backends import open_backend
 from runner.devices.discovery import discover, open_device
 from runner.errors import UnsupportedError
 from runner.measure.context import WorkerContext
-from runner.measure.prepared_case import prepare_case, reserve
+from runner.measure.prepared_case import prepare_case
+from runner.measure.rotation import reserve
 from runner.model.backends import BACKENDS
 from runner.model.job import Measuring
 from runner.planning.planner import make_plan

@@ -70,4 +70,4 @@ def test_a_mode_that_has_no_row_is_not_timed_as_another():
 
     context = WorkerContext(Cpu(), None, Measuring(timing=Soak()), print)
     with pytest.raises(UnknownNameError, match="no mode 'soak'"):
-        Executor(context, print, print)
+        Executor(context, print, print, print)

@@ -12,8 +12,9 @@ from runner.backends import open_backend
 from runner.devices.cpu import Cpu
 from runner.measure.checksum import launch_exact, verify_exact
 from runner.measure.context import WorkerContext
-from runner.measure.prepared_case import prepare_case, reserve
+from runner.measure.prepared_case import prepare_case
 from runner.measure.reference import Terms
+from runner.measure.rotation import reserve
 from runner.measure.tolerance import error_ratios
 from runner.measure.wrong_result import WrongResultError
 from runner.model.backends import BACKENDS

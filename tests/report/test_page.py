@@ -153,3 +153,14 @@ def test_a_log_is_never_replaced_by_the_page(tmp_path):
     log = write_log(tmp_path / "run.txt", results([10]))
     before = log.read_bytes()
     assert (call("report", log, "-o", log).code, log.read_bytes()) == (2, before)
+
+
+def test_the_tables_give_wrong_calls_and_what_held_a_clock_down(visit, tmp_path):
+    wrong = {"status": "wrong", "reason": "off", "calls_checked": 61319, "calls_wrong": 1207}
+    hot = {"flags": ["throttled", "overheated"], "power_limit_w": 650.0}
+    log = write_log(tmp_path / "a.jsonl", [result(0, **wrong), result(0, device=1, **hot)])
+    assert call("report", log, "-o", tmp_path / "page.html").code == 1
+    page = visit(tmp_path / "page.html")
+    assert "61,319\t1,207\twrong: off" in page.inner_text("#results")
+    devices = page.inner_text("#devices")
+    assert "650\toverheated in 1" in devices and "throttled" not in devices

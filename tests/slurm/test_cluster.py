@@ -2,14 +2,9 @@
 
 import contextlib
 import json
-import os
 import random
-import shutil
-import socket
 import subprocess
-import tempfile
 import threading
-import time
 from pathlib import Path
 from subprocess import PIPE
 
@@ -18,46 +13,21 @@ import pytest
 from runner.slurm import wait
 from runner.slurm.hostlist import expand_nodes
 
-from support import COMMAND, call, events, lacking, read_records
+from local_cluster import local_cluster, slurm, until
+from support import COMMAND, call, events, read_records
 
 pytestmark = pytest.mark.xdist_group("slurm")
 
-LOCAL_SLURM = Path(__file__).with_name("local-slurm")
 SIZES = list(range(8, 20))
 QUICK = f"name: nightly\ndevices: cpu\nshapes: [{{size: {SIZES}}}]\n"
 #: Long enough to be caught running.
 SLOW = QUICK + "timing: {duration: 400ms}\n"
 
 
-def free_ports(count):
-    """The first of ``count`` in a row, below the range that the kernel hands out."""
-    while True:
-        first = random.SystemRandom().randrange(20_000, 32_000)
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            for port in range(first, first + count):
-                stack.enter_context(socket.socket()).bind(("127.0.0.1", port))
-            return first
-
-
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
-    for program in ("sbatch", "slurmctld", "slurmd", "munged"):
-        if not shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin"):
-            lacking(f"{program}, of the packages slurm-wlm and munge")
-    # Not under pytest's own folder: munge needs a path that everyone may traverse.
-    with (
-        tempfile.TemporaryDirectory(prefix="slurm-") as folder,
-        pytest.MonkeyPatch.context() as env,
-    ):
-        for name in [name for name in os.environ if name.startswith(("SLURM", "SBATCH_"))]:
-            env.delenv(name)
-        env.setenv("SLURM_CONF", f"{folder}/slurm.conf")
-        env.setenv("LOCAL_SLURM_PORT", str(free_ports(4)))
-        try:
-            subprocess.run(["bash", LOCAL_SLURM, "up", folder], check=True)
-            yield
-        finally:
-            subprocess.run(["bash", LOCAL_SLURM, "down", folder], check=True)
+    with local_cluster():
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -70,17 +40,6 @@ def own_folder(cluster, tmp_path, monkeypatch):
     until(lambda: not slurm("squeue", "--noheader"))
     for node in set(slurm("sinfo", "-hN", "--states=down,drain", "-o%N").split()):
         slurm("scontrol", "update", f"nodename={node}", "state=resume")
-
-
-def slurm(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=30).stdout
-
-
-def until(condition, patience_s=60):
-    deadline = time.monotonic() + patience_s
-    while not condition():
-        assert time.monotonic() < deadline, slurm("squeue", "--states=all")
-        time.sleep(0.05)
 
 
 def records(path, event):

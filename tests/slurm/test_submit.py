@@ -176,6 +176,26 @@ def test_wait_judges_by_the_logs_whatever_slurm_says(slurm, statuses, end, code,
     assert message in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"digest": "odd"}, "n1:2 gave other output bits"),
+        ({"flags": ["memory_errors"]}, "1 with memory errors"),
+        ({"flags": ["memory_repair_failed"]}, "1 with bad memory still in use"),
+        ({}, "the run exited 1"),
+    ],
+)
+def test_wait_says_why_a_task_failed_whose_results_are_all_ok(slurm, keys, words):
+    rows = [made_logs.result(0, device=device, must_repeat=True) for device in range(3)]
+    records = made_logs.records([*rows[:2], rows[2] | keys])
+    records[-1]["exit_code"] = 1
+    Path("shard-1.jsonl").write_text(made_logs.text_of(records))
+    slurm.answer("sbatch", 'cp shard-1.jsonl "$(dirname "${@: -1}")"; echo 5')
+    slurm.answer("squeue", "echo '5_1|COMPLETED||gpu|1|None|x'")
+    outcome, _ = submit("--shards=1", "--wait")
+    assert (outcome.code, f"shard-1: 3 ok; {words}" in outcome.err) == (1, True)
+
+
 def queue_with(slurm, tmp_path, reason, looks):
     """After the submission's own look, squeue shows our task waiting so many times."""
     task = f"1|PENDING||gpu|{int(time.time())}|{reason}|{tmp_path}/results/tonight/task.sbatch"

@@ -8,14 +8,18 @@ from collections.abc import Iterator
 from statistics import median
 
 from runner import stats
-from runner.analysis.changes import CLOCK_CHANGE
-from runner.analysis.evidence import FEWEST_DEVICES, Evidence
+from runner.analysis.changes import CLOCK_CHANGE, with_causes
+from runner.analysis.detectors.bit_for_bit import odd_bits, uncompared_bits
+from runner.analysis.detectors.from_sensors import memory_errors, sensor_warnings
+from runner.analysis.detectors.own_kernels import wrong_kernels
+from runner.analysis.evidence import FEWEST_DEVICES, DeviceScore, Evidence
 from runner.analysis.findings import Finding
 from runner.analysis.names import case_namer, device_name, model_name, slower_by
 from runner.analysis.series import Series, by_device, grouped, model_of, peer_key, place_of
+from runner.model.floors import lacks_floor
 from runner.model.naming import case_name
-from runner.model.outcomes import FAILURES, is_bad_result, status_text
-from runner.words import abbreviated, counted
+from runner.model.outcomes import FAILURES, status_text
+from runner.words import counted
 
 
 def slow_devices(evidence: Evidence) -> Iterator[Finding]:
@@ -33,11 +37,21 @@ def slow_devices(evidence: Evidence) -> Iterator[Finding]:
         clocks = [peer.clock_mhz for peer in peers if peer.clock_mhz]
         if clocks and device.clock_mhz and device.clock_mhz < (1 - CLOCK_CHANGE) * median(clocks):
             text += f"; clock {device.clock_mhz:.0f} MHz against {median(clocks):.0f}"
-        if device.throttled:
-            text += f"; throttled in {counted(device.throttled, 'case')}"
+        text = with_causes(text, _throttling(device, peers))
         if peers and row["driver"] not in {peer.row["driver"] for peer in peers}:
             text += f"; driver {row['driver']} against {peers[0].row['driver']}"
         yield Finding("hardware", text, row["host"], row["device"], log=device.log)
+
+
+def _throttling(device: DeviceScore, peers: list[DeviceScore]) -> Iterator[str]:
+    """Yield what held a slow device's clock down, and did not hold its peers'."""
+    for flag, count in device.throttle_causes.items():
+        # A power cap is normal. It explains nothing if the peers reach theirs as well.
+        if flag != "power_capped" or not any(flag in peer.throttle_causes for peer in peers):
+            yield f"{flag} in {counted(count, 'case')}"
+    limits = [peer.power_limit_w for peer in peers if peer.power_limit_w]
+    if limits and device.power_limit_w and device.power_limit_w < median(limits):
+        yield f"power limit {device.power_limit_w:.0f} W against {median(limits):.0f}"
 
 
 def failures(evidence: Evidence) -> Iterator[Finding]:
@@ -45,7 +59,7 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
     name = case_namer(one.row for one in evidence.series)
     lone = []
     for peers in grouped(evidence.series, lambda s: (model_of(s.row), s.row["case_id"])).values():
-        bad = [peer for peer in peers if is_bad_result(peer.row)]
+        bad = [peer for peer in peers if _has_failed(peer)]
         if 2 * len(bad) <= len(peers):
             lone += bad
             continue
@@ -66,6 +80,19 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
             f"{name(first.row)}: {status_text(first.row)}"
         )
         yield first.finding("hardware", text)
+
+
+def _has_failed(one: Series) -> bool:
+    """Return whether a result failed or missed its floor. Memory errors have their own detector."""
+    return one.row["status"] in FAILURES or one.has_flag("under_floor")
+
+
+def missing_floors(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the models that a job's floors leave out. That is the job's fault, and no device's."""
+    unjudged = (one for one in evidence.series if lacks_floor(one.row))
+    for model, own in grouped(unjudged, lambda one: model_name(one.row)).items():
+        text = f"min_tflops does not name {model}, so no floor judged {counted(len(own), 'result')}"
+        yield own[0].finding("failure", text, blames_device=False)
 
 
 def slow_cases(evidence: Evidence) -> Iterator[Finding]:
@@ -93,37 +120,6 @@ def passing_crashes(evidence: Evidence) -> Iterator[Finding]:
             row = own[0].row
             text = f"{device_name(row)} lost a worker to a fault that no case repeated"
             yield Finding("retried", text, row["host"], row["device"])
-
-
-def odd_digests(evidence: Evidence) -> Iterator[Finding]:
-    """Yield the like devices that ran one kernel on one seed, and gave different bits."""
-
-    def computation(one: Series) -> tuple[object, ...]:
-        keys = ("backend", "library", "algorithm", "kernel", "n_batch")
-        return *peer_key(one), one.run and one.run.seed, *(one.row[key] for key in keys)
-
-    odd, unsteady = [], []
-    exact = (one for one in evidence.timed if one.row["digest"] and not one.row["atomics"])
-    for peers in grouped(exact, computation).values():
-        usual, count = Counter(peer.row["digest"] for peer in peers).most_common(1)[0]
-        if 2 * count > len(peers):
-            odd += [peer for peer in peers if peer.row["digest"] != usual]
-        else:
-            unsteady.append(peers[0])
-    for own in by_device(odd):
-        text = (
-            f"{device_name(own[0].row)} gave other output bits than its peers, with the same "
-            f"kernel and seed, though within tolerance: "
-            f"{abbreviated([case_name(one.row) for one in own], 3)}"
-        )
-        yield own[0].finding("digest", text)
-    if unsteady:
-        cases = abbreviated([case_name(one.row) for one in unsteady], 3)
-        text = (
-            "like devices disagree on the output bits, with the same kernel and seed, so the "
-            f"kernel may not be deterministic: {cases}"
-        )
-        yield unsteady[0].finding("digest", text, blames_device=False)
 
 
 def other_libraries(evidence: Evidence) -> Iterator[Finding]:
@@ -155,9 +151,14 @@ def too_few_peers(evidence: Evidence) -> Iterator[Finding]:
 DETECTORS = (
     slow_devices,
     failures,
+    missing_floors,
     slow_cases,
     passing_crashes,
-    odd_digests,
+    odd_bits,
+    wrong_kernels,
+    memory_errors,
+    sensor_warnings,
+    uncompared_bits,
     other_libraries,
     too_few_peers,
 )

@@ -22,6 +22,7 @@ from typing import Any
 import duckdb
 
 import runner
+from runner.analysis.store.conditions import CONDITIONS_KEY, results_with_conditions
 from runner.analysis.store.parquet import (
     COLUMN_TYPES,
     connect,
@@ -63,7 +64,7 @@ COLUMN_KEYS = tuple(
 )
 # The cache's own columns start with an underscore, which no key of a log does.
 _TYPES = {key: COLUMN_TYPES[key] for key in COLUMN_KEYS} | dict.fromkeys(
-    ("_part", "_settings_id", "_settings"), "VARCHAR"
+    ("_part", "_settings_id", "_settings", CONDITIONS_KEY), "VARCHAR"
 )
 #: SQL for the number that all results of one series share.
 _SERIES = (
@@ -240,10 +241,11 @@ def _rows(files: list[Path], prefix: str, logs: list[Row]) -> Iterator[Row]:
             continue
         entry["runs"] = {part: asdict(run_info(log)) for part, log in runs.items()}
         for part, log in runs.items():
-            for result in log.results:
+            for result, conditions in results_with_conditions(log):
                 row = dict(zip(COLUMN_KEYS, map(result.get, COLUMN_KEYS), strict=True))
                 settings_id, settings = _settings(tuple(map(result.get, SETTING_KEYS, _IF_ABSENT)))
                 row["_part"], row["_settings_id"] = part, settings_id
+                row[CONDITIONS_KEY] = conditions
                 if settings_id not in stored:
                     stored.add(settings_id)
                     row["_settings"] = settings

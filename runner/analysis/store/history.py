@@ -14,6 +14,7 @@ import orjson
 from runner.analysis.nights import Night, nights_of
 from runner.analysis.series import Series, grouped
 from runner.analysis.store.cache import COLUMN_KEYS, SETTING_KEYS, Entries, Part, cached
+from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.analysis.store.parquet import connect, sql_file_list, sql_string
 from runner.errors import CannotRunError
 from runner.logs.read import find_files, not_a_log
@@ -93,7 +94,8 @@ class History:
             return {}
         needed = {night for _, night in pairs}
         keys, numbers = zip(*pairs, strict=True)
-        columns = ", ".join(f'"{key}"' for key in COLUMN_KEYS)
+        names = (*COLUMN_KEYS, CONDITIONS_KEY)
+        columns = ", ".join(f'"{name}"' for name in names)
         query = (
             f"SELECT _series, _night, _part, _settings_id, {columns} "
             f"FROM {self._results(nights, needed)} "
@@ -104,7 +106,7 @@ class History:
         found = {}
         for key, night, part, settings_id, *values in self._fetch(query):
             row = settings[settings_id].copy()
-            row.update(zip(COLUMN_KEYS, values, strict=True))
+            row.update(zip(names, values, strict=True))
             found[key, night] = row, self._runs[part]
         return found
 

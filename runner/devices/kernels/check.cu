@@ -180,9 +180,65 @@ products(Matrix a, Matrix b, const i64* picks, double* out) {
     }
 }
 
-// Empties the cache by reading zeros. Writing would leave lines for the timed call to write back.
 struct alignas(16) Pair { u64 first, second; };
 
+// Output j is compared with expected output j % expected_count. The stride counts pairs.
+struct Comparison {
+    u64 address, expected_address;
+    i64 count, expected_count, stride, entries;
+    double absolute, relative, largest;
+    int type, bytes;
+};
+
+// An infinity counts as the largest finite value. A NaN stays one.
+__device__ __forceinline__ double clipped(const Comparison& c, u64 bits) {
+    double value = value_of(c.type, bits);
+    return value > c.largest ? c.largest : value < -c.largest ? -c.largest : value;
+}
+
+// Judges the entries of 8 bytes, the first of which is entry `at`, and adds to an output's totals.
+__device__ __forceinline__ void judge(const Comparison& c, u64 got, u64 expected, i64 at, u64* totals) {
+    const int width = 8 * c.bytes;
+    const u64 mask = ~0ull >> (64 - width);
+#pragma unroll 1
+    for (int shift = 0; shift < 64 && at < c.entries; shift += width, ++at) {
+        u64 got_bits = got >> shift & mask, expected_bits = expected >> shift & mask;
+        if (got_bits == expected_bits) continue;
+        if (!totals[0]) totals[0] = 1;
+        double value = clipped(c, expected_bits);
+        if (fabs(clipped(c, got_bits) - value) <= c.absolute + c.relative * fabs(value)) continue;
+        atomicAdd(totals + 1, 1ull);
+        atomicMax(totals + 2, (u64)(c.entries - at));
+    }
+}
+
+// Gives each output three totals: 1 if any bit changed, the entries beyond the slack, and how many
+// entries there are from the first of those to the end. A thread reads 16 expected bytes once for
+// all the outputs that share them, so right outputs cost little more than one read each.
+extern "C" __global__ void __launch_bounds__(THREADS) compare(Comparison c, u64* totals) {
+    const i64 pairs = (c.entries * c.bytes + 15) / 16;
+    for (i64 item = first_item(); item < pairs * c.expected_count; item += item_step()) {
+        const i64 first = item / pairs, pair = item - first * pairs;
+        const Pair expected = ((const Pair*)c.expected_address)[first * c.stride + pair];
+        const Pair* outputs = (const Pair*)c.address + pair;
+        u64 changed = 0;
+#pragma unroll 4
+        for (i64 j = first; j < c.count; j += c.expected_count) {
+            const Pair got = outputs[j * c.stride];
+            changed |= (got.first ^ expected.first) | (got.second ^ expected.second);
+        }
+        if (!changed) continue;
+#pragma unroll 1
+        for (i64 j = first; j < c.count; j += c.expected_count) {
+            const Pair got = outputs[j * c.stride];
+            const i64 at = pair * (16 / c.bytes);
+            judge(c, got.first, expected.first, at, totals + 3 * j);
+            judge(c, got.second, expected.second, at + 8 / c.bytes, totals + 3 * j);
+        }
+    }
+}
+
+// Empties the cache by reading zeros. Writing would leave lines for the timed call to write back.
 extern "C" __global__ void evict(Pair* zeros, i64 count, i64 passes) {
     u64 seen = 0;
     for (i64 pass = 0; pass < passes; ++pass) {

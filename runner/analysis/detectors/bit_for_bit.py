@@ -1,0 +1,106 @@
+"""Detectors that hold the output bits of like devices against each other."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from runner.analysis.evidence import Evidence
+from runner.analysis.findings import Finding
+from runner.analysis.names import case_namer, device_name
+from runner.analysis.output_bits import Disagreement, Pattern, computations, disagreements
+from runner.analysis.series import Series, by_device, grouped, peer_key, place_of
+from runner.analysis.store.conditions import CONDITIONS_KEY, results_with_conditions
+from runner.logs.read import Log
+from runner.model.rows import Row
+from runner.words import abbreviated, counted
+
+_SAME = "with the same kernel and data"
+
+
+def odd_bits(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the like devices that computed one thing, and did not give the same bits."""
+    return _findings(evidence.series)
+
+
+def bit_faults_in(log: Log) -> list[Finding]:
+    """Return the faults that comparing the output bits of one run's devices shows."""
+    if len({row.get("device") for row in log.results}) < 2:
+        return []
+    results = [
+        Series(row | {CONDITIONS_KEY: conditions}, None, {})
+        for row, conditions in results_with_conditions(log)
+    ]
+    return [finding for finding in _findings(results) if finding.is_fault]
+
+
+def _findings(results: Sequence[Series]) -> Iterator[Finding]:
+    series = {id(one.row): one for one in results}
+    name = case_namer(one.row for one in results)
+
+    def subject(found: Disagreement) -> tuple[object, ...]:
+        """Return what the cases of one finding share."""
+        place = None if found.pattern is Pattern.SPLIT else place_of(found.rows[0])
+        return found.pattern, found.is_fault, place
+
+    for cases in grouped(disagreements(one.row for one in results), subject).values():
+        first = cases[0]
+        kind = "bits" if first.is_fault else "digest"
+        names_device = first.pattern is not Pattern.SPLIT
+        finding = series[id(first.rows[0])].finding(
+            kind, _text(cases, name), blames_device=names_device
+        )
+        if not names_device:
+            sides = (device_name(row) for each in cases for row in (*each.rows, *each.peers))
+            finding = replace(finding, disputed=tuple(dict.fromkeys(sides)))
+        yield finding
+
+
+def _text(cases: list[Disagreement], name: Callable[[Row], str]) -> str:
+    """Return the sentence for disagreements of one pattern. The first gives its figures."""
+    first = cases[0]
+    row, names = first.rows[0], abbreviated([name(each.rows[0]) for each in cases], 3)
+    peers = counted(len({place_of(peer) for peer in first.peers}), "peer")
+    if first.pattern is Pattern.ODD:
+        text = f"{device_name(row)} gave other output bits than {peers} that agree, {_SAME}"
+    elif first.pattern is Pattern.VARIES:
+        peer_calls = sum(peer["calls_checked"] or 0 for peer in first.peers)
+        text = (
+            f"{device_name(row)} changed its output bits in {row['calls_varied']:,} of "
+            f"{counted(row['calls_checked'] or 0, 'call')}, and {peers} in none of "
+            f"{peer_calls:,}, {_SAME}"
+        )
+    else:
+        text = (
+            f"{_devices(first.peers)} and {_devices(first.rows)} disagree on output bits, {_SAME}"
+        )
+    text += f": {names}"
+    if not first.is_fault:
+        return f"{text}. That may be a faulty device, or a kernel that does not repeat"
+    if first.pattern is Pattern.SPLIT:
+        return (
+            f"{text}. That kernel must repeat, but these logs cannot tell which is at fault; "
+            "run the case on more like devices"
+        )
+    return text
+
+
+def _devices(rows: list[Row]) -> str:
+    return abbreviated(list(dict.fromkeys(map(device_name, rows))), 4)
+
+
+def uncompared_bits(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the devices that shared cases with peers, but never the same computation."""
+    groups = computations(one.row for one in evidence.timed).values()
+    usable = {id(row) for group in groups for row in group}
+    compared = {place_of(row) for group in groups if len(group) > 1 for row in group}
+    timed = (one for one in evidence.timed if id(one.row) in usable)
+    alone = []
+    for peers in grouped(timed, lambda one: (peer_key(one), one.row["backend"])).values():
+        if len(peers) > 1:
+            alone += [peer for peer in peers if peer.place not in compared]
+    if alone:
+        names = abbreviated([device_name(own[0].row) for own in by_device(alone)], 4)
+        text = (
+            f"output bits not compared for {names}: no peer had the same kernel, library, "
+            "release, seed, environment, partition and number of units"
+        )
+        yield Finding("unjudged", text)

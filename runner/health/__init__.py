@@ -1,0 +1,1 @@
+"""``check``: whether the GPUs of this node are fit for work."""
