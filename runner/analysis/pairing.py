@@ -8,6 +8,7 @@ from runner import stats
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.series import Series, alike, grouped, merged, model_of, place_of
 from runner.model.keys import METHOD_KEYS
+from runner.model.outcomes import is_hold
 from runner.model.rows import Row
 
 
@@ -38,7 +39,7 @@ def method_difference(old: Row, new: Row) -> str | None:
 def _timers_agree(old: Row, new: Row) -> bool:
     """Return whether two timers differ only because a CPU has none but the host's."""
     mixed = (old.get("arch") == "cpu") != (new.get("arch") == "cpu")
-    return mixed and old["timer"].endswith("_sustained") == new["timer"].endswith("_sustained")
+    return mixed and is_hold(old) == is_hold(new)
 
 
 def unknown_methods(rows: Sequence[Row]) -> list[str]:

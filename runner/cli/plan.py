@@ -17,7 +17,7 @@ from runner.cli.render import Column, format_option
 from runner.cli.terminal import say, warn
 from runner.errors import CannotRunError, ExitCode
 from runner.model.device import DeviceInfo
-from runner.model.floors import NO_FLOOR
+from runner.model.floors import has_no_floor_note
 from runner.model.job import Job
 from runner.model.naming import precision_text, shape_text
 from runner.model.plan import DevicePlan, Plan, PlannedCase
@@ -162,6 +162,6 @@ def _summarise(plan: Plan, rows: list[Row], strict: bool) -> ExitCode:
     if rows and unsupported == len(rows):
         raise CannotRunError("no case is supported; each row gives the reason")
     notes = (note for each in plan.devices for planned in each.cases for note in planned.notes)
-    if strict and (unsupported or any(note.startswith(NO_FLOOR) for note in notes)):
+    if strict and (unsupported or has_no_floor_note(notes)):
         return ExitCode.FINDINGS
     return ExitCode.OK

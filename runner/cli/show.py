@@ -28,7 +28,7 @@ from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode, InputError
 from runner.files import publish
 from runner.model.floors import lacks_floor
-from runner.model.outcomes import CAUTIONS, FAILURES, has_bad_flag, status_text
+from runner.model.outcomes import CAUTIONS, FAILURES, has_bad_flag, is_hold, status_text
 from runner.model.rows import Row
 from runner.words import abbreviated, counted
 
@@ -216,13 +216,9 @@ def _columns(rows: Sequence[Row], name_device: bool) -> list[Column]:
 
 def _call_columns(rows: Sequence[Row]) -> list[Column]:
     """Return columns for the calls checked and wrong, if there is a hold or a wrong call."""
-    if not any(_is_hold(row) or row.get("calls_wrong") for row in rows):
+    if not any(is_hold(row) or row.get("calls_wrong") for row in rows):
         return []
     return [count_column("checked", "calls_checked"), count_column("wrong", "calls_wrong")]
-
-
-def _is_hold(row: Row) -> bool:
-    return str(row.get("timer")).endswith("_sustained")
 
 
 def _outcome(row: Row) -> str | None:
@@ -245,6 +241,6 @@ def _message(row: Row) -> str:
             figures.append(f"floor {number(row['min_tflops'])}")
     if row.get("gflops_per_joule"):
         figures.append(f"{number(row['gflops_per_joule'])} GFLOP/J")
-    if _is_hold(row) and row.get("calls_checked"):
+    if is_hold(row) and row.get("calls_checked"):
         figures.append(f"{counted(row['calls_checked'], 'call')} checked")
     return f"{status_text(row)}: {', '.join(figures)}"

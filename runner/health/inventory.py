@@ -64,9 +64,10 @@ def find_gpus(
             )
         gpus += search.devices
         has_any_runtime = has_any_runtime or has_runtime
+        may_be_hidden = any(name in launcher.environment for name in visibility_variables(kind))
         if not has_runtime:
             lacking[kind] = search
-        elif search.broken and not _hiding_variable(launcher.environment, [kind], 10**6):
+        elif search.broken and not may_be_hidden:
             faults.append(_driver_trouble(kind, str(search.problem)))
     unreachable = [search for search in lacking.values() if search.broken]
     if not gpus and not faults and (unreachable or not has_any_runtime):

@@ -39,6 +39,11 @@ CAUTIONS = {
 }
 
 
+def is_hold(row: Row) -> bool:
+    """Return whether a result was timed in sustained mode."""
+    return str(row.get("timer")).endswith("_sustained")
+
+
 def is_bad_result(row: Row) -> bool:
     """Return whether a result failed, missed its ``min_tflops``, or met bad memory."""
     return row["status"] in FAILURES or has_bad_flag(row)
