@@ -91,6 +91,13 @@ class Finding:
     log: str | None = None
     #: The names of devices that disagree, where nothing says which of them is at fault.
     disputed: tuple[str, ...] = ()
+    #: The variant of that case, and the job in which it was seen.
+    variant: str | None = None
+    job: str | None = None
+    #: The start of the night on which it began, in seconds since 1970.
+    since: float | None = None
+    #: The names of all the devices that it concerns.
+    devices: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         KINDS[self.kind]  # Raises for an unknown kind.

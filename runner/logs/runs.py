@@ -37,6 +37,8 @@ class RunInfo:
     #: For each device, the ``case_index`` ranges that have no result, as text.
     missing: dict[str, str]
     job: str | None
+    #: The job file's absolute path. Older logs lack it.
+    job_file: str | None
     seed: int | None
     distribute: str | None
     submission_id: str | None
@@ -129,6 +131,7 @@ def run_info(log: Log) -> RunInfo:
         expected=start.get("cases"),
         missing={} if log.complete else _missing(start, log.results),
         job=_if_kind(job.get("name"), str),
+        job_file=_if_kind(start.get("job_file"), str),
         seed=_if_kind(job.get("seed"), int),
         distribute=_if_kind(job.get("distribute"), str),
         submission_id=start.get("submission_id"),
