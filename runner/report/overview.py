@@ -1,33 +1,18 @@
-"""The words at the top of the page: the headline, a card for each topic, and the findings."""
+"""The words at the top of the page: the headline, and a card for each topic."""
 
 from dataclasses import dataclass
 
 from runner.analysis.assessment import Assessment
 from runner.analysis.comparison import Sensitivity
-from runner.analysis.findings import Finding, Severity, Topic, count_suspects
+from runner.analysis.findings import Severity, Topic, count_suspects
 from runner.analysis.summaries import none_confirmed
-from runner.report.commands import fleet_command, rerun_command, resume_command
 from runner.words import abbreviated, counted
 
-#: The page lists no more findings than this under one title.
-MOST_FINDINGS = 200
-_TITLES = {
+TITLES = {
     Topic.HARDWARE: "Hardware",
     Topic.SOFTWARE: "Slowdowns and failures",
     Topic.ABSENT: "Did not run",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Listing:
-    """The findings under one title."""
-
-    anchor: str
-    title: str
-    #: How many there are, listed or not.
-    count: int
-    #: Each one's text, and a command that shows it again.
-    entries: list[tuple[str, str | None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +56,7 @@ def cards(assessment: Assessment) -> list[Card]:
 
 def _card(assessment: Assessment, topic: Topic) -> Card:
     """Return a topic's card. What is suspected, or was not judged, is never called fine."""
-    title = _TITLES[topic]
+    title = TITLES[topic]
     faults = [each.text for each in assessment.faults(topic)]
     if topic is Topic.ABSENT:
         faults = [gap.text for gap in assessment.gaps] + faults
@@ -104,27 +89,3 @@ def _all_clear(assessment: Assessment, topic: Topic) -> str:
         absent += f"; {unsupported:,} unsupported"
     texts = {Topic.HARDWARE: "No device stands out", Topic.SOFTWARE: software, Topic.ABSENT: absent}
     return f"{texts[topic]}."
-
-
-def listings(assessment: Assessment, logs: list[str]) -> list[Listing]:
-    """Return the faults of each topic that has any, and then the remarks."""
-    ask_fleet = fleet_command(logs)
-
-    def entries(findings: list[Finding]) -> list[tuple[str, str | None]]:
-        return [
-            (each.text, rerun_command(each, assessment.fleet.evidence) or ask_fleet)
-            for each in findings[:MOST_FINDINGS]
-        ]
-
-    found = []
-    for topic in Topic:
-        gaps = assessment.gaps if topic is Topic.ABSENT else []
-        faults = assessment.faults(topic)
-        listed = [*((gap.text, resume_command(gap) or ask_fleet) for gap in gaps), *entries(faults)]
-        found.append(Listing(topic.value, _TITLES[topic], len(gaps) + len(faults), listed))
-    remarks = [
-        each for each in assessment.findings if each.severity in (Severity.SUSPECT, Severity.REMARK)
-    ]
-    listed = [*entries(remarks), *((text, None) for text in assessment.warnings)]
-    found.append(Listing("remark", "Remarks", len(remarks) + len(assessment.warnings), listed))
-    return [listing for listing in found if listing.count]

@@ -15,6 +15,7 @@ from runner.analysis.series import grouped
 from runner.analysis.summaries import age_line, fleet_size
 from runner.report import overview
 from runner.report.data import page_data
+from runner.report.listings import MOST_FINDINGS, listings
 from runner.words import abbreviated, counted
 
 _FOLDER = Path(__file__).parent
@@ -36,8 +37,8 @@ def render(assessment: Assessment, logs: list[str], title: str | None = None) ->
         is_incomplete=bool(assessment.gaps),
         facts=_facts(assessment),
         cards=overview.cards(assessment),
-        listings=overview.listings(assessment, logs),
-        most=overview.MOST_FINDINGS,
+        listings=listings(assessment, logs),
+        most=MOST_FINDINGS,
         versions=_versions(tonight),
         version=__version__,
         style=(_FOLDER / "page.css").read_text("utf-8"),
