@@ -25,6 +25,7 @@ from runner.words import counted, quoted
     help="For a case, the default is the bench of the library that ran it, or else a job.",
 )
 @click.option("--case", "case_id", metavar="ID", help="A logged case_id, or the start of one.")
+@click.option("--variant", metavar="NAME", help="The variant whose result is exported.")
 @click.option("--arch", metavar="NAME", help="Table: the architecture, if it has several.")
 @click.option(
     "--library",
@@ -54,6 +55,7 @@ def command(
     source: Path,
     to: str | None,
     case_id: str | None,
+    variant: str | None,
     arch: str | None,
     libraries: tuple[str, ...],
     like: Path | None,
@@ -82,7 +84,7 @@ def command(
     elif arch or libraries or (not to and not case_id and source.suffix.lower() == ".json"):
         raise InputError(f"for a tuning table, choose a format: --to {', '.join(TABLE_WRITERS)}")
     else:
-        exported = export_case(source, case_id, to, warn)
+        exported = export_case(source, case_id, to, warn, variant)
     _print(exported, output)
 
 

@@ -59,6 +59,7 @@ def start_record(
         "shard": number,
         "shards": shards,
         "changes": [],
+        "job_file": str(plan.job.path.absolute()) if plan.job.path else None,
         "job_hash": job_hash(job_record),
         "job": job_record,
     }

@@ -17,7 +17,11 @@ _LISTED_ROWS = 20
 
 
 def export_case(
-    source: Path, case_id: str | None, to: str | None, on_warning: Callable[[str], None]
+    source: Path,
+    case_id: str | None,
+    to: str | None,
+    on_warning: Callable[[str], None],
+    variant: str | None = None,
 ) -> Exported:
     """Return the case in a log, or a folder of logs, whose id starts with ``case_id``.
 
@@ -31,6 +35,8 @@ def export_case(
     for message in found.warnings:
         on_warning(message)
     rows = [row | {"seed": run.seed} for run, results in found.runs for row in results]
+    if variant is not None and rows:
+        rows = _of_variant(rows, source, variant)
     row = _chosen_result(rows, source, prefix)
     try:
         case_from_row(row)
@@ -50,6 +56,15 @@ def export_case(
         except InputError:
             pass  # The bench cannot run the case. A job can still hold it.
     return CASE_WRITERS[to or "job"](row)
+
+
+def _of_variant(rows: Sequence[Row], source: Path, variant: str) -> list[Row]:
+    """Return one variant's results. Raises InputError if it has none."""
+    names = list(dict.fromkeys(row["variant"] for row in rows if row.get("variant")))
+    if variant not in names:
+        advice = f"Choose from {', '.join(names)}." if names else "Leave out --variant."
+        raise InputError(f"{source}: no such result has the variant {quoted(variant)}. {advice}")
+    return [row for row in rows if row.get("variant") == variant]
 
 
 def _chosen_result(rows: Sequence[Row], source: Path, prefix: str) -> Row:

@@ -67,7 +67,7 @@ ENVELOPE_TYPES = {
 }
 _COMPUTED_TYPES = {
     KeyType.TEXT: "case_id problem_id backend_requested tuning arch device_name device_uuid "
-    "library driver",
+    "library driver variant",
     KeyType.WHOLE: "case_index memory_bytes device",
     KeyType.NUMBER: "time_us spread tflops gbps peak_fraction roofline_fraction gflops_per_joule",
     KeyType.TOKEN: "algorithm_requested",

@@ -17,10 +17,12 @@ def problem_name(row: Mapping[str, Any]) -> str:
 
 
 def case_name(row: Mapping[str, Any]) -> str:
-    """Return the problem's name, the backend, and any label in brackets."""
+    """Return the problem's name, the backend, any ``(label)`` and any ``[variant]``."""
     name = _joined(problem_name(row), row.get("backend"))
     if row.get("label"):
         name += f" ({row['label']})"
+    if row.get("variant"):
+        name += f" [{row['variant']}]"
     return name
 
 

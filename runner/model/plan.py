@@ -50,13 +50,15 @@ class PlannedCase:
 
 @dataclass(frozen=True, slots=True)
 class DevicePlan:
-    """One device and its cases."""
+    """One device and its cases. In a job with variants, a device has a plan for each."""
 
     device: DeviceInfo
     cases: tuple[PlannedCase, ...]
     #: The last-level cache, which on some devices is far larger than the reported L2.
     cache_bytes: int = 0
     peak_gbps: float | None = None
+    #: The variant's name. ``device`` then has the libraries of that variant's installation.
+    variant: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,7 +70,8 @@ def _request_row(planned: PlannedCase, plan: DevicePlan) -> Row:
 def plan_row(planned: PlannedCase, plan: DevicePlan) -> Row:
     """Return a row of ``plan --format json``."""
     status = "planned" if planned.reason is None else "unsupported"
-    return {**_request_row(planned, plan), "status": status, "reason": planned.reason}
+    outcome = {"status": status, "reason": planned.reason}
+    return {**_request_row(planned, plan), **outcome, "variant": plan.variant}
 
 
 def result_row(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:
@@ -93,7 +94,9 @@ def result_row(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:
             row |= asdict(result.readings)
         else:
             row.setdefault(each.name, getattr(result, each.name))
-    return row | _efficiency(row["tflops"], result.readings.mean_power_w)
+    row |= _efficiency(row["tflops"], result.readings.mean_power_w)
+    row["variant"] = plan.variant
+    return row
 
 
 def _efficiency(tflops: float | None, mean_power_w: float | None) -> Row:
