@@ -58,7 +58,8 @@ def _fraction(
 @click.option(
     "--between",
     metavar="KEY[=A,B]",
-    help="Compare two values of a key, within one log or across two: backend, workspace=0,128MiB.",
+    help="Compare two values of a key, within one log or across two: backend, workspace=0,128MiB. "
+    "With variant, each of a run's variants is held against its first.",
 )
 @click.option("--by-problem", is_flag=True, help="Compare as unlike machines, whatever they are.")
 @where_option
@@ -85,9 +86,15 @@ def command(
     """
     from runner.analysis.compare import compare_logs
     from runner.analysis.select import parse_condition
+    from runner.analysis.variants import chosen_variants, compare_variants
 
     base, new = (logs[:-1], logs[-1:]) if len(logs) > 1 else (logs, ())
     where = [parse_condition(text) for text in conditions]
+    if (variants := chosen_variants(between)) is not None:
+        from runner.cli.compare_variants import print_variants
+
+        judged = compare_variants(logs, variants, threshold, where)
+        return print_variants(judged, everything, output_format)
     comparison = compare_logs(
         base, new, threshold, where=where, between=between, by_problem=by_problem
     )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from typing import Any
 
 #: Variables that choose devices, libraries, kernels, precision or threads. No others are logged,
 #: since a log gets shared and an environment holds secrets.
@@ -45,6 +46,22 @@ def host_name() -> str:
 def logged_environment(environment: Mapping[str, str]) -> dict[str, str]:
     """Return those of the variables that a log may hold."""
     return {name: environment[name] for name in sorted(environment) if _LOGGED.fullmatch(name)}
+
+
+def variants_of(start: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Return the ``variants`` of a ``run_start``, which is empty if the job has none."""
+    variants = _mapping(start.get("variants"))
+    return {name: _mapping(each) for name, each in variants.items()}
+
+
+def variables_of(start: Mapping[str, Any], variant: str | None = None) -> dict[str, str]:
+    """Return the variables that a ``run_start`` holds for one variant's workers, or for all."""
+    source = variants_of(start).get(variant or "", start)
+    return {name: str(text) for name, text in _mapping(source.get("environment")).items()}
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def scheduler_ids() -> dict[str, str] | None:
