@@ -6,17 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.errors import InputError
-from runner.execution.device_finder import find_devices
 from runner.execution.progress import Progress
 from runner.execution.run import Run, RunOptions, run_job
 from runner.execution.stop import stop_on_signals
+from runner.execution.variant_devices import find_devices
 from runner.jobs.load import load_job
 from runner.logs.read import read_log
 from runner.model.job import Job
 from runner.model.rows import Row, plan_row
 from runner.planning.floors import device_to_plan_for
-from runner.planning.planner import make_plan
-from runner.planning.tuning_db import read_tuning_table
+from runner.planning.variants import FoundDevices, plan_job, read_tuning_tables
 
 if TYPE_CHECKING:
     from runner.analysis.comparison import Comparison
@@ -29,9 +28,9 @@ StrPath = str | os.PathLike[str]
 def plan(job: Job | StrPath, *, arch: str | None = None) -> list[Row]:
     """Return the rows of ``gemm-runner plan --format json``, for this machine or for ``arch``."""
     job = _job(job)
-    devices = [device_to_plan_for(job, arch)] if arch else find_devices(job)[0]
-    made = make_plan(job, devices, [read_tuning_table(path) for path in job.tuning])
-    return [plan_row(planned, each) for each in made.devices for planned in each.cases]
+    found = FoundDevices.alike(job, [device_to_plan_for(job, arch)]) if arch else find_devices(job)
+    made = plan_job(job, found, read_tuning_tables(job))
+    return [plan_row(planned, each) for planned, each in made.cases_in_order()]
 
 
 def run(

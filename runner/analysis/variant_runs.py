@@ -124,12 +124,17 @@ def _variant_run(log: Log) -> VariantRun:
     results = [row for row in log.results if row.get("variant")]
     named = [name for start in log.starts for name in variants_of(start)]
     names = tuple(dict.fromkeys(named + [row["variant"] for row in results]))
+    return VariantRun(names, list(map(without_cases, log.starts)), results, repeats_in(log))
+
+
+def repeats_in(log: Log) -> dict[tuple[object, object], Repeats]:
+    """Return the log's repeats by device and ``case_index``. The newest event of each counts."""
     repeats: dict[tuple[object, object], Repeats] = {}
     for record in log.records:
         key = record.get("device"), record.get("case_index")
         if record["event"] == "variant_repeats" and all(isinstance(each, int) for each in key):
             repeats[key] = _repeats(record)
-    return VariantRun(names, list(map(without_cases, log.starts)), results, repeats)
+    return repeats
 
 
 def without_cases(start: Row) -> Row:

@@ -59,7 +59,11 @@ def job_from_options(
         from runner.planning.planner import with_backends
 
         job = with_backends(job, [name for text in backends for name in text.split(",")])
-    return replace(job, tuning=tuple(map(Path, tuning))) if tuning else job
+    if not tuning:
+        return job
+    if names := [each.name for each in job.variants if each.tuning is not None]:
+        warn(f"--tuning does not replace a variant's own tuning: {', '.join(names)}")
+    return replace(job, tuning=tuple(map(Path, tuning)))
 
 
 def parse_devices(text: str) -> str | tuple[int, ...]:

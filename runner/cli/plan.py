@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from operator import itemgetter
+from typing import TYPE_CHECKING
 
 import click
 
@@ -16,23 +17,25 @@ from runner.cli.options import (
 from runner.cli.render import Column, format_option
 from runner.cli.terminal import say, warn
 from runner.errors import CannotRunError, ExitCode
-from runner.model.device import DeviceInfo
 from runner.model.floors import has_no_floor_note
 from runner.model.job import Job
 from runner.model.naming import precision_text, shape_text
 from runner.model.plan import DevicePlan, Plan, PlannedCase
-from runner.model.rows import Row, plan_row
+from runner.model.rows import Row, plan_row, plan_status
 from runner.words import size_text
+
+if TYPE_CHECKING:
+    from runner.planning.variants import FoundDevices
 
 COLUMNS = tuple(
     Column(
         title,
         itemgetter(title),
         right=title in ("workspace", "memory", "floor"),
-        optional=title in ("label", "fill", "floor", "remarks"),
+        optional=title in ("label", "fill", "variant", "floor", "remarks"),
     )
     for title in (
-        *("device", "label", "shape", "precision", "fill", "backend"),
+        *("device", "label", "shape", "precision", "fill", "variant", "backend"),
         *("workspace", "memory", "floor", "status", "remarks"),
     )
 )
@@ -69,20 +72,20 @@ def command(
 ) -> ExitCode:
     """List each case with its backend, memory need and tuning choice, or why it cannot run.
 
-    JOB is a job file, or the name of a bundled job. Exits 3 if no case is supported.
+    JOB is a job file, or the name of a bundled job. Exits 3 if no case is supported, and 1 if a
+    variant cannot run on this machine.
     """
     from runner.model.bulk import collector_paused
-    from runner.planning.planner import make_plan
-    from runner.planning.tuning_db import read_tuning_table
+    from runner.planning.variants import plan_job, read_tuning_tables
 
     job = with_duration(job_from_options(source, devices, backends, tuning), duration)
-    tables = [read_tuning_table(path) for path in job.tuning]
+    tables = read_tuning_tables(job)
     found = _devices(job, archs)
     with collector_paused():
-        plan = make_plan(job, found, tables, shard)
+        plan = plan_job(job, found, tables, shard)
         rows = _rows(plan, output_format)
         spare = ["workspace", "label", "memory"]
-        if len(found) == 1:
+        if len(plan.by_device) == 1:
             spare.insert(0, "device")
         print_table(rows, COLUMNS, output_format, spare)
     for warning in plan.warnings:
@@ -91,41 +94,46 @@ def command(
     return _summarise(plan, rows, strict)
 
 
-def _devices(job: Job, archs: tuple[str, ...]) -> list[DeviceInfo]:
+def _devices(job: Job, archs: tuple[str, ...]) -> "FoundDevices":
     """Return a device for each ``--arch``, or without any the job's devices on this machine."""
     if not archs:
-        from runner.execution.device_finder import find_devices
+        from runner.execution.variant_devices import find_devices
 
-        devices, warnings = find_devices(job)
-        for text in warnings:
+        found = find_devices(job)
+        for text in found.notices:
             warn(text)
-        return devices
+        return found
     from runner.planning.floors import device_to_plan_for
+    from runner.planning.variants import FoundDevices
 
     names = [name for text in archs for name in text.split(",")]
-    return [replace(device_to_plan_for(job, name), index=index) for index, name in enumerate(names)]
+    devices = [replace(device_to_plan_for(job, name), index=i) for i, name in enumerate(names)]
+    return FoundDevices.alike(job, devices)
 
 
 def _rows(plan: Plan, output_format: str) -> list[Row]:
     make_row = plan_row if output_format in ("json", "csv") else _shown_row
-    return [make_row(planned, each) for each in plan.devices for planned in each.cases]
+    return [make_row(planned, each) for planned, each in plan.cases_in_order()]
 
 
 def _shown_row(planned: PlannedCase, plan: DevicePlan) -> Row:
     """Return only the table's cells. A full row's ids would slow a long plan by a sixth."""
     case, problem = planned.case, planned.case.problem.flattened()
+    status = plan_status(planned, plan)
+    remarks = "; ".join(filter(None, [_tuning(planned), *planned.notes]))
     return {
         "device": f"{plan.device.index} {plan.device.arch}",
         "label": case.label,
         "shape": shape_text(problem),
         "precision": precision_text(problem),
         "fill": "" if case.fill == "normal" else case.fill,
+        "variant": plan.variant or "",
         "backend": planned.choice.backend,
         "workspace": size_text(case.workspace_bytes),
         "memory": size_text(planned.memory_bytes),
         "floor": "" if case.min_tflops is None else f"{case.min_tflops:g}",
-        "status": "planned" if planned.reason is None else "unsupported",
-        "remarks": planned.reason or "; ".join(filter(None, [_tuning(planned), *planned.notes])),
+        "status": status["status"],
+        "remarks": status["reason"] or remarks,
     }
 
 
@@ -157,11 +165,15 @@ def _describe_holds(plan: Plan) -> None:
 def _summarise(plan: Plan, rows: list[Row], strict: bool) -> ExitCode:
     """Print the counts of planned and unsupported cases, and return the exit code."""
     unsupported = sum(row["status"] == "unsupported" for row in rows)
-    say(f"{plan.job.name}: {len(rows) - unsupported} planned, {unsupported} unsupported")
+    not_run = sum(row["status"] == "not_run" for row in rows)
+    counts = f"{len(rows) - unsupported - not_run} planned, {unsupported} unsupported"
+    if not_run:
+        counts += f", {not_run} under a variant that cannot run"
+    say(f"{plan.job.name}: {counts}")
     # No rows at all is a shard that nothing fell to.
-    if rows and unsupported == len(rows):
+    if rows and unsupported + not_run == len(rows):
         raise CannotRunError("no case is supported; each row gives the reason")
     notes = (note for each in plan.devices for planned in each.cases for note in planned.notes)
-    if strict and (unsupported or has_no_floor_note(notes)):
+    if not_run or (strict and (unsupported or has_no_floor_note(notes))):
         return ExitCode.FINDINGS
     return ExitCode.OK

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from pathlib import Path
+from shlex import quote
 from typing import TYPE_CHECKING
 
 import click
@@ -94,6 +95,8 @@ def _summarise(run: "Run") -> None:
     if run.missing:
         parts.append(f"{run.missing} missing")
     say(f"{', '.join(parts) or 'no cases'}. Log: {run.path}")
+    if run.complete and any(row.get("variant") for row in run.results):
+        say(f"To judge the variants: gemm-runner compare {quote(str(run.path))} --between variant")
     if not run.complete:
         why = f"interrupted by {run.signal}" if run.signal else "the run is incomplete"
         say(f"error: {why}. To go on, add: --resume -o {run.path}")

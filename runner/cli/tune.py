@@ -87,6 +87,7 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
 )
 @devices_option
 @click.option("--backends", multiple=True, metavar="NAMES", help="In place of the job's.")
+@click.option("--variant", metavar="NAME", help="Tune with this variant's environment.")
 @click.option(
     "--budget",
     metavar="TIME",
@@ -111,6 +112,7 @@ def command(
     output: Path,
     devices: str | None,
     backends: tuple[str, ...],
+    variant: str | None,
     budget: float | None,
     min_gain: float,
     advice_only: bool,
@@ -125,7 +127,7 @@ def command(
         from runner.execution.tuning import TuneOptions, tune_job
 
         job = job_from_options(source, devices, backends, ())
-        options = TuneOptions(output, budget, min_gain, advice_only)
+        options = TuneOptions(output, budget, min_gain, advice_only, variant)
         with shown_progress() as progress:
             rows = tune_job(job, options, stop, progress)
         print_rows(rows, COLUMNS, output_format)

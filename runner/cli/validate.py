@@ -18,27 +18,32 @@ def command(sources: tuple[str, ...]) -> ExitCode:
     code = ExitCode.OK
     for source in sources:
         try:
-            count = _check(source)
+            cases = _check(source)
         except InputError as error:
             say(f"error: {error}")
             code = ExitCode.BAD_INPUT
         else:
-            emit(printable(f"{source}: ok, {counted(count, 'case')}"))
+            emit(printable(f"{source}: ok, {cases}"))
     return code
 
 
-def _check(source: str) -> int:
-    """Check a job and its tuning tables, and return its number of cases."""
+def _check(source: str) -> str:
+    """Check a job and its tuning tables, and return how many cases it has, in words."""
     from runner.jobs.load import read_job_file
 
     loaded = read_job_file(source)
     for note in loaded.notes:
         say(f"note: {note}")
-    for path in loaded.job.tuning:
-        from runner.planning.tuning_db import read_tuning_table
+    job, top = loaded.job, loaded.settings
+    named = [(top, job.tuning)]
+    named += [(top["variants"][each.name], each.tuning or ()) for each in job.variants]
+    for settings, paths in named:
+        for path in paths:
+            from runner.planning.tuning_db import read_tuning_table
 
-        try:
-            read_tuning_table(path)
-        except InputError as error:
-            raise InputError(f"{loaded.settings.place_of('tuning')}: tuning: {error}") from error
-    return len(loaded.job.cases)
+            try:
+                read_tuning_table(path)
+            except InputError as error:
+                raise InputError(f"{settings.place_of('tuning')}: tuning: {error}") from error
+    cases = counted(len(job.cases), "case")
+    return f"{cases} under each of {len(job.variants)} variants" if job.variants else cases

@@ -16,7 +16,7 @@ from runner.execution.messages import (
     LocateRuntime,
     MissingLibrary,
 )
-from runner.execution.process import WorkerLostError, without_call_logs
+from runner.execution.process import WorkerLostError
 from runner.execution.stop import stop_on_signals
 from runner.model.backends import BACKEND_WORDS, BACKENDS, backends_of, runs_on
 from runner.model.device import DEVICE_KINDS, GPU_KINDS, DeviceInfo, DeviceSearch
@@ -223,14 +223,15 @@ def _by_index(visible: Sequence[DeviceInfo], indexes: Sequence[int]) -> list[Dev
 
 
 @contextlib.contextmanager
+def open_launcher(job: Job) -> Iterator[WorkerLauncher]:
+    """Yield a launcher for a command that measures nothing."""
+    with stop_on_signals() as stop, contextlib.closing(WorkerLauncher(job, stop)) as launcher:
+        launcher.leave_out_call_logs()
+        yield launcher
+
+
+@contextlib.contextmanager
 def open_finder(job: Job) -> Iterator[DeviceFinder]:
     """Yield a finder with a worker of its own, for a command that measures nothing."""
-    with stop_on_signals() as stop, contextlib.closing(WorkerLauncher(job, stop)) as launcher:
-        launcher.environment = without_call_logs(launcher.environment)
+    with open_launcher(job) as launcher:
         yield DeviceFinder(launcher)
-
-
-def find_devices(job: Job) -> tuple[list[DeviceInfo], list[str]]:
-    """Return the job's devices, and the warnings that a run would give about the machine."""
-    with open_finder(job) as finder:
-        return finder.select(), finder.notices

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from runner.errors import CannotRunError
 from runner.model.table import Table
+from runner.model.variables import ROCM_ROOTS
 
 #: For each kind of device, the variables that name its installation.
 _VARIABLES = Table(
     "kind of device",
-    {"amd": ("ROCM_PATH", "ROCM_HOME"), "nvidia": ("CUDA_HOME", "CUDA_PATH"), "cpu": ()},
+    {"amd": ROCM_ROOTS, "nvidia": ("CUDA_HOME", "CUDA_PATH"), "cpu": ()},
 )
 _ADVICE = {
     "amd": "Correct it, and put its lib folder first on LD_LIBRARY_PATH. Where ROCm is installed "

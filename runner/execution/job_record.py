@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict, fields
+from pathlib import Path
 from typing import Any
 
 from runner.model.case import Case, changed_settings, outline
@@ -29,19 +30,28 @@ def job_record(job: Job) -> Row:
     record = {
         each.name: getattr(job, each.name)
         for each in fields(job)
-        if each.name not in (*_NOT_RECORDED, "cases")
+        if each.name not in (*_NOT_RECORDED, "cases", "variants")
     }
     record["timing"] = {
         name: value
         for name, value in asdict(job.timing).items()
         if value is not None or name not in _LATER_TIMING
     }
-    record["tuning"] = [
-        {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-        for path in job.tuning
-    ]
+    record["tuning"] = _tables(job.tuning)
+    if job.variants:  # Only then, so that other jobs keep their hash.
+        record["variants"] = [
+            {"name": each.name, "env": each.env, "tuning": _tables(job.under(each.name).tuning)}
+            for each in job.variants
+        ]
     # Through JSON, so that it equals what a log gives back.
     return dict(json.loads(json.dumps(record)), cases=list(map(_case_record, job.cases)))
+
+
+def _tables(paths: tuple[Path, ...]) -> list[Row]:
+    return [
+        {"file": path.name, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
+        for path in paths
+    ]
 
 
 def job_hash(record: Row) -> str:
@@ -59,6 +69,8 @@ def difference(then: Row, now: Row) -> str | None:
 
     A job's keys that only one of the two releases knows are passed over.
     """
+    if text := _changed_variants(then.get("variants") or [], now.get("variants") or []):
+        return text
     for key in now:
         is_compared = key in then and key not in (*_MAY_CHANGE, "cases")
         if is_compared and (text := _changed(key, then[key], now[key])):
@@ -70,6 +82,17 @@ def difference(then: Row, now: Row) -> str | None:
     if len(before) != len(after):
         changes.append(f"it had {counted(len(before), 'case')} and now has {len(after):,}")
     return "; ".join(changes) or None
+
+
+def _changed_variants(before: list[Row], after: list[Row]) -> str | None:
+    old, new = (", ".join(each["name"] for each in side) or "none" for side in (before, after))
+    if old != new:
+        return f"its variants were {old} and are now {new}"
+    for then, now in zip(before, after, strict=True):
+        for key in now:
+            if text := _changed(key, then.get(key), now[key]):
+                return f"in variant {now['name']}, {text}"
+    return None
 
 
 def _first_changed_case(before: list[Row], after: list[Row]) -> str | None:

@@ -1,5 +1,6 @@
 """One device's share of a run: feeds its worker, replaces it, and blames the right case."""
 
+import contextlib
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from runner.execution.launcher import WorkerLauncher
 from runner.execution.messages import (
     CaseResult,
     Measure,
+    ReleaseMemory,
     StartMeasuring,
     UnexpectedMessageError,
     WrongSoFar,
@@ -47,15 +49,32 @@ class Lane:
         plan: DevicePlan,
         recorder: Recorder,
         ends_early: Callable[[Result], Result | None] = lambda result: None,
+        idle_workers: Callable[[], int] = lambda: 0,
     ) -> None:
-        """``ends_early`` sees each result. To end the lane, it returns one for the cases left."""
+        """``ends_early`` sees each result. To end the lane, it returns one for the cases left.
+
+        ``idle_workers`` counts the other variants' workers, which are no strangers on the device.
+        """
         self.plan = plan
-        self._ends_early = ends_early
+        self._ends_early, self._idle_workers = ends_early, idle_workers
         self._for_the_rest: Result | None = None
-        self._launcher, self._job, self._recorder = launcher, launcher.job, recorder
+        self._launcher, self._job = launcher.of(plan.variant), launcher.job
+        self._recorder = recorder
         self._worker: WorkerProcess | None = None
+        self._unopened: WorkerProcess | None = None
+        self._queue: deque[Block] = deque()
+        #: How many cases in a row have each cost a worker.
+        self._losses = 0
         #: The indexes of the cases that were unfinished in a block that lost its worker.
         self._retried: set[int] = set()
+
+    @property
+    def has_blocks(self) -> bool:
+        return bool(self._queue)
+
+    @property
+    def has_worker(self) -> bool:
+        return bool(self._worker and self._worker.alive)
 
     def worker(self) -> WorkerProcess:
         """Return a worker that is ready to measure, starting one if need be.
@@ -73,8 +92,9 @@ class Lane:
                 cache_bytes=self.plan.cache_bytes,
                 exact_signed_sums=architecture_of(self.plan.device).exact_signed_sums,
             )
+            unopened, self._unopened = self._unopened, None
             try:
-                self._worker = self._launcher.start_worker(self.plan.device)
+                self._worker = self._launcher.start_worker(self.plan.device, unopened)
                 self._worker.ask(StartMeasuring(settings), on_message=self._pass_on_notice)
             except WorkerLostError as error:
                 attempts += 1
@@ -83,46 +103,77 @@ class Lane:
                     raise UnusableError(f"no worker starts on it: {error}") from error
         return self._worker
 
+    def start_early(self) -> None:
+        """Start the next worker's process, which gets ready while other things are done."""
+        self._unopened = self._launcher.start_unopened(self.plan.device)
+
+    def start_or_retire(self) -> bool:
+        """Return whether a worker is ready. If none starts, the lane's cases are ``not_run``."""
+        try:
+            self.worker()
+        except UnusableError as error:
+            self._retire(str(error))
+        return self.has_worker
+
+    def release_memory(self) -> None:
+        """Have the worker free its operands. One that is lost in that has freed them too."""
+        if self._worker and self._worker.alive:
+            with contextlib.suppress(WorkerLostError):
+                self._worker.ask(ReleaseMemory())
+
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        for worker in filter(None, (self._worker, self._unopened)):
+            worker.close()
+        self._unopened = None
 
     def run(self, blocks: Sequence[Block], before_block: Callable[[], None] = lambda: None) -> None:
-        """Give every case a result. ``before_block`` is called once a block's worker is ready.
+        """Give every case a result. ``before_block`` is called once a block's worker is ready."""
+        self.assign(blocks)
+        while self._queue:
+            self.run_next(before_block)
+
+    def assign(self, blocks: Sequence[Block]) -> None:
+        """Add blocks for ``run_next``."""
+        self._queue.extend(blocks)
+
+    def run_next(self, before_block: Callable[[], None]) -> None:
+        """Give the next block's cases their results, or all that are left if the lane ends.
 
         When a block loses its worker, its unfinished cases run again one at a time. Only a case
         that loses a worker on its own is blamed.
         """
-        queue, losses = deque(blocks), 0
+        queue, later = self._queue, max(len(self._queue) - 1, 0)
         try:
-            while queue and not self._for_the_rest:
+            while len(queue) > later and not self._for_the_rest:
                 self.worker()
                 before_block()
-                block = queue.popleft()
-                unfinished, lost = self._measure(block)
-                if not lost:
-                    losses = 0
-                elif len(block) > 1:
-                    self._retried.update(planned.index for planned in unfinished)
-                    queue.extendleft([planned] for planned in reversed(unfinished))
-                elif unfinished:
-                    self._record(block[0], Result(lost.status, str(lost)))
-                    losses += 1
-                if lost and lost.stuck:
-                    raise UnusableError("its worker is stuck in the driver and cannot be killed")
-                if losses >= _LOSSES_IN_A_ROW and queue:
-                    backends = {planned.choice.backend for block in queue for planned in block}
-                    self._require_working_device(backends)
-                    losses = 0
+                self._run_block(queue.popleft())
         except UnusableError as error:
-            self._retire(str(error), [planned for block in queue for planned in block])
-            return
-        if self._for_the_rest:
-            for block in queue:
-                for planned in block:
-                    self._recorder.result(planned, self.plan, self._for_the_rest)
+            self._retire(str(error))
+        while queue and self._for_the_rest:
+            for planned in queue.popleft():
+                self._recorder.result(planned, self.plan, self._for_the_rest)
+
+    def _run_block(self, block: Block) -> None:
+        """Measure a block, and deal with the loss of its worker. Raises UnusableError."""
+        unfinished, lost = self._measure(block)
+        if not lost:
+            self._losses = 0
+        elif len(block) > 1:
+            self._retried.update(planned.index for planned in unfinished)
+            self._queue.extendleft([planned] for planned in reversed(unfinished))
+        elif unfinished:
+            self._record(block[0], Result(lost.status, str(lost)))
+            self._losses += 1
+        if lost and lost.stuck:
+            raise UnusableError("its worker is stuck in the driver and cannot be killed")
+        if self._losses >= _LOSSES_IN_A_ROW and self._queue:
+            backends = {planned.choice.backend for each in self._queue for planned in each}
+            self._require_working_device(backends)
+            self._losses = 0
 
     def _record(self, planned: PlannedCase, result: Result) -> None:
+        result = result.without_processes(self._idle_workers())
         self._recorder.result(planned, self.plan, result)
         self._for_the_rest = self._for_the_rest or self._ends_early(result)
 
@@ -183,7 +234,7 @@ class Lane:
             keep_wrong_results()
             if len(block) > 1:
                 cases = counted(len(waiting), "case now runs", "cases now run")
-                self._recorder.notice(f"{device}: {error}. {cases} one at a time")
+                self._recorder.notice(f"{self.plan}: {error}. {cases} one at a time")
             return list(waiting.values()), error
         return [], None
 
@@ -212,11 +263,13 @@ class Lane:
             f"{_LOSSES_IN_A_ROW} cases in a row failed on it, and so did a trivial GEMM: {reason}"
         )
 
-    def _retire(self, reason: str, left: Sequence[PlannedCase]) -> None:
+    def _retire(self, reason: str) -> None:
         """Give up the device, and record its remaining cases as ``not_run``."""
         device, recorder = self.plan.device, self._recorder
+        left = [planned for block in self._queue for planned in block]
+        self._queue.clear()
         indexes = [planned.index for planned in left]
         recorder.event("device_retired", device=device.index, reason=reason, case_indexes=indexes)
-        recorder.notice(f"{device} is retired with {counted(len(left), 'case')} left: {reason}")
+        recorder.notice(f"{self.plan} is retired with {counted(len(left), 'case')} left: {reason}")
         for planned in left:
             recorder.result(planned, self.plan, Result("not_run", f"device retired: {reason}"))

@@ -1,7 +1,13 @@
 """Starts a job's workers, in the job's environment."""
 
 from runner.execution.messages import OpenDevice
-from runner.execution.process import START_TIMEOUT_S, WorkerProcess, worker_environment
+from runner.execution.process import (
+    START_TIMEOUT_S,
+    WorkerProcess,
+    variant_environment,
+    without_call_logs,
+    worker_environment,
+)
 from runner.execution.stop import Stop
 from runner.model.backends import BACKENDS
 from runner.model.device import DeviceInfo
@@ -27,6 +33,21 @@ class WorkerLauncher:
         #: By a device's kind and index: its newest worker, and one that waits to be handed out.
         self._newest: dict[tuple[str, int], WorkerProcess] = {}
         self._kept: dict[tuple[str, int], WorkerProcess] = {}
+        self._variants: dict[str, WorkerLauncher] = {}
+        for variant in job.variants:
+            launcher = self._variants[variant.name] = WorkerLauncher(job.under(variant.name), stop)
+            launcher.environment = variant_environment(self.environment, variant)
+            if self._scout and launcher.environment == self.environment:
+                launcher._scout, self._scout = self._scout, None
+
+    def of(self, variant: str | None) -> "WorkerLauncher":
+        """Return the source of one variant's workers, or for None this one."""
+        return self if variant is None else self._variants[variant]
+
+    def leave_out_call_logs(self) -> None:
+        """Keep all later workers from logging their calls, which would empty the log's file."""
+        for launcher in (self, *self._variants.values()):
+            launcher.environment = without_call_logs(launcher.environment)
 
     def scout(self) -> WorkerProcess:
         """Return the scout, or a new one if it has died."""
@@ -50,15 +71,20 @@ class WorkerLauncher:
             self._scout_device = device.kind, device.index
         return worker
 
-    def start_worker(self, device: DeviceInfo) -> WorkerProcess:
-        """Return a worker with this device open. The caller closes it."""
+    def start_worker(
+        self, device: DeviceInfo, unopened: WorkerProcess | None = None
+    ) -> WorkerProcess:
+        """Return a worker with this device open. The caller closes it.
+
+        ``unopened`` is one from ``start_unopened``, to be used in place of a new one.
+        """
         kept = self._kept.pop((device.kind, device.index), None)
         if kept and kept.alive:
             return kept
         if self._scout and self._scout.alive and self._scout_device == (device.kind, device.index):
             worker, self._scout, self._scout_device = self._scout, None, None
             return worker
-        worker = self.start_unopened(device)
+        worker = unopened or self.start_unopened(device)
         _open(worker, device)
         return worker
 
@@ -87,6 +113,8 @@ class WorkerLauncher:
         if self._scout:
             self._scout.close()
         self._scout = self._scout_device = None
+        for launcher in self._variants.values():
+            launcher.close()
 
     def _new_process(self) -> WorkerProcess:
         return WorkerProcess(self.environment, self.stop, self.start_timeout_s)

@@ -151,6 +151,11 @@ class Measure(Request[None]):
 
 
 @dataclass(frozen=True)
+class ReleaseMemory(Request[None]):
+    """Free the operands' memory, so that another worker can have the device."""
+
+
+@dataclass(frozen=True)
 class Tune(Request[TunedRow]):
     """Take one turn of a search. Sends the messages of ``measure/messages.py``."""
 

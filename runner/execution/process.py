@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import select
 import signal
 import subprocess
@@ -23,14 +22,14 @@ from runner.execution.messages import (
 )
 from runner.execution.stop import STOP_SIGNALS, Stop
 from runner.measure.messages import Message
-from runner.model.job import Job
+from runner.model.job import Job, Variant
+from runner.model.variables import LOGS_CALLS, ROCM_ROOTS, WORKER_DEFAULTS
 
 #: For opening a device and loading its libraries, which can be slow from a shared disk.
 START_TIMEOUT_S = 120.0
 _EXIT_WAIT_S = 2.0
 # A wait is cut into slices, so that time spent suspended can be told from time spent waiting.
 _SLICE_S = 0.25
-_CALL_LOG = re.compile(r"(ROCBLAS|HIPBLASLT|CUBLAS|CUBLASLT)_(LAYER|LOG)")
 # A library may follow its error with a long list, so more is searched than is logged.
 _KEPT_OUTPUT_BYTES = 65536
 _LOGGED_OUTPUT_CHARACTERS = 4096
@@ -55,9 +54,20 @@ class WorkerLostError(CannotRunError):
 
 def worker_environment(job: Job | None) -> dict[str, str]:
     """Return the variables for a worker: this process's own, and over them the job's ``env``."""
-    # Left alone, rocBLAS hands some GEMMs to hipBLASLt, and its figures would not be its own.
-    forwarding = {"ROCBLAS_USE_HIPBLASLT": "0"}
-    return dict(os.environ) | forwarding | (job.env if job else {})
+    return dict(os.environ) | WORKER_DEFAULTS | (job.env if job else {})
+
+
+def variant_environment(environment: Mapping[str, str], variant: Variant) -> dict[str, str]:
+    """Return a worker's variables with a variant's over them.
+
+    The loader finds a ROCm by its path alone, so one that the variant names goes first on that.
+    """
+    merged = {**environment, **variant.env}
+    roots = [variant.env[name] for name in ROCM_ROOTS if variant.env.get(name)]
+    if roots and "LD_LIBRARY_PATH" not in variant.env:
+        folders = [f"{roots[0]}/lib", merged.get("LD_LIBRARY_PATH")]
+        merged["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+    return merged
 
 
 def without_call_logs(environment: Mapping[str, str]) -> dict[str, str]:
@@ -65,7 +75,7 @@ def without_call_logs(environment: Mapping[str, str]) -> dict[str, str]:
 
     A library empties its log file whenever it starts, which a worker that only looks must not do.
     """
-    return {name: text for name, text in environment.items() if not _CALL_LOG.match(name)}
+    return {name: text for name, text in environment.items() if not LOGS_CALLS.match(name)}
 
 
 class WorkerProcess:

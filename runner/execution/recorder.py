@@ -46,7 +46,7 @@ class Recorder:
         finding = None
         if is_bad_result(row) and result.status != "not_run":
             what = f"{result.status}: {result.reason}" if result.reason else status_text(row)
-            finding = f"{plan.device}, {problem_name(row)}, {row['backend']}: {what}"
+            finding = f"{plan}, {problem_name(row)}, {row['backend']}: {what}"
         with self._lock:
             self.rows.append(row)
         self.advance(weight_of(planned, self._hold_s), finding)
@@ -57,7 +57,7 @@ class Recorder:
         with self._lock:
             self.event("wrong_call", result=row)
             self._progress.notice(
-                f"{plan.device}, {problem_name(row)}: a call is wrong: {result.reason}. "
+                f"{plan}, {problem_name(row)}: a call is wrong: {result.reason}. "
                 "The hold goes on, to find how often"
             )
 

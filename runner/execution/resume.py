@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from operator import attrgetter
 
 from runner.errors import CannotRunError, InputError
 from runner.execution.job_record import difference
-from runner.logs.provenance import host_name
+from runner.logs.provenance import host_name, variants_of
 from runner.logs.read import Log
 from runner.model.plan import DevicePlan, Plan, PlannedCase
 from runner.model.rows import Row
@@ -32,6 +33,11 @@ def ranges_of(indexes: Iterable[int]) -> list[list[int]]:
         else:
             ranges.append([index, index])
     return ranges
+
+
+def in_order(plans: Iterable[DevicePlan]) -> list[PlannedCase]:
+    """Return the cases of one device's plans, one for each variant, by index."""
+    return sorted((case for each in plans for case in each.cases), key=attrgetter("index"))
 
 
 def plan_hash(cases: Iterable[PlannedCase]) -> str:
@@ -67,22 +73,26 @@ def as_first_planned(log: Log, whole: Plan) -> Plan:
     """
     start = log.starts[0]
     kinds = {device.get("index"): device.get("kind") for device in start.get("devices", [])}
-    plans, warnings = [], list(whole.warnings)
-    for plan in whole.devices:
-        index = plan.device.index
+    plans: list[DevicePlan] = []
+    warnings = list(whole.warnings)
+    for index, own in whole.by_device.items():
+        device = own[0].device
         if str(index) not in start["planned"]:
-            warnings.append(f"{plan.device} was not part of this run, and stays idle")
+            warnings.append(f"{device} was not part of this run, and stays idle")
             continue
         wanted = {i for first, last in start["planned"][str(index)] for i in range(first, last + 1)}
-        cases = tuple(planned for planned in plan.cases if planned.index in wanted)
-        same = start["plan_hashes"].get(str(index)) == plan_hash(cases)
-        if kinds.get(index) != plan.device.kind or not same:
+        kept = [
+            replace(plan, cases=tuple(each for each in plan.cases if each.index in wanted))
+            for plan in own
+        ]
+        same = start["plan_hashes"].get(str(index)) == plan_hash(in_order(kept))
+        if kinds.get(index) != device.kind or not same:
             raise CannotRunError(
-                f"{log.path} cannot go on here: on {plan.device} the job has other cases than "
+                f"{log.path} cannot go on here: on {device} the job has other cases than "
                 "where it began. Resume on a machine with such devices and libraries, or start a "
                 "new log."
             )
-        plans.append(replace(plan, cases=cases))
+        plans += kept
     for gone in sorted(start["planned"].keys() - {str(plan.device.index) for plan in plans}):
         warnings.append(f"device {gone} is no longer here, so its remaining cases stay missing")
     return replace(whole, devices=tuple(plans), warnings=tuple(warnings))
@@ -94,18 +104,19 @@ def changes_since(start: Row, plans: Iterable[DevicePlan]) -> list[str]:
     if start["host"] != host_name():
         changes.append(f"host: {start['host']} to {host_name()}")
     before = {device.get("index"): device for device in start.get("devices", [])}
-    for device in (plan.device for plan in plans):
-        old = before.get(device.index, {})
+    for plan in plans:
+        device, old = plan.device, before.get(plan.device.index, {})
         for key in ("arch", "name", "uuid", "bus_id"):
             if old.get(key) != getattr(device, key):
                 changes.append(
                     f"device {device.index} {key}: {old.get(key)} to {getattr(device, key)}"
                 )
-        old_libraries = old.get("libraries", {})
+        old_libraries = variants_of(start).get(plan.variant or "", old).get("libraries", {})
+        whose = f" of variant {plan.variant}" if plan.variant else ""
         for name in old_libraries | device.libraries:
             earlier, now = old_libraries.get(name, "absent"), device.libraries.get(name, "absent")
             if earlier != now:
-                changes.append(f"{name}: {earlier} to {now}")
+                changes.append(f"{name}{whose}: {earlier} to {now}")
     return list(dict.fromkeys(changes))
 
 

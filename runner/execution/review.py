@@ -1,16 +1,15 @@
 """``run --baseline``: measures again, in fresh workers, the cases that seem to be slower."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.errors import InputError
 from runner.execution.launcher import WorkerLauncher
-from runner.execution.measuring import measure_plan
+from runner.execution.measuring import measure_again
 from runner.execution.progress import Progress
 from runner.execution.recorder import Recorder
-from runner.model.naming import problem_name
+from runner.model.naming import case_name
 from runner.model.outcomes import FAILURES, status_text
 from runner.model.plan import Plan
 from runner.model.rows import Row
@@ -49,11 +48,10 @@ def review(
     failures = []
 
     def remeasure(device: int, indexes: list[int]) -> dict[int, float | None]:
-        rows = _in_fresh_worker(launcher, plan, device, set(indexes))
+        rows = measure_again(launcher, plan, {(device, index) for index in indexes})
         for row in rows:
             if row["status"] in FAILURES:
-                case = f"device {device}: {problem_name(row)} {row['backend']}"
-                failures.append(f"{case}: when measured again, {status_text(row)}")
+                failures.append(failure_line(row, status_text(row)))
                 recorder.notice(failures[-1])
         return {row["case_index"]: row["time_us"] for row in rows}
 
@@ -63,16 +61,6 @@ def review(
     return list(dict.fromkeys(lines + failures))
 
 
-def _in_fresh_worker(
-    launcher: WorkerLauncher, plan: Plan, device: int, indexes: set[int]
-) -> list[Row]:
-    """Measure some of one device's cases in a new process, and return the results unlogged."""
-    devices = tuple(
-        replace(each, cases=tuple(planned for planned in each.cases if planned.index in indexes))
-        for each in plan.devices
-        if each.device.index == device
-    )
-    recorder = Recorder(Progress())
-    launcher.close()
-    measure_plan(launcher, replace(plan, devices=devices), recorder)
-    return recorder.rows
+def failure_line(row: Row, failure: str) -> str:
+    """Return the line for a case that failed in this way when it was measured again."""
+    return f"device {row['device']}: {case_name(row)}: when measured again, {failure}"

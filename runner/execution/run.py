@@ -9,7 +9,6 @@ from pathlib import Path
 
 from runner.errors import ExitCode, InputError
 from runner.execution import resume
-from runner.execution.device_finder import DeviceFinder
 from runner.execution.job_record import job_record
 from runner.execution.launcher import WorkerLauncher
 from runner.execution.measuring import announce, measure_plan, without_cases
@@ -19,6 +18,8 @@ from runner.execution.recorder import Recorder
 from runner.execution.review import open_baseline, review
 from runner.execution.run_log import log_path, start_record
 from runner.execution.stop import Stop, StoppedError
+from runner.execution.variant_devices import select_devices
+from runner.logs.provenance import variants_of
 from runner.logs.read import Log, read_log
 from runner.logs.write import LogWriter
 from runner.model.floors import lacks_floor
@@ -27,8 +28,7 @@ from runner.model.outcomes import NEVER_RAN, is_bad_result
 from runner.model.plan import Plan
 from runner.model.rows import Row
 from runner.planning.holds import planned_timing
-from runner.planning.planner import make_plan
-from runner.planning.tuning_db import read_tuning_table
+from runner.planning.variants import FoundDevices, plan_job, read_tuning_tables
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,8 @@ class Run:
     #: How many results it still lacks.
     missing: int
     complete: bool
-    #: A line for each regression against the baseline. None if there was no baseline.
+    #: A line for each regression against the baseline, and for each case that failed when it was
+    #: measured again. None if there was no baseline, and no such case.
     regressions: list[str] | None
     exit_code: ExitCode
     #: The signal that interrupted it.
@@ -89,9 +90,8 @@ class _Attempt:
 
     def __init__(self, launcher: WorkerLauncher, options: RunOptions, progress: Progress) -> None:
         self._launcher, self._options, self._progress = launcher, options, progress
-        self._finder = DeviceFinder(launcher)
         self._job, self._began = launcher.job, time.monotonic()
-        self._tables = [read_tuning_table(path) for path in self._job.tuning]
+        self._tables = read_tuning_tables(self._job)
         self._record = job_record(self._job)
         self._baseline = open_baseline(options.baseline, options.output, progress)
 
@@ -105,7 +105,8 @@ class _Attempt:
             start = earlier.starts[-1] | {"cases": len(results)}
             return self._outcome(log.path, results, start, regressions, finished=True)
 
-        plan = self._plan(earlier)
+        found = select_devices(self._launcher)
+        plan = self._plan(found, earlier)
         # The plan still has the cases that are done, so every attempt gets the same hold.
         self._launcher.job = replace(self._job, timing=planned_timing(plan))
         if self._options.resume:
@@ -115,7 +116,7 @@ class _Attempt:
             results += [log.write("result", **row) for row in resume.lost_wrong_results(earlier)]
         hold_s = self._launcher.job.timing.mode.hold_s
         recorder = Recorder(self._progress, log, hold_s)
-        notices = [*self._finder.notices, *plan.warnings]
+        notices = [*found.notices, *plan.warnings]
         if earlier:
             notices += earlier.problems
             notices += [f"since the last attempt, {text}" for text in start["changes"]]
@@ -127,9 +128,7 @@ class _Attempt:
             announce(left, self._progress, self._job.name, hold_s)
             strikes = resume.strikes(earlier) if earlier else None
             measure_plan(self._launcher, left, recorder, strikes)
-            if self._baseline:
-                rows = results + recorder.rows
-                regressions = review(self._baseline, self._launcher, plan, rows, recorder)
+            regressions = self._measure_suspects(plan, log.path, results + recorder.rows, recorder)
             finished = True
         run = self._outcome(log.path, results + recorder.rows, start, regressions, finished)
         log.write(
@@ -146,6 +145,19 @@ class _Attempt:
         )
         return run
 
+    def _measure_suspects(
+        self, plan: Plan, path: Path, results: list[Row], recorder: Recorder
+    ) -> list[str] | None:
+        """Measure again what differs between variants or from the baseline. Return regressions."""
+        launcher, failures = self._launcher, []
+        if self._job.variants:
+            from runner.execution.variant_repeats import repeat_suspects
+
+            failures = repeat_suspects(launcher, plan, read_log(path), recorder, self._progress)
+        if self._baseline:
+            return failures + review(self._baseline, launcher, plan, results, recorder)
+        return failures or None
+
     def _earlier_attempts(self, path: Path) -> Log | None:
         """Return the log that is being resumed, or None if this is the first attempt."""
         if not self._options.resume:
@@ -156,12 +168,11 @@ class _Attempt:
         resume.require_same_job(earlier, self._record, self._options.shard)
         return earlier
 
-    def _plan(self, earlier: Log | None) -> Plan:
-        devices = self._finder.select()
+    def _plan(self, found: FoundDevices, earlier: Log | None) -> Plan:
         if earlier:
-            whole = make_plan(replace(self._job, distribute="each"), devices, self._tables)
+            whole = plan_job(replace(self._job, distribute="each"), found, self._tables)
             return resume.as_first_planned(earlier, whole)
-        return make_plan(self._job, devices, self._tables, self._options.shard)
+        return plan_job(self._job, found, self._tables, self._options.shard)
 
     def _run_start(self, plan: Plan, earlier: Log | None) -> Row:
         """Return the body of this attempt's ``run_start`` record."""
@@ -214,7 +225,8 @@ def _bit_faults(path: Path) -> tuple[str, ...]:
 
 def _lacks_named_library(job: Job, start: Row) -> bool:
     """Return whether a library that the job names has no kernel files for one of the devices."""
-    lacking = {name for each in start["devices"] for name in each.get("without_kernels", ())}
+    sources = [*start["devices"], *variants_of(start).values()]
+    lacking = {name for each in sources for name in each.get("without_kernels", ())}
     return bool(lacking) and any(case.backend in lacking for case in job.cases)
 
 

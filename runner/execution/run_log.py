@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,9 +11,10 @@ from runner import __version__
 from runner.errors import InputError
 from runner.execution import resume
 from runner.execution.job_record import job_hash
+from runner.execution.process import variant_environment
 from runner.logs import provenance
-from runner.model.job import Job
-from runner.model.plan import Plan
+from runner.model.job import Job, Variant
+from runner.model.plan import DevicePlan, Plan
 from runner.model.rows import Row
 
 
@@ -36,22 +38,22 @@ def start_record(
 ) -> Row:
     """Return the body of the ``run_start`` record of a first attempt at this plan."""
     number, shards = shard or (None, None)
+    cases = {index: resume.in_order(plans) for index, plans in plan.by_device.items()}
+    # A variant that cannot run has no versions to give.
+    firsts = [min(plans, key=lambda each: bool(each.problem)) for plans in plan.by_device.values()]
     return {
         "attempt": 1,
         "version": __version__,
         "cases": sum(len(each.cases) for each in plan.devices),
         "planned": {
-            str(each.device.index): resume.ranges_of(case.index for case in each.cases)
-            for each in plan.devices
+            str(index): resume.ranges_of(case.index for case in own) for index, own in cases.items()
         },
-        "plan_hashes": {
-            str(each.device.index): resume.plan_hash(each.cases) for each in plan.devices
-        },
+        "plan_hashes": {str(index): resume.plan_hash(own) for index, own in cases.items()},
         "devices": [
             asdict(each.device) | {"cache_bytes": each.cache_bytes, "peak_gbps": each.peak_gbps}
-            for each in plan.devices
+            for each in firsts
         ],
-        "libraries": {k: v for each in plan.devices for k, v in each.device.libraries.items()},
+        "libraries": _libraries(firsts),
         "scheduler": provenance.scheduler_ids(),
         "environment": provenance.logged_environment(environment),
         "tags": plan.job.tags,
@@ -59,7 +61,28 @@ def start_record(
         "shard": number,
         "shards": shards,
         "changes": [],
+        "variants": {each.name: _variant(plan, each, environment) for each in plan.job.variants}
+        or None,
         "job_file": str(plan.job.path.absolute()) if plan.job.path else None,
         "job_hash": job_hash(job_record),
         "job": job_record,
+    }
+
+
+def _libraries(plans: Iterable[DevicePlan]) -> dict[str, str]:
+    return {name: version for each in plans for name, version in each.device.libraries.items()}
+
+
+def _variant(plan: Plan, variant: Variant, environment: dict[str, str]) -> Row:
+    """Return a variant's entry in ``run_start``. It has the variables that the variants set too."""
+    plans = [each for each in plan.devices if each.variant == variant.name]
+    seen = variant_environment(environment, variant)
+    # Only the job's values: under such a name, the shell may hold a secret.
+    own = plan.job.env | variant.env
+    set_by_any = (name for each in plan.job.variants for name in each.env if name in own)
+    return {
+        "environment": {name: own[name] for name in set_by_any}
+        | provenance.logged_environment(seen),
+        "libraries": _libraries(plans),
+        "without_kernels": sorted({name for each in plans for name in each.device.without_kernels}),
     }

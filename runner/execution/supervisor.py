@@ -2,15 +2,19 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
-from runner.execution.blocks import Block
 from runner.execution.lane import Lane
 from runner.execution.launcher import WorkerLauncher
+from runner.execution.turns import SharedDevice
+
+#: A device's one lane, or the lanes of its variants.
+_Lane = TypeVar("_Lane", Lane, SharedDevice)
 
 
 def on_each_lane(
-    launcher: WorkerLauncher, lanes: Sequence[Lane], work: Callable[[Lane], None]
+    launcher: WorkerLauncher, lanes: Sequence[_Lane], work: Callable[[_Lane], None]
 ) -> None:
     """Do the work on every lane, side by side unless the job says otherwise.
 
@@ -18,7 +22,7 @@ def on_each_lane(
     """
     errors: list[BaseException] = []
 
-    def guarded(lane: Lane) -> None:
+    def guarded(lane: _Lane) -> None:
         with contextlib.closing(lane):
             try:
                 work(lane)
@@ -38,11 +42,11 @@ def on_each_lane(
             raise errors[0]
 
 
-def run_blocks(launcher: WorkerLauncher, blocks: dict[Lane, list[Block]]) -> None:
-    """Have every lane measure its blocks."""
+def run_blocks(launcher: WorkerLauncher, blocks: Mapping[_Lane, Sequence[Any]]) -> None:
+    """Have every lane measure its blocks, or every shared device its turns."""
     barrier = _Lockstep(len(blocks))
 
-    def work(lane: Lane) -> None:
+    def work(lane: _Lane) -> None:
         if not launcher.job.timing.mode.lockstep:
             lane.run(blocks[lane])
             return

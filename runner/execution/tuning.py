@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from runner.errors import InputError
 from runner.execution.device_finder import DeviceFinder
 from runner.execution.lane import Lane, UnusableError
 from runner.execution.launcher import WorkerLauncher
@@ -27,6 +28,7 @@ from runner.planning.alignment import padded
 from runner.planning.planner import make_plan
 from runner.planning.search_rows import hints_for, tried_in, winner_of, with_search
 from runner.planning.tuning_db import SharedTable
+from runner.words import quoted
 
 # A candidate has hung if it takes this long beyond so many calls of the default. Loading a library
 # must fit in the seconds.
@@ -44,6 +46,8 @@ class TuneOptions:
     min_gain: float = 0.01
     #: Measure padding for the unaligned cases, and search nothing.
     advice_only: bool = False
+    #: The variant whose environment is tuned. Needed only where the variants differ in that.
+    variant: str | None = None
 
 
 def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> list[Row]:
@@ -51,15 +55,28 @@ def tune_job(job: Job, options: TuneOptions, stop: Stop, progress: Progress) -> 
 
     After a stop, the cases that were not reached are ``not_searched``.
     """
+    variant = _variant_to_tune(job, options.variant)
+    job = replace(job, variants=tuple(replace(each, tuning=None) for each in job.variants))
     job = replace(job, distribute="spread", tuning=(), timing=job.timing.as_burst(), verify="full")
     stored = SharedTable(options.output)
     stored.update(lambda table: table)  # If the file cannot be read or written, fail now.
     with contextlib.closing(WorkerLauncher(job, stop)) as launcher:
-        tuning = _Tuning(launcher, stored, options, progress)
+        tuning = _Tuning(launcher.of(variant), stored, options, progress)
         with contextlib.suppress(StoppedError):
             tuning.run()
     keys = sorted(tuning.entries, key=lambda device_and_case: device_and_case[::-1])
     return [tuning.entries[key].summary() for key in keys]
+
+
+def _variant_to_tune(job: Job, name: str | None) -> str | None:
+    """Return the variant whose environment is tuned. Raises InputError if the user must say."""
+    names = ", ".join(each.name for each in job.variants)
+    if name is not None and name not in job.variant_names:
+        advice = f"Choose from {names}." if names else "The job has none."
+        raise InputError(f"--variant: there is no variant {quoted(name)}. {advice}")
+    if name is None and any(each.env != job.variants[0].env for each in job.variants):
+        raise InputError(f"the variants differ in env. Choose one of {names} with --variant.")
+    return name or job.variant_names[0]
 
 
 class _Tuning:

@@ -34,6 +34,7 @@ from runner.execution.messages import (
     OpenDevice,
     ReadIdle,
     ReadMemory,
+    ReleaseMemory,
     StartMeasuring,
     Tune,
     UnexpectedMessageError,
@@ -108,6 +109,9 @@ class Worker:
                 return request.done(None)
             case Measure(block):
                 self._executor.run(block)
+                return request.done(None)
+            case ReleaseMemory():
+                self._context.arena.release()
                 return request.done(None)
             case Tune(search):
                 from runner.measure.autotune import Tuner

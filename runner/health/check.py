@@ -8,7 +8,6 @@ from pathlib import Path
 
 from runner.errors import CannotRunError, InputError, RunnerError
 from runner.execution.launcher import WorkerLauncher
-from runner.execution.process import without_call_logs
 from runner.execution.stop import Stop, StoppedError
 from runner.health import inventory
 from runner.health.control import starting_trouble
@@ -57,7 +56,7 @@ class Check:
         path = new_log_path(job, options.output) if options.output else None
         launcher = self._launcher = WorkerLauncher(job, self._stop)
         launcher.start_timeout_s = patience_s
-        launcher.environment = without_call_logs(launcher.environment)
+        launcher.leave_out_call_logs()
         inventory.show_whole_node(launcher.environment)
         with contextlib.closing(launcher):
             try:
@@ -74,6 +73,11 @@ class Check:
     def _job(self, patience_s: float) -> Job:
         """Return the job, changed so that every GPU runs all of it, checked, and in time."""
         job = load_job(self._options.source)
+        if job.variants:
+            raise InputError(
+                f"{job.name} has variants, and check judges a node with one installation. "
+                "Give it a job without variants, or use run."
+            )
         holds_s = job.timing.total_duration_s or job.timing.mode.hold_s * len(job.cases)
         if holds_s >= self._options.timeout_s:
             raise InputError(

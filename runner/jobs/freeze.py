@@ -11,7 +11,7 @@ from runner.files import publish
 from runner.jobs.load import beside, read_job_file
 from runner.jobs.rules import shape_rules
 from runner.jobs.write import YamlDumper, shape_settings
-from runner.model.job import Job, job_key_of
+from runner.model.job import Job, Variant, job_key_of
 
 
 def freeze_job(job: Job, folder: Path) -> Path:
@@ -20,9 +20,11 @@ def freeze_job(job: Job, folder: Path) -> Path:
     The copy loads to ``job``, apart from paths, even if ``job`` was changed after it was read.
     """
     settings = _job_settings(job)
+    copies = _Copies(folder, "tuning")
     if job.tuning:
-        copies = _Copies(folder, "tuning")
         settings["tuning"] = [copies.of(path) for path in job.tuning]
+    if job.variants:
+        settings["variants"] = {each.name: _variant(each, copies) for each in job.variants}
     settings |= _shapes_as_written(job, folder) or {"shapes": list(map(shape_settings, job.cases))}
     path = folder / "job.yaml"
     text = yaml.dump(
@@ -51,11 +53,18 @@ class _Copies:
         return self._made[path]
 
 
+def _variant(variant: Variant, copies: _Copies) -> dict[str, Any]:
+    settings: dict[str, Any] = {"env": dict(variant.env)}
+    if variant.tuning is not None:
+        settings["tuning"] = [copies.of(path) for path in variant.tuning]
+    return settings
+
+
 def _job_settings(job: Job) -> dict[str, Any]:
     """Return the settings of the whole job, apart from its shapes and the files that it names."""
     settings: dict[str, Any] = {"version": 1}
     for each in fields(job):
-        if each.name not in ("cases", "tuning", "path"):
+        if each.name not in ("cases", "tuning", "path", "variants"):
             settings[job_key_of(each.name)] = _plain(getattr(job, each.name))
     return settings
 

@@ -16,9 +16,10 @@ from runner.jobs.rules import job_rule
 from runner.jobs.shape_file import notes_on, shapes_in
 from runner.jobs.source import MAX_JOB_BYTES, Collection, parse
 from runner.jobs.validate import INVALID, Checker, Settings
+from runner.jobs.variants import check_variants
 from runner.model.bulk import collector_paused
 from runner.model.case import Case
-from runner.model.job import Job, Slurm, Timing, job_key_of
+from runner.model.job import Job, Slurm, Timing, Variant, job_key_of
 from runner.text import read_text
 from runner.words import closest, quoted
 
@@ -58,6 +59,7 @@ def read_job_file(source: str | Path) -> JobFile:
         shapes = _Shapes(path, mistakes)
         cases = shapes.cases(top)
     timing = _timing(top, mistakes)
+    check_variants(top, mistakes)
     mistakes.raise_if_any()
     return JobFile(_job(top, path, cases, timing), top, tuple(shapes.notes))
 
@@ -232,13 +234,24 @@ def _job(top: Settings, path: Path, cases: tuple[Case, ...], timing: Timing) -> 
         "cases": cases,
         "devices": devices if isinstance(devices, str) else tuple(listed(devices)),
         "timing": timing,
-        "tuning": tuple(beside(path, name) for name in listed(top.get("tuning", []))),
+        "tuning": _tuning(top, path) or (),
         "env": dict(top.get("env", {})),
         "tags": dict(top.get("tags", {})),
         "slurm": _slurm(top.get("slurm", {})),
         "path": path,
+        "variants": tuple(
+            Variant(name, dict(given.get("env", {})), _tuning(given, path))
+            for name, given in top.get("variants", {}).items()
+        ),
     }
     return Job(**(as_written | converted))
+
+
+def _tuning(given: Settings, job_path: Path) -> tuple[Path, ...] | None:
+    """Return the tables that a job or a variant names. None if it has no ``tuning``."""
+    if "tuning" not in given:
+        return None
+    return tuple(beside(job_path, name) for name in listed(given["tuning"]))
 
 
 def _slurm(given: dict[str, Any]) -> Slurm:

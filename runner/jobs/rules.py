@@ -23,7 +23,7 @@ Schema = dict[str, Any]
 
 # What a list or a mapping must satisfy apart from its members.
 _OWN_KEYWORDS = (
-    *("required", "minItems", "uniqueItems", "minProperties", "propertyNames"),
+    *("required", "minItems", "uniqueItems", "minProperties", "maxProperties", "propertyNames"),
     *("if", "then"),
 )
 
@@ -151,6 +151,8 @@ def _in_words(error: ValidationError) -> str:
             return "the list is empty; give one value or more"
         case "minProperties":
             return "the mapping is empty; give one entry or more"
+        case "maxProperties":
+            return f"has {len(found):,} entries; the limit is {wanted}"
         case "uniqueItems":
             return "the list names a value twice"
     return error.message[:200]

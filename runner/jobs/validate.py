@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.jobs.mistakes import Mistakes, Place
-from runner.jobs.rules import Rule, job_rule
+from runner.jobs.rules import Rule, job_rule, shape_rules
 from runner.jobs.source import NULLS, Collection, Node, Scalar, place_of
 from runner.jobs.spelling import plain_name
 from runner.words import closest, quoted
@@ -16,7 +16,7 @@ from runner.words import closest, quoted
 INVALID: Any = object()
 
 # A mistake under one of these does not spoil the settings beside it.
-_BLOCK_KEYS = ("shapes", "groups", "timing", "slurm", "env", "tags")
+_BLOCK_KEYS = ("shapes", "groups", "timing", "slurm", "env", "tags", "variants")
 _THOUSANDS = re.compile(r"(?<![0-9])[1-9][0-9]{0,2},[0-9]{3}(?![0-9])")
 _SAME_KEYS = {
     "precision": "precisions",
@@ -59,7 +59,7 @@ class Settings(dict[str, Any]):
         if self.source is None:
             return self.place
         for node in self.source.children[::2]:
-            if isinstance(node, Scalar) and _key_name(node.text) == key:
+            if isinstance(node, Scalar) and key in (node.text, _key_name(node.text)):
                 return place_of(self.place.path, node)
         return self.place
 
@@ -217,6 +217,8 @@ def _unknown_key(text: str, value: Node, rule: Rule) -> str:
             )
         if not closest(name, keys, 0.8):
             return f"{unknown}; after a comma, quote the text, or put the list in [brackets]"
+    if keys.keys() == {"env", "tuning"} and not closest(name, keys, 0.7):
+        return f"a variant takes env and tuning, not {quoted(text)}{_variant_advice(text)}"
     names_a_block = isinstance(value, Collection) and value.is_mapping and "label" in keys
     if names_a_block and keys is not top and not closest(name, top, 0.7):
         return f"{unknown}; start each shape or group with '- ', and name it with label"
@@ -233,6 +235,15 @@ def _unknown_key(text: str, value: Node, rule: Rule) -> str:
     if guess := closest(name, [*keys, *words]):
         return f"{unknown}; did you mean {words.get(guess, guess)}?"
     return f"{unknown}; the keys here are {', '.join(keys)}"
+
+
+def _variant_advice(text: str) -> str:
+    """Return how to compare what a user has put into a variant, where it does not belong."""
+    if _key_name(text) in shape_rules():
+        return "; to compare a case setting, list its values, and use compare --between"
+    if text.isupper():
+        return f"; for a variable, write env: {{{text}: ...}}"
+    return ""
 
 
 def _refuse_thousands(items: list[Node], in_json: bool) -> None:

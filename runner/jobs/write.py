@@ -50,7 +50,11 @@ def job_text(cases: Sequence[Case], comments: Sequence[str], top: Mapping[str, A
     shapes = [shape_settings(case) for case in cases]
     shared = _take_shared(cases, shapes) if len(shapes) > 1 else {}
     lines = [_comment_line(comment) for comment in comments]
-    lines += [f"{key}: {_yaml(value)}" for key, value in {**top, **shared}.items()]
+    for key, value in {**top, **shared}.items():
+        if key == "variants":
+            lines += ["variants:", *(f"  {_scalar(k)}: {_yaml(v)}" for k, v in value.items())]
+        else:
+            lines.append(f"{key}: {_yaml(value)}")
     lines.append("shapes:")
     lines += [f"  - {_shape_text(shape)}" for shape in shapes]
     return "\n".join(lines) + "\n"
@@ -161,6 +165,8 @@ def _yaml(value: Any) -> str:
     """
     if isinstance(value, dict):
         return "{" + ", ".join([f"{key}: {_yaml(each)}" for key, each in value.items()]) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_yaml, value))}]"
     return str(value) if type(value) is int else _scalar(value)
 
 

@@ -5,10 +5,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from runner.model.variables import CHOOSES_DEVICES
+
 #: Variables that choose devices, libraries, kernels, precision or threads. No others are logged,
 #: since a log gets shared and an environment holds secrets.
 _LOGGED = re.compile(
-    r"(ROCR|HIP|CUDA)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|CUDA_DEVICE_ORDER|CUDA_MODULE_LOADING"
+    rf"{CHOOSES_DEVICES.pattern}|CUDA_MODULE_LOADING"
     r"|(ROCM|CUDA)_(PATH|HOME)|LD_LIBRARY_PATH|LD_PRELOAD|NVIDIA_TF32_OVERRIDE"
     r"|(ROCBLAS|HIPBLASLT|TENSILE|HSA|CUBLAS|CUBLASLT|OPENBLAS)_\w+"
     r"|HIP_FORCE_DEV_KERNARG|(HIP|CUDA)_LAUNCH_BLOCKING|GPU_MAX_HW_QUEUES"

@@ -41,11 +41,15 @@ class Arena:
                 for role, nbytes in needs.items():
                     self._grow(role, nbytes, "device" if role == "workspace" else memory, roomy)
             except OutOfMemoryError:
-                for role in list(self._regions):
-                    self._device.release(self._regions.pop(role).address)
+                self.release()
             else:
                 return
         raise OutOfMemoryError(f"no room for {sum(needs.values())} bytes")
+
+    def release(self) -> None:
+        """Free every region."""
+        for role in list(self._regions):
+            self._device.release(self._regions.pop(role).address)
 
     @property
     def held_bytes(self) -> int:

@@ -104,6 +104,17 @@ class Slurm:
 
 
 @dataclass(frozen=True, slots=True)
+class Variant:
+    """One of the ways in which a run measures every case."""
+
+    name: str
+    #: Added to the job's variables.
+    env: dict[str, str] = field(default_factory=dict)
+    #: In place of the job's tuning tables. None keeps those.
+    tuning: tuple[Path, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Job:
     """A job's cases, and the settings that hold for all of them."""
 
@@ -127,11 +138,32 @@ class Job:
     slurm: Slurm = Slurm()
     #: The file it was read from.
     path: Path | None = None
+    #: None at all, or two or more. The others are compared with the first.
+    variants: tuple[Variant, ...] = ()
 
     @property
     def is_spread(self) -> bool:
         """Whether like devices share the cases among them."""
         return _IS_SPREAD[self.distribute]
+
+    @property
+    def variant_names(self) -> list[str | None]:
+        """The names of its variants. A job without any has one way to run, whose name is None."""
+        return [variant.name for variant in self.variants] or [None]
+
+    @property
+    def all_tuning(self) -> tuple[Path, ...]:
+        """Its own tuning tables and those of its variants, each once."""
+        own = (path for variant in self.variants for path in variant.tuning or ())
+        return tuple(dict.fromkeys((*self.tuning, *own)))
+
+    def under(self, name: str | None) -> "Job":
+        """Return the job without variants, as this one has it. An unknown name raises."""
+        if name is None:
+            return self
+        variant = Table("variant", {each.name: each for each in self.variants})[name]
+        tuning = self.tuning if variant.tuning is None else variant.tuning
+        return replace(self, env=self.env | variant.env, tuning=tuning, variants=())
 
 
 def job_key_of(field_name: str) -> str:

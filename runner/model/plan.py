@@ -1,5 +1,6 @@
 """A plan: each device's cases, resolved, with a reason for each that cannot run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.model.case import Case, Token
@@ -59,6 +60,11 @@ class DevicePlan:
     peak_gbps: float | None = None
     #: The variant's name. ``device`` then has the libraries of that variant's installation.
     variant: str | None = None
+    #: Why the variant cannot use the device. None of its cases will then run.
+    problem: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.device} under variant {self.variant}" if self.variant else str(self.device)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,3 +74,17 @@ class Plan:
     job: Job
     devices: tuple[DevicePlan, ...]
     warnings: tuple[str, ...] = ()
+
+    @property
+    def by_device(self) -> dict[int, list[DevicePlan]]:
+        """By each device's index, its one plan or those of its variants."""
+        plans: dict[int, list[DevicePlan]] = {}
+        for each in self.devices:
+            plans.setdefault(each.device.index, []).append(each)
+        return plans
+
+    def cases_in_order(self) -> Iterator[tuple[PlannedCase, DevicePlan]]:
+        """Yield each case with its plan, by device and index. A case's variants are together."""
+        for plans in self.by_device.values():
+            cases = ((planned, each) for each in plans for planned in each.cases)
+            yield from sorted(cases, key=lambda pair: pair[0].index) if plans[1:] else cases

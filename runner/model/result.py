@@ -1,7 +1,7 @@
 """A result: the outcome of one case on one device."""
 
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.model.case import Token
 
@@ -115,6 +115,14 @@ class Result:
     #: checked outputs went round.
     checking_fraction: float | None = None
     checked_memory_bytes: int | None = None
+
+    def without_processes(self, count: int) -> "Result":
+        """Return it with so many of the device's other processes discounted, being our own."""
+        if not count or not self.readings.other_processes:
+            return self
+        others = max(self.readings.other_processes - count, 0)
+        flags = tuple(flag for flag in self.flags if others or flag != "shared_device")
+        return replace(self, flags=flags, readings=replace(self.readings, other_processes=others))
 
     @property
     def time_us(self) -> float | None:

@@ -69,9 +69,15 @@ def _request_row(planned: PlannedCase, plan: DevicePlan) -> Row:
 
 def plan_row(planned: PlannedCase, plan: DevicePlan) -> Row:
     """Return a row of ``plan --format json``."""
+    return {**_request_row(planned, plan), **plan_status(planned, plan), "variant": plan.variant}
+
+
+def plan_status(planned: PlannedCase, plan: DevicePlan) -> Row:
+    """Return the ``status`` and ``reason`` of a plan's row."""
+    if plan.problem:
+        return {"status": "not_run", "reason": plan.problem}
     status = "planned" if planned.reason is None else "unsupported"
-    outcome = {"status": status, "reason": planned.reason}
-    return {**_request_row(planned, plan), **outcome, "variant": plan.variant}
+    return {"status": status, "reason": planned.reason}
 
 
 def result_row(planned: PlannedCase, plan: DevicePlan, result: Result) -> Row:

@@ -6,7 +6,10 @@ from runner.model.plan import Plan
 
 def holds_in_a_row(plan: Plan) -> int:
     """Return how many holds follow one another: the busiest device's, or all if they take turns."""
-    counts = [sum(planned.reason is None for planned in each.cases) for each in plan.devices]
+    counts = [
+        sum(planned.reason is None for each in plans if not each.problem for planned in each.cases)
+        for plans in plan.by_device.values()
+    ]
     return max(counts, default=0) if plan.job.timing.concurrent else sum(counts)
 
 
