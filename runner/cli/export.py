@@ -21,7 +21,7 @@ from runner.words import counted, quoted
 @click.argument("source", metavar="LOG|TABLE", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--to",
-    type=click.Choice([*CASE_WRITERS, *TABLE_WRITERS], case_sensitive=False),
+    type=click.Choice([*CASE_WRITERS, "bug-report", *TABLE_WRITERS], case_sensitive=False),
     help="For a case, the default is the bench of the library that ran it, or else a job.",
 )
 @click.option("--case", "case_id", metavar="ID", help="A logged case_id, or the start of one.")
@@ -68,8 +68,10 @@ def command(
 
     \b
     gemm-runner export LOG --case ID --to rocblas-bench|hipblaslt-bench|job
+    gemm-runner export LOG --to bug-report
     gemm-runner export TABLE --to hipblaslt-override|rocblas-override|tunableop
 
+    A bug report has all the cases that a run's later variants made slower or broke, as Markdown.
     What the format cannot hold is listed, and so is what a bench would run differently.
     """
     if output:
@@ -77,12 +79,17 @@ def command(
     if (like or validators) and to != "tunableop":
         raise InputError("--like and --validator are for --to tunableop.")
     if to in TABLE_WRITERS:
-        if case_id:
-            raise InputError(f"--case picks from a log, and --to {to} is for a tuning table.")
+        if case_id or variant:
+            flag = "--case" if case_id else "--variant"
+            raise InputError(f"{flag} picks from a log, and --to {to} is for a tuning table.")
         destination = _destination(stated_arch(arch), libraries, like, validators)
         exported = export_table(source, to, destination, warn, list_all=verbose)
     elif arch or libraries or (not to and not case_id and source.suffix.lower() == ".json"):
         raise InputError(f"for a tuning table, choose a format: --to {', '.join(TABLE_WRITERS)}")
+    elif to == "bug-report":
+        from runner.cli.bug_report import bug_report
+
+        exported = bug_report(source, case_id, variant)
     else:
         exported = export_case(source, case_id, to, warn, variant)
     _print(exported, output)

@@ -84,5 +84,6 @@ def _variant(plan: Plan, variant: Variant, environment: dict[str, str]) -> Row:
         "environment": {name: own[name] for name in set_by_any}
         | provenance.logged_environment(seen),
         "libraries": _libraries(plans),
+        "tuning": [str(path.absolute()) for path in plan.job.under(variant.name).tuning],
         "without_kernels": sorted({name for each in plans for name in each.device.without_kernels}),
     }

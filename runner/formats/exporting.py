@@ -1,11 +1,17 @@
 """Exports a logged case or a tuning table in another tool's form."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from runner.analysis.variant_runs import attempt_of
 from runner.errors import InputError
 from runner.formats.base import Destination, Exported, LeftOut
 from runner.formats.registry import CASE_WRITERS, TABLE_WRITERS
+from runner.formats.variables import exported_variables, with_variables, without_defaults
+from runner.logs.provenance import variants_of
+from runner.logs.read import Log
 from runner.logs.runs import gather
 from runner.model.naming import case_name
 from runner.model.outcomes import is_bad_result
@@ -29,12 +35,10 @@ def export_case(
     job if there is no such bench or it cannot run the case.
     """
     prefix = (case_id or "").strip().lower()
-    found = gather(
-        [source], lambda log: [row for row in log.results if row["case_id"].startswith(prefix)]
-    )
+    found = gather([source], partial(_results_with_prefix, prefix))
     for message in found.warnings:
         on_warning(message)
-    rows = [row | {"seed": run.seed} for run, results in found.runs for row in results]
+    rows = [row for _, results in found.runs for row in results]
     if variant is not None and rows:
         rows = _of_variant(rows, source, variant)
     row = _chosen_result(rows, source, prefix)
@@ -49,13 +53,46 @@ def export_case(
         raise InputError(
             f"{source}: the record of case {row['case_id']} is incomplete ({error})."
         ) from None
+    if to in (None, "job"):
+        # Where the bench cannot run the case, a job can still hold it.
+        exported = (to is None and bench_command(row)) or CASE_WRITERS["job"](row)
+    else:
+        exported = _command(str(to), row)
+    if variant is None and row.get("variant"):
+        exported.notes.append(f"this is variant {row['variant']}; --variant chooses another")
+    return exported
+
+
+def _results_with_prefix(prefix: str, log: Log) -> list[Row]:
+    rows = (row for row in log.results if row["case_id"].startswith(prefix))
+    return [with_context(row, attempt_of(log.starts, row)) for row in rows]
+
+
+def with_context(row: Row, start: Row) -> Row:
+    """Return a result with the ``seed``, ``variables`` and ``tuning_files`` of its attempt."""
+    variant, seed = row.get("variant"), (start.get("job") or {}).get("seed")
+    files = variants_of(start).get(variant or "", {}).get("tuning")
+    return row | {
+        "seed": seed if isinstance(seed, int) else None,
+        "variables": exported_variables(start, variant),
+        "tuning_files": list(map(str, files)) if isinstance(files, list) else [],
+    }
+
+
+def bench_command(row: Row) -> Exported | None:
+    """Return the command of the library's own bench. None if it has none that can run the case."""
     bench = f"{row.get('backend')}-bench"
-    if to is None and bench in CASE_WRITERS:
-        try:
-            return CASE_WRITERS[bench](row)
-        except InputError:
-            pass  # The bench cannot run the case. A job can still hold it.
-    return CASE_WRITERS[to or "job"](row)
+    try:
+        return _command(bench, row) if bench in CASE_WRITERS else None
+    except InputError:
+        return None
+
+
+def _command(bench: str, row: Row) -> Exported:
+    exported = CASE_WRITERS[bench](row)
+    # The workers' default keeps rocBLAS from forwarding, and means nothing to other libraries.
+    variables = row["variables"] if bench == "rocblas-bench" else without_defaults(row["variables"])
+    return replace(exported, text=with_variables(exported.text, variables))
 
 
 def _of_variant(rows: Sequence[Row], source: Path, variant: str) -> list[Row]:
@@ -74,7 +111,9 @@ def _chosen_result(rows: Sequence[Row], source: Path, prefix: str) -> Row:
     """
     cases = {row["case_id"]: row for row in rows}
     if len(cases) == 1:
-        return max(reversed(rows), key=is_bad_result)
+        # A variant that could not run says nothing of the case.
+        tried = [row for row in rows if not (row.get("variant") and row["status"] == "not_run")]
+        return max(reversed(tried or rows), key=is_bad_result)
     listing = f"`gemm-runner show {source} --format csv` lists each case_id."
     if not cases:
         what = f"no case_id starts with {quoted(prefix)}" if prefix else "there is no result"

@@ -28,6 +28,7 @@ __all__ = [
     "read_tuning_table",
     "staleness",
     "surviving_places",
+    "table_text",
     "write_tuning_table",
 ]
 
@@ -39,7 +40,7 @@ _LibceedRow = TypeVar("_LibceedRow", SplitRow, BlockRow)
 
 def write_tuning_table(path: Path, table: TuningTable) -> None:
     """Write a table, replacing the file atomically."""
-    publish(Path(path), _table_text(table))
+    publish(Path(path), table_text(table))
 
 
 class SharedTable:
@@ -57,7 +58,7 @@ class SharedTable:
             if self._path.exists() and not self._is_as_written():
                 self.table = read_tuning_table(self._path)
             self.table = change(self.table)
-            self._written = _table_text(self.table).encode()
+            self._written = table_text(self.table).encode()
             publish(self._path, self._written)
 
     def _is_as_written(self) -> bool:
@@ -65,7 +66,7 @@ class SharedTable:
         return self._written is not None and self._path.read_bytes() == self._written
 
 
-def _table_text(table: TuningTable) -> str:
+def table_text(table: TuningTable) -> str:
     """Return the table as JSON, with one row a line, which keeps diffs and searches useful."""
     encode = json.JSONEncoder(allow_nan=False).encode
     sections = {
