@@ -60,7 +60,12 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
     help="Earlier logs that each task compares itself with. May be the folder of -o.",
 )
 @click.option("--strict", is_flag=True, help="Count an unsupported case as a finding.")
-@_slurm_flag("--nodes", metavar="LIST", multiple=True, help="Run the job on each: node[01-64].")
+@_slurm_flag(
+    "--nodes",
+    metavar="LIST",
+    multiple=True,
+    help="Run the job on each: node[01-64], or all for those of the partition.",
+)
 @_slurm_flag("--shards", metavar="N", help="Divide the cases among N tasks of an array.")
 @_slurm_flag("--partition", metavar="NAME", help="The partition to run in.")
 @_slurm_flag("--account", metavar="NAME", help="The account to charge.")
@@ -86,8 +91,10 @@ def command(
     """Freeze a job, send it to Slurm, and print the submission's folder.
 
     JOB is a job file, or the name of a bundled job. Flags replace the keys of its slurm: block,
-    but --setup and --option add to them. Exits 3 if a task could not be queued.
+    but --setup and --option add to them. Exits 3 if a task could not be queued, but not for
+    a drained node under --nodes all.
     """
+    from runner.slurm.all_nodes import nodes_meant
     from runner.slurm.request import make_request
     from runner.slurm.script import after_script, task_script
     from runner.slurm.send import send
@@ -95,7 +102,8 @@ def command(
 
     job = with_duration(job_from_options(source, devices, backends, tuning), duration)
     job = replace(job, slurm=_with_flags(job.slurm, slurm_flags))
-    request = make_request(job, Path(output), strict=strict)
+    all_nodes = nodes_meant(job.slurm, dry_run, warn)
+    request = make_request(job, Path(output), strict=strict, nodes=all_nodes)
     scripts = [task_script(request), after_script(request)]
     earlier_logs = _checked_inputs(request, [Path(path) for path in baseline], dry_run)
     _warn_of_devices(request)
@@ -110,7 +118,9 @@ def command(
     _describe(request, receipt)
     _report_age(request)
     _suggest_schedule(request)
-    code = ExitCode.OK if receipt.whole else ExitCode.CANNOT_RUN
+    # Only someone who named a node, and will not see the logs' verdict, is owed a 3 for its drain.
+    whole = receipt.whole_but_for_drained if all_nodes or wait else receipt.whole
+    code = ExitCode.OK if whole else ExitCode.CANNOT_RUN
     if wait:
         code = max(code, _follow(request, receipt))
     return code

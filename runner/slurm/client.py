@@ -65,6 +65,20 @@ class Node:
     partitions: frozenset[str]
     #: Why it takes no work, such as ``drained (bad fan)``. None if it needs nobody's help.
     trouble: str | None
+    #: Whether that is because it was drained, and not because it is down.
+    drained: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A node in one of its partitions."""
+
+    node: str
+    partition: str
+    #: Whether that is the default partition.
+    is_default: bool
+    #: Its generic resources, such as ``gpu:mi300x:8(S:0-1)``.
+    resources: str
 
 
 def whole_job_id(job_id: str) -> str:
@@ -129,8 +143,18 @@ def nodes() -> dict[str, Node]:
         word = state.rstrip("*~#!%$-")
         trouble = word if reason in ("", "none") else f"{word} ({reason})"
         others = found[name].partitions if name in found else frozenset()
-        found[name] = Node(others | {partition}, trouble if unusable else None)
+        drained = unusable and word.startswith("drain")
+        found[name] = Node(others | {partition}, trouble if unusable else None, drained)
     return found
+
+
+def partition_members() -> list[Member]:
+    """Return each node of each partition. Raises CannotRunError if sinfo fails."""
+    answer = _call(["sinfo", "--all", "--Node", "--noheader", "--format=%N|%P|%G"])
+    return [
+        Member(name, partition.removesuffix("*"), partition.endswith("*"), resources)
+        for name, partition, resources in _rows(answer, 3)
+    ]
 
 
 def cancel_pending(job_ids: Sequence[str]) -> None:

@@ -27,11 +27,19 @@ class Receipt:
     #: The follow-up's id, or else why it was not queued.
     after_job_id: str | None = None
     after_not_queued: str | None = None
+    #: The tasks among ``not_queued`` whose nodes are drained or draining.
+    drained: frozenset[str] = frozenset()
 
     @property
     def whole(self) -> bool:
         """Whether everything was queued."""
         return not self.not_queued and not self.after_not_queued
+
+    @property
+    def whole_but_for_drained(self) -> bool:
+        """Whether something was queued, and all that was not is on drained nodes."""
+        lacking = self.not_queued.keys() - self.drained
+        return bool(self.job_ids) and not lacking and not self.after_not_queued
 
     @property
     def whole_job_ids(self) -> list[str]:
@@ -66,6 +74,7 @@ def write_task_list(request: Request, receipt: Receipt) -> None:
             "output": task.output,
             "job_id": receipt.job_ids.get(task.name),
             "not_queued": receipt.not_queued.get(task.name),
+            "drained": task.name in receipt.drained,
         }
         for task in request.tasks
     ]

@@ -10,10 +10,25 @@ from runner.words import quoted
 
 #: Each node costs one call of sbatch and one place in the queue.
 MAX_NODES = 10_000
+#: The word for every node. Slurm knows it too, in any case of letters.
+ALL = "all"
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,199}")
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
 _ENTRY = re.compile(r"(?:\[[^\[\]]*\]|[^,])+")
 _SPAN = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
+
+
+def is_node_name(text: str) -> bool:
+    """Return whether Slurm would take the text for one node, and not for a list or for all."""
+    return bool(_NAME.fullmatch(text)) and text.lower() != ALL
+
+
+def means_all(host_lists: Iterable[str]) -> bool:
+    """Return whether the lists are just ``all``. Raises InputError if names stand beside it."""
+    names = {name.lower() for name in expand_nodes(host_lists)}
+    if ALL in names and len(names) > 1:
+        raise InputError("nodes: all cannot stand beside other names. Keep one or the other.")
+    return ALL in names
 
 
 def expand_nodes(host_lists: Iterable[str]) -> list[str]:

@@ -22,7 +22,7 @@ _LONG_NAMES = {
     **{"-D": "--chdir", "-d": "--dependency", "-e": "--error", "-G": "--gpus", "-H": "--hold"},
     **{"-J": "--job-name", "-M": "--clusters", "-N": "--nodes", "-n": "--ntasks"},
     **{"-o": "--output", "-p": "--partition", "-Q": "--quiet", "-q": "--qos", "-t": "--time"},
-    **{"-W": "--wait", "-w": "--nodelist"},
+    **{"-W": "--wait", "-w": "--nodelist", "-x": "--exclude"},
 }
 #: Options that would break the submission, each with what to do instead.
 _RESERVED = {

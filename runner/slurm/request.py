@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -58,12 +59,17 @@ class Request:
         return f"gemm-runner-after.{self.slug}"
 
 
-def make_request(job: Job, output: Path, *, strict: bool = False) -> Request:
-    """Return a new submission of ``job``, with a folder of its own inside ``output``."""
+def make_request(
+    job: Job, output: Path, *, strict: bool = False, nodes: Sequence[str] | None = None
+) -> Request:
+    """Return a new submission of ``job``, with a folder of its own inside ``output``.
+
+    ``nodes`` are those that the job's ``nodes: all`` stands for.
+    """
     submission_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(3).hex()}"
     slug = re.sub(r"[^\w.-]+", "_", job.name)[:48].strip("._-") or "job"
     folder = _checked(output) / f"{slug}-{submission_id}"
-    return Request(job, submission_id, slug, folder, _tasks(job), strict)
+    return Request(job, submission_id, slug, folder, _tasks(job, nodes), strict)
 
 
 def _checked(output: Path) -> Path:
@@ -81,8 +87,8 @@ def _checked(output: Path) -> Path:
     return path
 
 
-def _tasks(job: Job) -> tuple[Task, ...]:
-    nodes, shards = job.slurm.nodes, job.slurm.shards
+def _tasks(job: Job, resolved: Sequence[str] | None) -> tuple[Task, ...]:
+    nodes, shards = resolved or job.slurm.nodes, job.slurm.shards
     if nodes and shards:
         raise InputError(
             "nodes and shards exclude each other: each named node runs the whole job, while "

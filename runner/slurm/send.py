@@ -128,7 +128,8 @@ def _send_tasks(
         raise CannotRunError(f"Slurm refused the job: {next(iter(refused.values()))}")
     if awaited:
         warn(f"an earlier submission is still going; this one starts after {', '.join(awaited)}")
-    return Receipt(job_ids, not_sent | refused)
+    drained = frozenset(name for name in not_sent if name in nodes and nodes[name].drained)
+    return Receipt(job_ids, not_sent | refused, drained=drained)
 
 
 def _arguments(
