@@ -13,7 +13,7 @@ INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check
 CUDA = $(if $(wildcard /dev/nvidiactl),[cuda])
 PYTEST = -m pytest -n auto --maxprocesses 8 --dist loadgroup
 
-.PHONY: run test lint pinned standin real-rocm real-rocm-for-tests test-hip-python test-lowest
+.PHONY: run test lint pinned standin real-rocm real-rocm-for-tests promtool test-hip-python test-lowest
 
 run: $(VENV)/.run
 	$(BIN)/gemm-runner run quickstart
@@ -45,6 +45,14 @@ real-rocm: $(VENV)/.run
 # After this, make test runs the tests of the real libraries too.
 real-rocm-for-tests: $(VENV)/.run
 	PYTHONPATH=tests $(BIN)/python -m real_rocm --for-tests
+
+# After this, make test tries the metrics and the alert rules with Debian's promtool. The package is
+# only unpacked, since installing it would start a server.
+promtool: build/promtool/usr/bin/promtool
+
+build/promtool/usr/bin/promtool:
+	rm -rf build/promtool && mkdir -p build/promtool
+	cd build/promtool && apt-get download -qq prometheus && dpkg -x prometheus_*.deb . && rm *.deb
 
 # The AMD path under each release of hip-python, in an environment of its own.
 test-hip-python:

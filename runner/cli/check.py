@@ -1,5 +1,6 @@
 """``gemm-runner check``: say in one line whether this node's GPUs are fit for work."""
 
+import importlib
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,11 +12,15 @@ from runner.cli.render import one_line, print_json
 from runner.cli.terminal import emit
 from runner.errors import ExitCode, InputError
 from runner.health.options import JOBS_OWN, CheckOptions
+from runner.metrics.gauges import SUFFIX
 
 if TYPE_CHECKING:
+    from runner.health.verdict import Verdict
     from runner.health.watchdog import Tell
 
 _TIMEOUT_RANGE_S = (1, 86400)
+# The end of the time limit is kept for writing the metrics, if they are wanted.
+_METRICS_S = 2.0
 
 
 @click.command("check")
@@ -42,7 +47,12 @@ _TIMEOUT_RANGE_S = (1, 86400)
     help="End within this time, whatever hangs.",
 )
 @click.option(
-    "-o", "--output", metavar="PATH", help="Keep the log: a folder, or a path ending in .jsonl."
+    "-o",
+    "--output",
+    multiple=True,
+    metavar="PATH",
+    help="Keep the log: a folder, or a path ending in .jsonl. A path ending in .prom gets "
+    "Prometheus metrics instead. Give -o twice for both.",
 )
 @click.option(
     "--state",
@@ -57,7 +67,7 @@ _TIMEOUT_RANGE_S = (1, 86400)
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["table", "json"], case_sensitive=False),
+    type=click.Choice(["table", "json", "prometheus"], case_sensitive=False),
     default="table",
     show_default=True,
     help="How to print the verdict.",
@@ -68,7 +78,7 @@ def command(
     devices: str | None,
     baseline: tuple[str, ...],
     timeout_s: float,
-    output: str | None,
+    output: tuple[str, ...],
     state: str | None,
     accept_memory_errors: bool,
     output_format: str,
@@ -81,35 +91,64 @@ def command(
     """
     deadline = time.monotonic() + timeout_s
     from runner.health.state import default_folder
-    from runner.health.watchdog import within
+    from runner.health.verdict import Observation, Verdict
+    from runner.metrics.from_check import save_metrics
 
-    if not _TIMEOUT_RANGE_S[0] <= timeout_s <= _TIMEOUT_RANGE_S[1]:
-        raise InputError(f"--timeout is {timeout_s:g} s. Give a time from a second to a day.")
-    options = CheckOptions(
-        source=source,
-        gpus=gpus,
-        devices=_devices(devices),
-        baseline=tuple(map(Path, baseline)),
-        timeout_s=timeout_s,
-        output=Path(output) if output else None,
-        state=Path(state) if state else default_folder(),
-        accept_memory_errors=accept_memory_errors,
-    )
+    logs = [Path(path) for path in output if not path.endswith(SUFFIX)]
+    metrics = [Path(path) for path in output if path.endswith(SUFFIX)]
+    if len(metrics) > 1:
+        raise InputError(f"-o names {len(metrics)} files that end in {SUFFIX}. Keep one.")
+    if metrics:
+        importlib.import_module("prometheus_client")  # Later, there may be no time for it.
+    try:
+        if not _TIMEOUT_RANGE_S[0] <= timeout_s <= _TIMEOUT_RANGE_S[1]:
+            raise InputError(f"--timeout is {timeout_s:g} s. Give a time from a second to a day.")
+        options = CheckOptions(
+            source=source,
+            gpus=gpus,
+            devices=_devices(devices),
+            baseline=tuple(map(Path, baseline)),
+            timeout_s=timeout_s,
+            output=logs[-1] if logs else None,
+            state=Path(state) if state else default_folder(),
+            accept_memory_errors=accept_memory_errors,
+        )
+        verdict = _checked(options, deadline - _METRICS_S if metrics else deadline)
+    except InputError:
+        if metrics:  # The last check's verdict must not stand for this one's.
+            refused = Verdict((Observation("cannot_run", "bad input"),))
+            save_metrics(refused, ExitCode.BAD_INPUT, metrics[0], _METRICS_S)
+        raise
+    if metrics:
+        verdict = save_metrics(verdict, verdict.exit_code, metrics[0], _METRICS_S)
+    _print(verdict, "table" if metrics and output_format == "prometheus" else output_format)
+    return verdict.exit_code
+
+
+def _checked(options: CheckOptions, deadline: float) -> "Verdict":
+    """Run the check, and return how it stands by the deadline."""
+    from runner.health.watchdog import within
 
     def check(tell: "Tell") -> None:
         from runner.health.check import Check
 
         Check(options, deadline, tell).run()
 
-    verdict = within(deadline, check)
+    return within(deadline, check)
+
+
+def _print(verdict: "Verdict", output_format: str) -> None:
+    from runner.metrics.from_check import check_metrics
+
     if output_format == "json":
         print_json(verdict.as_row())
+    elif output_format == "prometheus":
+        emit(check_metrics(verdict, verdict.exit_code, None))
     else:
         lines = [verdict.line, *(f"  {each.weight.value}: {each}" for each in verdict.ranked)]
         if verdict.log:
             lines.append(f"  log: {verdict.log}")
         emit("\n".join(map(one_line, lines)))
-    return verdict.exit_code
 
 
 def _devices(text: str | None) -> str | tuple[int, ...] | None:

@@ -1,6 +1,7 @@
 """``gemm-runner fleet``."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -11,13 +12,19 @@ from runner.cli.columns import (
     max_age_option,
     print_findings,
     print_warnings,
+    refuse_to_replace_log,
     varies,
 )
-from runner.cli.render import Column, format_option, print_json
+from runner.cli.output_file import format_for, printing_to
+from runner.cli.render import Column, format_option, one_line, print_json
+from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode
 from runner.model.outcomes import THROTTLE_CAUSES
 from runner.model.rows import Row
 from runner.words import percent
+
+if TYPE_CHECKING:
+    from runner.analysis.fleet import Fleet
 
 #: A larger fleet is listed by its slowest devices, and those with a fault.
 _SHORT_TABLE, _SLOWEST = 24, 10
@@ -27,27 +34,66 @@ _SHORT_TABLE, _SLOWEST = 24, 10
 @logs_argument
 @max_age_option
 @click.option("--all", "everything", is_flag=True, help="List every device of a large fleet.")
-@format_option()
+@format_option("prometheus", "slurm")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write to this file. Its ending sets the format: .csv, .json, .md or .prom.",
+)
 def command(
-    logs: tuple[Path, ...], max_age_s: float | None, everything: bool, output_format: str
+    logs: tuple[Path, ...],
+    max_age_s: float | None,
+    everything: bool,
+    output_format: str,
+    output: Path | None,
 ) -> ExitCode:
     """Judge the newest night in LOGS: which devices stand out, and which hosts are silent.
 
     Earlier nights, if given, show software regressions and hosts that used to report. Exits 1
     for any finding, and 3 if a log is incomplete or a submitted task never reported.
+    --format slurm prints the scontrol lines that would drain the faulty nodes, and runs none.
     """
     from runner.analysis.fleet import assess_fleet
     from runner.analysis.store.history import open_history
     from runner.analysis.summaries import fleet_lines
+    from runner.metrics.from_logs import fleet_metrics
 
+    output_format = format_for(output, output_format)
+    refuse_to_replace_log(output, logs)
     with open_history(logs) as history:
         fleet = assess_fleet(history, max_age_s)
     print_warnings(fleet.warnings, fleet.gaps, output_format)
-    devices = fleet.devices
-    if output_format == "json":
-        print_json({"summary": fleet.summary, "devices": devices})
-        return fleet.exit_code
-    lines = fleet_lines(fleet)
+    with printing_to(output):
+        if output_format == "json":
+            print_json({"summary": fleet.summary, "devices": fleet.devices})
+        elif output_format == "prometheus":
+            emit(fleet_metrics(fleet, output))
+        elif output_format == "slurm":
+            _print_drain_commands(fleet)
+        else:
+            _print_for_people(fleet, output_format, everything)
+    if output_format in ("prometheus", "slurm"):
+        for line in fleet_lines(fleet):
+            say(one_line(line))
+    return fleet.exit_code
+
+
+def _print_drain_commands(fleet: "Fleet") -> None:
+    """Print commands only, so that the output can go to a shell."""
+    from runner.slurm.drain import drain_commands
+
+    commands, remarks = drain_commands(fleet, drained=())
+    for remark in remarks:
+        warn(remark)
+    for line in commands:
+        emit(line)
+
+
+def _print_for_people(fleet: "Fleet", output_format: str, everything: bool) -> None:
+    from runner.analysis.summaries import fleet_lines
+
+    devices, lines = fleet.devices, fleet_lines(fleet)
     if output_format != "csv":
         under_floor = {device.name for device in fleet.evidence.devices if device.under_floor}
         devices = [row | {"state": _state(row, under_floor, fleet.disputed)} for row in devices]
@@ -58,7 +104,6 @@ def command(
                 "The table has the slowest devices and those with a fault; --all lists all."
             )
     print_findings(lines, devices, _columns(devices), output_format, ("MHz", "cases"))
-    return fleet.exit_code
 
 
 def _columns(devices: list[Row]) -> list[Column]:

@@ -1,7 +1,5 @@
 """``gemm-runner show``: results as a table, or in a form for other programs."""
 
-import contextlib
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,22 +21,14 @@ from runner.cli.columns import (
     where_option,
 )
 from runner.cli.junit import Check, junit_text
+from runner.cli.output_file import format_for, printing_to
 from runner.cli.render import Column, format_option, number
 from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode, InputError
-from runner.files import publish
 from runner.model.floors import lacks_floor
 from runner.model.outcomes import CAUTIONS, FAILURES, has_bad_flag, is_hold, status_text
 from runner.model.rows import Row
 from runner.words import abbreviated, counted
-
-_BY_SUFFIX = {
-    ".csv": "csv",
-    ".json": "json",
-    ".md": "markdown",
-    ".xml": "junit",
-    ".parquet": "parquet",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,12 +50,13 @@ class _Kept:
     "--sort", multiple=True, metavar="KEYS", help="Order by keys; - descends: precision,-tflops."
 )
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Keep the first N rows.")
-@format_option("junit", "parquet")
+@format_option("junit", "parquet", "prometheus")
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write to this file. Its ending sets the format: .csv, .json, .md, .xml or .parquet.",
+    help="Write to this file. Its ending sets the format: .csv, .json, .md, .xml, .parquet or "
+    ".prom.",
 )
 def command(
     logs: tuple[Path, ...],
@@ -89,12 +80,10 @@ def command(
     from runner.analysis.store.parquet import Spool
     from runner.logs.read import Log
     from runner.logs.runs import gather, run_info
+    from runner.metrics.from_logs import show_metrics
 
     tests, order = [parse_condition(text) for text in conditions], parse_order(sort)
-    if output and output_format == "table":
-        output_format = _BY_SUFFIX.get(output.suffix.lower(), "table")
-    if output and output.suffix.lower() in (".xls", ".xlsx"):
-        raise InputError(f"-o {output}: for a spreadsheet, end the name in .csv")
+    output_format = format_for(output, output_format)
     if output_format == "parquet" and not output:
         raise InputError("Parquet is not text. Name a file for it: -o results.parquet")
     refuse_to_replace_log(output, logs)
@@ -116,6 +105,7 @@ def command(
         of_runs = [finding for each in kept for finding in each.of_the_run]
         # With a filter, only the results that match are judged.
         judged = [] if tests else of_runs
+        findings = [failure for each in kept for failure in each.failures] + judged
         for message in gathered.warnings + [gap.text for gap in gaps]:
             warn(message)
         if output and output_format == "parquet":
@@ -127,25 +117,17 @@ def command(
                 warn("no result matches")
             # A filter may leave one device's rows, and the reader must still learn whose.
             name_device = bool(tests or limit)
-            with _printing_to(output):
-                print_results(rows[:limit], output_format, gaps, name_device, judged)
+            with printing_to(output):
+                if output_format == "prometheus":
+                    emit(show_metrics(rows, gathered.infos, findings, gaps, limit, output))
+                else:
+                    print_results(rows[:limit], output_format, gaps, name_device, judged)
     for finding in of_runs:
         if finding.kind == "regression":
             say(f"regression: {finding.host}: {finding.text}")
         else:
             say(f"fault: {finding.text}")
-    return exit_code([failure for each in kept for failure in each.failures] + judged, gaps)
-
-
-@contextlib.contextmanager
-def _printing_to(output: Path | None) -> Iterator[None]:
-    """Publish as ``output`` what the block prints. With no ``output``, let it print."""
-    if not output:
-        yield
-        return
-    with contextlib.redirect_stdout(io.StringIO()) as text:
-        yield
-    publish(output, text.getvalue())
+    return exit_code(findings, gaps)
 
 
 def print_results(

@@ -1,0 +1,1 @@
+"""Writes what ``show``, ``fleet`` and ``check`` found in Prometheus's text format."""
