@@ -17,6 +17,8 @@ FEWEST_ROUNDS, MOST_ROUNDS = min(_SURE), max(_SURE)
 #: As shares of the least change that counts: a change that is worth measuring again, and one
 #: that must be ruled out before a case is called the same. For 3% they are 2.5% and 5%.
 _SUSPECT, _RULED_OUT = 5 / 6, 5 / 3
+#: A slowdown of this size must be ruled out for a comparison to pass.
+_LARGE_CHANGE = math.log(1.1)
 #: The standard error of a median, over that of a mean.
 _MEDIAN_ERROR = 1.25
 
@@ -62,8 +64,12 @@ def margin(changes: Sequence[float]) -> float:
 
 
 def may_be_slower(changes: Sequence[float], least: float) -> bool:
-    """Return whether these rounds leave room for a slowdown that counts."""
-    return len(changes) < FEWEST_ROUNDS or fmean(changes) + margin(changes) > least
+    """Return whether unsure rounds make a slowdown likely, or leave room for a large one.
+
+    A case whose time differs by some percent from process to process does neither.
+    """
+    mean, reach = fmean(changes), margin(changes)
+    return mean > max(least, reach) or mean + reach > max(_LARGE_CHANGE, _RULED_OUT * least)
 
 
 def _standard_error(changes: Sequence[float]) -> float:

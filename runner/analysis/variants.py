@@ -162,9 +162,10 @@ def _subject(case: VariantVerdict) -> tuple[object, ...]:
     Shards and spread cases go to another device each night, so there any like device will do.
     """
     row, info = case.row, case.info
+    what = info.job, case.base_variant, case.variant, request_of(row)
     if info.shards or info.distribute == "spread":
-        return info.job, request_of(row), row.get("arch")
-    return info.job, request_of(row), row.get("host"), row.get("device_uuid") or row.get("device")
+        return *what, row.get("arch")
+    return *what, row.get("host"), row.get("device_uuid") or row.get("device")
 
 
 def _is_wanted(case: VariantVerdict, where: Sequence[Condition]) -> bool:

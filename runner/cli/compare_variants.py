@@ -85,6 +85,8 @@ def _headline(base: str, cases: Sequence[VariantVerdict], is_complete: bool) -> 
         return "No verdict"
     if doubts := sum(case.is_in_doubt for case in cases):
         return f"Could not tell for {counted(doubts, 'case')}"
+    if any(case.verdict == "unsure" for case in cases):
+        return "No regression confirmed, but some cases are unsure"
     if any(case.base and case.base["status"] in FAILURES for case in cases):
         return f"Failures under {base} only"
     return "No regressions"
@@ -126,6 +128,8 @@ def _checks(comparison: VariantComparison) -> list[Check]:
             outcome = "failure"
         elif case.is_in_doubt:
             outcome = "error"
+        elif case.verdict == "unsure":
+            outcome = "skipped"
         if note := with_causes(case.reason, case.installation_changes + case.case_changes):
             message += f": {note}"
         checks.append(Check(device_name(case.row), name(case.row), outcome or None, message))

@@ -219,8 +219,12 @@ class _Attempt:
 def _bit_faults(path: Path) -> tuple[str, ...]:
     """Return how the run's devices disagree. Only its log says which attempt measured what."""
     from runner.analysis.detectors.bit_for_bit import bit_faults_in
+    from runner.analysis.series import grouped
 
-    return tuple(finding.text for finding in bit_faults_in(read_log(path)))
+    log = read_log(path)
+    by_variant = grouped(log.results, lambda row: row.get("variant")).values()
+    findings = (each for own in by_variant for each in bit_faults_in(replace(log, results=own)))
+    return tuple(finding.text for finding in findings)
 
 
 def _lacks_named_library(job: Job, start: Row) -> bool:
