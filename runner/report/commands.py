@@ -1,52 +1,134 @@
-"""The commands on the page, each of which shows a finding again or closes a gap."""
+"""The commands on the page. Each works from any folder, and leaves the judged logs as they are."""
 
 import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from runner.analysis.evidence import Evidence
-from runner.analysis.findings import Finding, Gap
+from runner.analysis.names import model_name
+from runner.analysis.series import Series
+from runner.logs.runs import RunInfo
+from runner.model.rows import Row
+from runner.report.run_files import JobFiles, task_output
 
-#: Findings that one more run of one case on one device would not show: it would read as ``ok``.
-_NOT_BY_RERUN = ("bits", "digest", "sensors", "unfit")
-
-
-def fleet_command(logs: list[str]) -> str:
-    return shlex.join(["gemm-runner", "fleet", *logs])
-
-
-def resume_command(gap: Gap) -> str | None:
-    """Return the command that finishes an incomplete run. None for any other gap."""
-    if not gap.run:
-        return None
-    command = f"gemm-runner run JOB --resume -o {shlex.quote(gap.run.path)}"
-    if gap.run.shards:
-        command += f" --shard {gap.run.shard}/{gap.run.shards}"
-    return command
+_ANY_HOST = "on any host that can read the logs"
+# Readers of logs pass over hidden folders, so this holds even if TMPDIR is among the logs.
+_SCRATCH = "d=$(mktemp -dt .gemm-runner.XXXXXX)"
+_EXPORT = 'gemm-runner export %(log)s %(case)s --to job -o "$d/case.yaml"'
+_RUN = 'gemm-runner run "$d/case.yaml" -o "$d"%(tuning)s'
+# Under a scheduler or a visibility variable, the logged index may be another GPU's.
+_FIND_GPU = "gpu=$(gemm-runner devices --format csv | grep -Fwe %(gpu)s | cut -d, -f1 | paste -sd,)"
 
 
-def rerun_command(finding: Finding, evidence: Evidence) -> str | None:
-    """Return the command that runs the finding's case again. None if that would show nothing.
+def _in_scratch(*steps: str) -> str:
+    """Return the steps as one command, in a subshell where ``$d`` is a new folder."""
+    return "(" + " &&\n ".join((_SCRATCH, *steps)) + ")"
 
-    For a whole device or host, that is the case on which it lags most.
+
+#: The command that runs a case again, by how its device is known. The page's script fills these in
+#: too, for each result.
+RERUNS = {
+    "uuid": _in_scratch(_FIND_GPU, _EXPORT, _RUN + ' --devices "${gpu:?not found on this host}"'),
+    "index": _in_scratch(_EXPORT, _RUN + " --devices %(gpu)s"),
+    "any": _in_scratch(_EXPORT, _RUN),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    """A shell command, and the words above it."""
+
+    text: str
+    #: What it does, and on which host.
+    caption: str
+
+
+def _absolute(path: str | Path) -> str:
+    return shlex.quote(str(Path(path).absolute()))
+
+
+def verdict_command(logs: Sequence[str], flags: Sequence[str]) -> Command:
+    """Return the command that judges the logs again, with the flags that the report had."""
+    words = ["gemm-runner fleet", *map(_absolute, logs), *map(shlex.quote, flags)]
+    return Command(" ".join(words), f"To judge the logs again, run {_ANY_HOST}:")
+
+
+def devices_command(host: str, is_down: bool = False) -> Command:
+    when = ", once it is up" if is_down else ""
+    return Command(
+        "gemm-runner devices", f"To list its GPUs and their health, run on {host}{when}:"
+    )
+
+
+def show_command(log: str, lead: str = "") -> Command:
+    caption = f"{lead} To see what the log holds, run {_ANY_HOST}:"
+    return Command(f"gemm-runner show {_absolute(log)}", caption.lstrip())
+
+
+def output_command(output: Path) -> Command:
+    caption = f"To see why the task stopped, run {_ANY_HOST}:"
+    return Command(f"tail -n 40 {_absolute(output)}", caption)
+
+
+def incomplete_command(run: RunInfo, files: JobFiles) -> Command:
+    """Return the command that finds out why a run stopped.
+
+    A submitted task is never resumed: Slurm may yet requeue it, and a login shell lacks its GPUs
+    and its set-up.
     """
-    if finding.kind in _NOT_BY_RERUN:
-        return None
-    case_id, log = finding.case_id, finding.log
-    if not case_id:
-        own = [
-            series
-            for series in evidence.timed
-            if finding.host in (None, series.row["host"])
-            and finding.device in (None, series.row["device"])
-        ]
-        if own:
-            worst = max(own, key=lambda series: evidence.ratios.get(series, 0))
-            case_id, log = worst.row["case_id"], worst.log
-    if not (case_id and log):
-        return None
-    job = f"case-{case_id[:8]}.yaml"
-    export = ["gemm-runner", "export", log, "--case", case_id, "--to", "job", "--force", "-o", job]
-    run = ["gemm-runner", "run", job]
-    on_gpus = evidence.series and evidence.series[0].row["arch"] != "cpu"
-    if on_gpus and finding.device is not None:
-        run += ["--devices", str(finding.device)]
-    return f"{shlex.join(export)} && {shlex.join(run)}"
+    if output := task_output(run.folder, Path(run.path).name):
+        return output_command(output)
+    if run.submission_id:
+        return show_command(run.path, "This task was submitted, so submit its job again.")
+    job = files.job_of(run)
+    if not (job and run.host):
+        needed = "To finish this run, run its job file with --resume, and this log as -o."
+        return show_command(run.path, needed)
+    resume = f'gemm-runner run {_absolute(job)} --resume -o "$d/copy.jsonl"'
+    if run.shards:
+        resume += f" --shard {run.shard}/{run.shards}"
+    caption = (
+        f"To finish a copy of the log, run on {run.host}, adding any flags that the run had. "
+        "To finish the log itself, give it as -o:"
+    )
+    return Command(
+        _in_scratch(f'gzip -dcf {_absolute(run.path)} > "$d/copy.jsonl"', resume), caption
+    )
+
+
+def device_slots(row: Row) -> Row:
+    """Return which of the ``RERUNS`` suits a result's device, its ``gpu``, and a caption."""
+    kind, gpu, place = "any", "", f"on {row['host']}"
+    if "imported" in (row["flags"] or ()) or not row["host"]:
+        place = f"on a host with {model_name(row)}"
+    elif row["arch"] != "cpu" and row["device_uuid"]:
+        kind, gpu = "uuid", row["device_uuid"]
+    elif row["arch"] != "cpu" and row["device"] is not None:
+        kind, gpu = "index", str(row["device"])
+        place += f" (the log has no UUID, so check that its GPU {gpu} has that index in your shell)"
+    return {"rerun": kind, "gpu": shlex.quote(gpu), "caption": f"To measure it again, run {place}:"}
+
+
+def case_slot(row: Row) -> str:
+    """Return the flags with which ``export`` picks this result's case."""
+    words = ["--case", row["case_id"]]
+    if row.get("variant"):
+        words += ["--variant", row["variant"]]
+    return shlex.join(words)
+
+
+def run_slots(series: Series, files: JobFiles) -> Row:
+    """Return the ``log`` and ``tuning`` of a result's command, and a warning if a table is lost."""
+    tables = files.tables_of(series)
+    warning = ""
+    if tables is None:
+        source = series.row["tuning"]
+        warning = f"Its tuning table ({source}) was not found, so add --tuning with that file. "
+    tuning = "".join(f" --tuning {_absolute(table)}" for table in tables or ())
+    return {"log": _absolute(series.log or ""), "tuning": tuning, "warning": warning}
+
+
+def rerun_command(series: Series, files: JobFiles) -> Command:
+    """Return the command that measures a result again, on its own device."""
+    slots = device_slots(series.row) | run_slots(series, files) | {"case": case_slot(series.row)}
+    return Command(RERUNS[slots["rerun"]] % slots, slots["warning"] + slots["caption"])

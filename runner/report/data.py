@@ -1,251 +1,163 @@
 """The figures that the page's script draws, as compact JSON of a bounded size."""
 
-import math
-import shlex
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from runner.analysis.assessment import Assessment
-from runner.analysis.by_problem import Totals, flops_of
-from runner.analysis.comparison import Comparison
-from runner.analysis.evidence import DeviceScore
-from runner.analysis.names import case_namer, device_name, model_name, natural
-from runner.analysis.series import Series, grouped, middle_of, model_of, peer_key, place_of
-from runner.analysis.summaries import comparison_lines
-from runner.analysis.trend import Trend
-from runner.analysis.trend_events import TrendChange
-from runner.logs.runs import timestamp_of
-from runner.model.naming import problem_name
+from runner.analysis.names import case_namer, model_name
+from runner.analysis.series import Model, Series, model_of
 from runner.model.outcomes import is_bad_result, status_text
 from runner.model.rows import Row
+from runner.report import commands
+from runner.report.device_data import DeviceData
+from runner.report.histories import Column, Histories, column_of
+from runner.report.listings import Entry
+from runner.report.packing import LONGEST_TEXT, Numbering, short
+from runner.report.run_files import JobFiles
+from runner.report.speeds import match_data, speed_data
+from runner.report.standings import Standing, Subject
 
 #: What is left out beyond these is the least remarkable, and the page says so.
 MOST_RESULTS = 40_000
 MOST_CASES = 5_000
-MOST_TRENDS = 600
-MOST_PROBLEMS = 1_000
-_LONGEST_TEXT = 1000
+#: Of results' own histories: results times nights.
+MOST_POINTS = 1_200_000
 
 
 class _Result(NamedTuple):
     """One result. It is sent as a list, and the script gives it these fields' names again."""
 
-    #: Places in the data's ``devices``, ``cases`` and ``texts``.
+    #: Places in the data's ``devices``, ``cases``, ``runs`` and ``texts``.
     device_number: int
     case_number: int
+    run_number: int
     status_number: int
+    verdict_number: int
+    #: Its history among the ``lines``, if there was room.
+    line: int | None
+    #: 1 if it failed, missed its floor or met bad memory.
+    failed: int
+    calls: int | None
     time: float | None
     tflops: float | None
     gbps: float | None
     peak: float | None
-    #: Its time over that of its peers, and over that of earlier nights.
+    roofline: float | None
     over_peers: float | None
     over_earlier: float | None
-    #: Places in ``texts``.
-    verdict_number: int
-    log_number: int
-    #: 1 unless it is ok or unsupported.
-    failed: int
     calls_checked: int | None
     calls_wrong: int | None
 
 
-class _Numbering(dict[Hashable, int]):
-    """A number for each distinct value, so that the page holds the value once."""
-
-    def __missing__(self, value: Hashable) -> int:
-        self[value] = len(self)
-        return self[value]
-
-
-def _short(value: float | None) -> float | None:
-    """Return the value to four digits, or None if JSON cannot hold it."""
-    return None if value is None or not math.isfinite(value) else float(f"{value:.4g}")
-
-
-def page_data(assessment: Assessment) -> Row:
+def page_data(
+    assessment: Assessment,
+    standings: dict[Series, Standing],
+    entries: Sequence[Entry],
+    files: JobFiles,
+) -> Row:
     """Return what the script knows as ``data``."""
-    return {
-        **_results(assessment),
-        "speeds": _speeds(assessment.latest),
-        "trends": _trends(assessment.trend),
-        "nights": [round(night.started) for night in assessment.trend.nights],
-        "matches": [_match(match) for match in assessment.matches],
-    }
-
-
-def _results(assessment: Assessment) -> Row:
-    """Return the newest night's devices, cases and results."""
-    evidence, comparison = assessment.fleet.evidence, assessment.comparison
-    verdicts = {case.series: case for case in comparison.verdicts} if comparison else {}
-    over_earlier = {series: case.ratio for series, case in verdicts.items()}
-
-    def interest(series: Series) -> tuple[bool, float]:
-        ratios = evidence.ratios.get(series), over_earlier.get(series)
-        return is_bad_result(series.row), max(abs(math.log(ratio or 1)) for ratio in ratios)
-
-    ranked = sorted(evidence.series, key=interest, reverse=True)
-    chosen = set(list(dict.fromkeys(series.row["case_id"] for series in ranked))[:MOST_CASES])
-    kept = set([series for series in ranked if series.row["case_id"] in chosen][:MOST_RESULTS])
-    devices = sorted(evidence.devices, key=lambda device: natural(device.name))
-    device_numbers = {place_of(device.row): number for number, device in enumerate(devices)}
-    name = case_namer(series.row for series in evidence.series)
-    case_numbers, texts = _Numbering(), _Numbering()
-    cases, results = {}, []
-    for series in evidence.series:
-        if series not in kept:
-            continue
-        row = series.row
-        key = row["case_id"], row["backend"]
-        if key not in cases:
-            cases[key] = [name(row), shlex.quote(row["case_id"])]
+    nights = assessment.trend.nights
+    histories = Histories(assessment.trend)
+    examples = [entry.subject.example for entry in entries if entry.subject.example]
+    ranked = _ranked(standings, examples)
+    lines = histories.of_results(ranked[: MOST_POINTS // len(nights)] if len(nights) > 1 else ())
+    kept = set(ranked)
+    shown = [series for series in standings if series in kept]
+    columns = {column_of(series): series for series in (*shown, *examples)}
+    case_numbers = {column: number for number, column in enumerate(columns)}
+    devices = DeviceData(assessment, histories, entries)
+    texts, run_numbers, results = Numbering(), Numbering(), []
+    runs: list[Row] = []
+    for series in shown:
+        row, standing = series.row, standings[series]
+        run_number = run_numbers[series.log, row["tuning"], row.get("variant")]
+        if run_number == len(runs):
+            runs.append(commands.run_slots(series, files) | devices.dates_of(series))
         result = _Result(
-            device_number=device_numbers[series.place],
-            case_number=case_numbers[key],
-            status_number=texts[status_text(row)[:_LONGEST_TEXT]],
-            time=_short(row["time_us"]),
-            tflops=_short(row["tflops"]),
-            gbps=_short(row["gbps"]),
-            peak=_short(row["peak_fraction"]),
-            over_peers=_short(evidence.ratios.get(series)),
-            over_earlier=_short(over_earlier.get(series)),
-            verdict_number=texts[verdicts[series].verdict if series in verdicts else ""],
-            log_number=texts[shlex.quote(series.log or "")],
-            failed=int(row["status"] not in ("ok", "unsupported")),
+            device_number=devices.numbers[series.place],
+            case_number=case_numbers[column_of(series)],
+            run_number=run_number,
+            status_number=texts[_status(row)],
+            verdict_number=texts[standing.verdict],
+            line=lines.get(series),
+            failed=int(is_bad_result(row) or row["status"] not in ("ok", "unsupported")),
+            calls=row["calls"],
+            time=short(row["time_us"]),
+            tflops=short(row["tflops"]),
+            gbps=short(row["gbps"]),
+            peak=short(row["peak_fraction"]),
+            roofline=short(row["roofline_fraction"]),
+            over_peers=short(standing.over_peers),
+            over_earlier=short(standing.over_earlier),
             calls_checked=row["calls_checked"],
             calls_wrong=row["calls_wrong"],
         )
         results.append(result)
     return {
-        "devices": [_device(device, device.name in assessment.fleet.drain) for device in devices],
-        "cases": list(cases.values()),
+        "nights": [round(night.started) for night in nights],
+        "devices": devices.rows,
+        "cases": _cases(columns, list(standings), histories),
+        "runs": runs,
         "texts": list(texts),
         "resultKeys": _Result._fields,
         "results": results,
-        "resultCount": len(evidence.series),
+        "resultCount": len(standings),
+        "findings": {entry.id: _links(entry.subject, devices, case_numbers) for entry in entries},
+        "reruns": commands.RERUNS,
+        "lines": histories.lines.packed(),
+        "speeds": speed_data(assessment.latest),
+        "matches": list(map(match_data, assessment.matches)),
     }
 
 
-def _device(device: DeviceScore, drain: bool) -> Row:
-    row = device.row
-    return {
-        "name": device.name,
-        "model": model_name(row),
-        "gpu": None if row["arch"] == "cpu" else row["device"],
-        "ratio": _short(device.ratio),
-        "clock": _short(device.clock_mhz),
-        "power_limit": _short(device.power_limit_w),
-        "held_by": ", ".join(f"{flag} in {n:,}" for flag, n in device.throttle_causes.items()),
-        "cases": device.cases,
-        "wrong": device.wrong,
-        "failed": device.failed,
-        "drain": drain,
-        "driver": row["driver"],
-        "device_uuid": row["device_uuid"],
-    }
+def _ranked(standings: dict[Series, Standing], examples: list[Series]) -> list[Series]:
+    """Return the results that have room: those that show findings, and then the most remarkable."""
+    by_interest = sorted(standings, key=lambda series: standings[series].interest, reverse=True)
+    ranked = dict.fromkeys((*(each for each in examples if each in standings), *by_interest))
+    columns = set(list(dict.fromkeys(map(column_of, ranked)))[:MOST_CASES])
+    return [series for series in ranked if column_of(series) in columns][:MOST_RESULTS]
 
 
-def _speeds(latest: list[Series]) -> list[Row]:
-    """Return each model's peaks, and a point for each case from the model's middle device.
+def _links(subject: Subject, devices: DeviceData, case_numbers: dict[Column, int]) -> Row:
+    """Return the numbers of a finding's devices, and of its example's device and case."""
+    links: Row = {"devices": devices.numbers_of(subject.devices)}
+    if example := subject.example:
+        links["example"] = devices.numbers.get(example.place), case_numbers[column_of(example)]
+    return links
 
-    A point is [name, precision, backend, operations, TFLOPS, GB/s].
-    """
-    timed = (series for series in latest if series.ok and (series.row["tflops"] or 0) > 0)
-    models = grouped(timed, lambda series: model_of(series.row))
-    speeds = []
-    for members in models.values():
-        middles = [middle_of(peers).row for peers in grouped(members, peer_key).values()]
-        middles = middles[:: math.ceil(len(middles) * len(models) / MOST_CASES)]
-        name, first = case_namer(middles), members[0]
-        peaks: dict[str, float | None] = {}
-        for row in middles:
-            if (row["peak_fraction"] or 0) > 0:
-                peak = _short(row["tflops"] / row["peak_fraction"])
-                peaks[row["precision"]] = max(peak or 0, peaks.get(row["precision"]) or 0)
-        points = [
-            [name(row), row["precision"], row["backend"]]
-            + [_short(value) for value in (flops_of(row), row["tflops"], row["gbps"])]
-            for row in middles
-        ]
-        bandwidth = first.run.peak_gbps.get(first.row["device_name"]) if first.run else None
-        speeds.append(
-            {"model": model_name(first.row), "peaks": peaks, "gbps": bandwidth, "points": points}
+
+def _status(row: Row) -> str:
+    text = status_text(row)[:LONGEST_TEXT]
+    if row["status"] == "ok" and row["check"] in (None, "none"):
+        text += ", unchecked"
+    return text
+
+
+def _cases(columns: dict[Column, Series], judged: list[Series], histories: Histories) -> list[Row]:
+    """Return each column's names, and its history on each model."""
+    name = case_namer(series.row for series in columns.values())
+    counts = Counter(map(column_of, judged))
+    jobs = Counter(column[:-1] for column in columns)
+    one_of_each: dict[Model, Series] = {model_of(series.row): series for series in judged}
+    cases = []
+    for column, series in columns.items():
+        case_id, backend, variant, job = column
+        title = name(series.row)
+        if jobs[column[:-1]] > 1:
+            title += f" in {job}"
+        cases.append(
+            {
+                "key": "/".join(filter(None, column)),
+                "name": title,
+                **{"case_id": case_id, "backend": backend, "variant": variant, "job": job},
+                "flags": commands.case_slot(series.row),
+                "count": counts[column],
+                "histories": [
+                    {"model": model_name(one_of_each.get(model, series).row), **history}
+                    for model, history in histories.of_column(column).items()
+                    if model in one_of_each or not counts[column]
+                ],
+            }
         )
-    return speeds
-
-
-def _trends(trend: Trend) -> list[Row]:
-    """Return a line for each case that has several nights, those that changed most first."""
-    peers = grouped(trend.series, peer_key)
-    moved = grouped(trend.changes, lambda change: (model_of(change.row), change.row["case_id"]))
-    name = case_namer(series.row for series in trend.medians)
-    has_several_models = len({model_of(series.row) for series in trend.medians}) > 1
-
-    def changes_of(series: Series) -> list[TrendChange]:
-        return moved.get((model_of(series.row), series.row["case_id"]), [])
-
-    def interest(series: Series) -> tuple[bool, float]:
-        changes = changes_of(series)
-        # Tonight's own change is no step yet, and counts too.
-        *_, before_us, latest_us = series.times_us.values()
-        ratios = [*(change.ratio for change in changes), latest_us / before_us]
-        return any(c.standing for c in changes), sum(abs(math.log(each)) for each in ratios)
-
-    lines = []
-    medians = (series for series in trend.medians if len(series.times_us) > 1)
-    for whole in sorted(medians, key=interest, reverse=True)[:MOST_TRENDS]:
-        title = name(whole.row)
-        if has_several_models:
-            title += f" on {model_name(whole.row)}"
-        lines.append({"name": title, **_line(whole, peers[peer_key(whole)], changes_of(whole))})
-    return lines
-
-
-def _line(whole: Series, members: list[Series], changes: list[TrendChange]) -> Row:
-    """Return a case's median over the devices, with their range, and any one device that moved."""
-    points = []
-    for night, time_us in whole.times_us.items():
-        times = [member.times_us[night] for member in members if night in member.times_us]
-        points.append([night, _short(time_us), _short(min(times)), _short(max(times))])
-    line: Row = {"devices": len(members), "points": points, "marks": _marks(changes)}
-    if 0 < len(changes) < len(members) / 2:
-        mover = next((each for each in members if each.place == place_of(changes[0].row)), None)
-        if mover:
-            points = [[night, _short(time_us)] for night, time_us in mover.times_us.items()]
-            line["mover"] = {"name": device_name(mover.row), "points": points}
-    return line
-
-
-def _marks(changes: list[TrendChange]) -> list[list[Any]]:
-    """Return [night, ratio, what else changed] for the steps that most devices took."""
-    nights = grouped((c for c in changes if c.kind == "step"), lambda change: change.night)
-    marks = []
-    for night, steps in sorted(nights.items(), key=lambda item: -len(item[1]))[:4]:
-        causes = "; ".join(map(str, steps[0].changes))
-        marks.append([timestamp_of(night), _short(steps[len(steps) // 2].ratio), causes[:300]])
-    return marks
-
-
-def _match(match: Comparison) -> Row:
-    """Return both sides' times. A problem is [name, calls, base us, new us, ratio, note]."""
-    assert isinstance(match.overall, Totals)
-
-    def total_us(case: Row) -> float:
-        return float(case["calls"] * max(case["base_time_us"] or 0, case["new_time_us"] or 0))
-
-    problems = []
-    for case in sorted(match.cases, key=total_us, reverse=True)[:MOST_PROBLEMS]:
-        name = problem_name(case)
-        if case["label"]:
-            name += f" ({case['label']})"
-        figures = [_short(case[key]) for key in ("base_time_us", "new_time_us", "ratio")]
-        note = case["reason"] or f"{case['base_backend']} / {case['new_backend']}"
-        problems.append([name, case["calls"], *figures, note[:_LONGEST_TEXT]])
-    return {
-        "base": match.overall.base,
-        "new": match.overall.new,
-        "model": model_name(match.cases[0]),
-        "lines": comparison_lines(match),
-        "problems": problems,
-        "count": len(match.cases),
-    }
+    return cases

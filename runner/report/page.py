@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -14,19 +15,49 @@ from runner.analysis.nights import Night
 from runner.analysis.series import grouped
 from runner.analysis.summaries import age_line, fleet_size
 from runner.report import overview
+from runner.report.commands import verdict_command
 from runner.report.data import page_data
-from runner.report.listings import MOST_FINDINGS, listings
+from runner.report.listings import listings
+from runner.report.run_files import JobFiles
+from runner.report.standings import Subjects, standings_of
 from runner.words import abbreviated, counted
 
 _FOLDER = Path(__file__).parent
-_SCRIPTS = ("elements.js", "charts.js", "heatmap.js", "sections.js")
+#: In the order in which they are joined into one script.
+_SCRIPTS = (
+    *(
+        "elements",
+        "labels",
+        "state",
+        "model",
+        "panels",
+        "pointing",
+        "csv",
+        "table",
+        "columns",
+        "commands",
+    ),
+    *("charts", "speeds", "matches", "history", "heatmap", "detail", "findings", "main"),
+)
+_STYLES = ("page", "figures", "media")
 
 
-def render(assessment: Assessment, logs: list[str], title: str | None = None) -> bytes:
-    """Return the page. ``logs`` are the paths as the user gave them, for the commands on it."""
+def render(
+    assessment: Assessment, logs: list[str], title: str | None = None, flags: Sequence[str] = ()
+) -> bytes:
+    """Return the page.
+
+    ``logs`` are the judged paths, and ``flags`` the words of the command line that bear on the
+    verdict, such as ``["--max-age", "26h"]``. The commands on the page repeat both.
+    """
     tonight = assessment.fleet.evidence.tonight
-    script = "\n".join((_FOLDER / name).read_text("utf-8") for name in _SCRIPTS)
-    data = json.dumps(page_data(assessment), allow_nan=False, separators=(",", ":"))
+    standings, files = standings_of(assessment), JobFiles()
+    subjects = Subjects(assessment, standings)
+    listed = listings(assessment, subjects, files, verdict_command(logs, flags))
+    entries = [entry for listing in listed for entry in listing.entries]
+    figures = page_data(assessment, standings, entries, files)
+    data = json.dumps(figures, allow_nan=False, separators=(",", ":"))
+    script = _joined("scripts", _SCRIPTS, "js")
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -37,17 +68,20 @@ def render(assessment: Assessment, logs: list[str], title: str | None = None) ->
         is_incomplete=bool(assessment.gaps),
         facts=_facts(assessment),
         cards=overview.cards(assessment),
-        listings=listings(assessment, logs),
-        most=MOST_FINDINGS,
+        listings=listed,
         versions=_versions(tonight),
         version=__version__,
-        style=(_FOLDER / "page.css").read_text("utf-8"),
+        style=_joined("styles", _STYLES, "css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # No label can then close the script element.
         data=data.replace("<", "\\u003c"),
     )
     return html.encode("utf-8", "replace")
+
+
+def _joined(folder: str, names: Sequence[str], suffix: str) -> str:
+    return "\n".join((_FOLDER / folder / f"{name}.{suffix}").read_text("utf-8") for name in names)
 
 
 def _facts(assessment: Assessment) -> list[str]:
