@@ -81,16 +81,22 @@ function deviceDots(width, members, chosen) {
   const spots = ordered.map((result, place) => {
     const [at, height] = [x(place), result.time === null ? MARGIN.top - 9 : y(result.time)];
     const model = models.indexOf(result.device.model);
-    // The second colour is the chosen device's, as in the history beside it.
-    if (result.time !== null) node.append(marker(result === chosen ? 1 : model && model + 1, at, height));
+    if (result.time !== null) node.append(marker(model && model + 1, at, height));
     else if (result.failed) node.append(cross(at, height));
-    if (result === chosen) {
-      const side = at > width / 2 ? { x: at - 9, "text-anchor": "end" } : { x: at + 9 };
-      node.append(svg("text", { class: "strong", y: height + 4, ...side }, labels[place]));
-    }
     const tip = `${result.device.name}\n${result.time === null ? "" : `${figure(result.time)} µs, `}${shortened(result.status, 200)}`;
     return { x: at, y: height, tip, open: () => select(result.device, result.case) };
   });
+  if (ordered.includes(chosen)) {
+    // It is drawn over the others, in the second colour, as in the history beside it.
+    const place = ordered.indexOf(chosen);
+    const spot = spots[place];
+    const side = spot.x > width / 2 ? { x: spot.x - 12, "text-anchor": "end" } : { x: spot.x + 12 };
+    node.append(
+      svg("circle", { cx: spot.x, cy: spot.y, r: 7, fill: "var(--panel)", stroke: COLOURS[1] }),
+      chosen.time === null ? cross(spot.x, spot.y) : marker(1, spot.x, spot.y),
+      svg("text", { class: "strong", y: spot.y + 4, ...side }, labels[place]),
+    );
+  }
   const keys = models.map((name, model) => legendKey(marker(model && model + 1, 7, 7), name));
   const failed = ordered.some((result) => result.failed && result.time === null) && legendKey(cross(7, 7), "wrong or failed");
   return [pointable(node, spots), html("div", { class: "legend" }, keys, failed)];

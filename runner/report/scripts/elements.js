@@ -23,7 +23,7 @@ const shortened = (text, most) => (text.length > most ? `${text.slice(0, most - 
 
 const whole = (count) => count.toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const percent = (share) => `${Math.round(100 * share)}%`;
+const percent = (share) => `${(100 * share).toFixed(share < 0.0995 ? 1 : 0)}%`;
 const stamp = (seconds) => new Date(1000 * seconds).toISOString().slice(0, 16).replace("T", " ");
 const day = (seconds) => stamp(seconds).slice(0, 10);
 

@@ -14,9 +14,15 @@ function sharedLength(lists) {
   return count;
 }
 
-/** Gives each device a label of at most `most` letters, which ends in the GPU's number. */
+/** Gives each device a label of about `most` letters at most, which keeps the GPU's number. */
 function deviceLabels(members, most) {
-  const names = members.map(({ name }) => name);
+  const labels = shortDeviceNames(members.map(({ name }) => name), most);
+  // Two cards with one name are told apart by the end of their UUIDs.
+  const mark = ({ key, name, device_uuid }) => (key === name || !device_uuid ? "" : ` (${device_uuid.slice(-4)})`);
+  return labels.map((label, place) => label + mark(members[place]));
+}
+
+function shortDeviceNames(names, most) {
   if (names.every((name) => name.length <= most)) return names;
   const split = names.map((name) => name.match(/^(.*?)(:\d+)?$/s));
   // A domain goes first, and then the start that all hosts share.
