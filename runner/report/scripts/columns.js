@@ -22,7 +22,6 @@ function resultLink(result) {
 const RESULT_COLUMNS = [
   { key: "device", title: "device", value: ({ device }) => device.name, cell: ({ device }) => deviceLink(device), kind: "device" },
   { key: "case", title: "case", value: (result) => result.case.name, cell: (result) => caseLink(result.case), kind: "name" },
-  { key: "job", title: "job", value: (result) => result.case.job, tells: (result) => result.case.job !== cases[0].job },
   { title: nights.length > 1 ? "nights" : "details", value: () => true, cell: resultLink, kind: "spark" },
   field("time_us", "time, µs", "time", { format: figure }),
   field("calls", "calls", "calls", { format: whole, tells: (result) => result.calls !== 1 }),
@@ -35,6 +34,7 @@ const RESULT_COLUMNS = [
   field("over_peers", "against peers", "over_peers", { format: change, tone }),
   field("over_earlier", "against earlier", "over_earlier", { format: change, tone }),
   field("verdict", "verdict", "verdict", { tone: (verdict) => VERDICT_TONES[verdict] }),
+  { key: "job", title: "job", value: (result) => result.case.job, tells: (result) => result.case.job !== cases[0].job },
   measuredColumn((result) => result.run),
   field("calls_checked", "calls checked", "calls_checked", { format: whole }),
   field("calls_wrong", "calls wrong", "calls_wrong", { format: whole, tells: (result) => result.calls_wrong > 0, tone: (count) => (count ? "slow" : "") }),
