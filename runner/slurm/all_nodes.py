@@ -1,6 +1,5 @@
 """Turns ``nodes: all`` into the nodes that the job's partitions have now."""
 
-import os
 import re
 from collections.abc import Callable
 
@@ -10,7 +9,7 @@ from runner.model.job import Slurm
 from runner.slurm import client
 from runner.slurm.client import Member
 from runner.slurm.hostlist import expand_nodes, means_all
-from runner.slurm.options import task_options
+from runner.slurm.options import partitions_asked, task_options
 from runner.words import abbreviated, quoted
 
 _GPU_OPTIONS = ("--gpus", "--gpus-per-node", "--gpus-per-task", "--gpus-per-socket")
@@ -46,7 +45,7 @@ def _partition_nodes(slurm: Slurm, warn: Callable[[str], None]) -> list[str]:
         members = client.partition_members()
     except CannotRunError as error:
         raise CannotRunError(f"nodes: all needs Slurm's list of nodes: {error}") from error
-    partitions = _partitions(options.get("--partition"), members)
+    partitions = _partitions(partitions_asked(options), members)
     excluded = set(expand_nodes([options.get("--exclude") or ""]))
     members = [
         each for each in members if each.partition in partitions and each.node not in excluded
@@ -64,11 +63,10 @@ def _partition_nodes(slurm: Slurm, warn: Callable[[str], None]) -> list[str]:
     return expand_nodes(sorted(suitable, key=natural))
 
 
-def _partitions(asked: str | None, members: list[Member]) -> list[str]:
+def _partitions(asked: list[str], members: list[Member]) -> list[str]:
     """Return the partitions that sbatch will use."""
     known = list(dict.fromkeys(each.partition for each in members))
-    asked = asked or os.environ.get("SBATCH_PARTITION")
-    names = asked.split(",") if asked else [each.partition for each in members if each.is_default]
+    names = asked or [each.partition for each in members if each.is_default]
     advice = f"Give --partition one of {abbreviated(known, 64) or 'those that sinfo lists'}."
     if not names:
         raise CannotRunError(f"nodes: all found no default partition with nodes. {advice}")

@@ -1,9 +1,10 @@
 """Turns a job's ``slurm:`` block into sbatch options."""
 
 import math
+import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from runner.errors import InputError
 from runner.model.job import Slurm
@@ -121,6 +122,12 @@ def gpu_options(slurm: Slurm) -> dict[str, str | None]:
     """Return the options by which a task gets GPUs."""
     wanted = {*_GPU_OPTIONS, "--exclusive"}
     return {name: value for name, value in task_options(slurm).items() if name in wanted}
+
+
+def partitions_asked(options: Mapping[str, str | None]) -> list[str]:
+    """Return the partitions that sbatch will try with these options, or none for the default."""
+    text = options.get("--partition") or os.environ.get("SBATCH_PARTITION")
+    return text.split(",") if text else []
 
 
 def _given(slurm: Slurm) -> dict[str, str | None]:

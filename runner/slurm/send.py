@@ -13,7 +13,7 @@ from runner.slurm import client
 from runner.slurm.client import NoAnswerError, Node, Queued, RefusedError
 from runner.slurm.folder import Receipt, remove_folder, write_folder, write_task_list
 from runner.slurm.layout import AFTER_SCRIPT, TASK_SCRIPT
-from runner.slurm.options import after_options, gpu_options, task_options
+from runner.slurm.options import after_options, gpu_options, partitions_asked, task_options
 from runner.slurm.queue_rules import blockers, shares_output, why_stranded, why_superseded
 from runner.slurm.request import Request, Task
 from runner.slurm.script import output_pattern
@@ -112,8 +112,11 @@ def _send_tasks(
             not_sent |= dict.fromkeys(names, str(no_answer))
             continue
         before = blockers(task, options.get("--partition"), earlier)
+        arguments = _own_partitions(task, nodes, options) + _arguments(
+            request, task, before, options
+        )
         try:
-            job_id = client.sbatch(_arguments(request, task, before, options), options)
+            job_id = client.sbatch(arguments, options)
         except RefusedError as error:
             refused |= dict.fromkeys(names, str(error))
         except NoAnswerError as error:
@@ -130,6 +133,20 @@ def _send_tasks(
         warn(f"an earlier submission is still going; this one starts after {', '.join(awaited)}")
     drained = frozenset(name for name in not_sent if name in nodes and nodes[name].drained)
     return Receipt(job_ids, not_sent | refused, drained=drained)
+
+
+def _own_partitions(
+    task: Task, nodes: Mapping[str, Node], options: Mapping[str, str | None]
+) -> list[str]:
+    """Return an argument that keeps a node's task to those of its partitions that have the node.
+
+    Slurm tries a task in each partition, and calls the node unavailable in those that lack it.
+    """
+    asked = partitions_asked(options)
+    if not task.node or task.node not in nodes:
+        return []
+    own = [name for name in asked if name in nodes[task.node].partitions]
+    return [f"--partition={','.join(own)}"] if own and own != asked else []
 
 
 def _arguments(
