@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 from made_logs import result, results, write_log
 
+from runner.analysis.fleet import assess_fleet
+from runner.analysis.store.history import open_history
+from runner.slurm.drain import drain_commands
+
 from support import call
 
 GOOD = results([100, 200]) + results([100, 200], device=1)
@@ -49,6 +53,13 @@ def test_each_faulty_node_gets_one_line_and_a_lost_gpu_counts():
     assert "50.0% slower" in commands[2][3]
     assert done.code == call("fleet", "logs").code == 1
     assert "n4" in done.err
+
+
+def test_a_node_that_is_drained_already_keeps_its_reason():
+    write_night(0, {"n1": wrong(), "n2": wrong(), "n3": GOOD})
+    with open_history([Path("logs")]) as history:
+        [command], remarks = drain_commands(assess_fleet(history), drained=["n1"])
+    assert ("NodeName=n2 " in command, remarks) == (True, ["n1 is drained already"])
 
 
 def test_a_fault_of_software_drains_nothing():
