@@ -40,7 +40,14 @@ _CONFIRMED_ERRORS, _CONFIRMED_UNEXCUSED = 3.5, 0.02
 #: A case moves with its device if it changes the same way by this much.
 _MOVED_ALONG = 0.01
 #: One case on one device must exceed this ratio to its peers, and so many of their deviations.
-_LONE_CASE_RATIO, _LONE_CASE_DEVIATIONS = 1.25, 6
+FAR_RATIO, FAR_DEVIATIONS = 1.25, 6
+FAR_BEHIND = math.log(FAR_RATIO)
+#: From this many like devices on, chance has many tries, and their spread is well known.
+LARGE_FLEET = 32
+#: The deviations by which a device must lag, by the fewest devices for which that holds.
+_OUTLIER_DEVIATIONS = ((256, 4.5), (LARGE_FLEET, 4), (16, 3.5), (0, 3))
+#: Among more than so many results, one alone must be off by this much: real noise has long tails.
+_MANY_RESULTS, _LEAST_AMONG_MANY = 500, math.log(1.06)
 
 
 class Level(NamedTuple):
@@ -95,6 +102,51 @@ def _clipped_moments(values: Sequence[float], reach: float) -> tuple[float, floa
     return mean, sum([(value - mean) ** 2 for value in clipped]) / max(1, len(clipped) - 1)
 
 
+def default_threshold(base_runs: int) -> float:
+    """Return the least change that counts against so many runs, as a fraction."""
+    return next(each for nights, each in _DEFAULT_THRESHOLDS if base_runs >= nights)
+
+
+def errors_needed(tests: int) -> float:
+    """Return the standard errors that a change must exceed, where chance has so many tries."""
+    return _UNREPEATED_ERRORS + 0.6 * math.log10(max(tests, 100) / 100)
+
+
+def least_lone_change(tests: int) -> float:
+    """Return the least change that counts in a single result, among so many."""
+    return _LEAST_AMONG_MANY if tests > _MANY_RESULTS else 0.0
+
+
+def spread_limit(one: float, other: float) -> float:
+    """Return the change that two runs with these spreads of their samples may show by chance."""
+    return 2 * math.hypot(one, other)
+
+
+def median_limit(limit: float, count: int) -> float:
+    """Return the limit for the median of so many changes, each of which has this limit."""
+    return math.sqrt(math.pi / 2) * limit / math.sqrt(count)
+
+
+def hidden_by_noise(changes: Sequence[float], limits: Sequence[float]) -> list[int]:
+    """Return the places of the results in which wide noise may hide a real slowdown.
+
+    Those are the changes that would count between two quiet runs. Where the typical limit is huge,
+    they are all that have such a limit.
+    """
+    is_hopeless = bool(limits) and median(limits) > FAR_BEHIND
+    large = math.log1p(default_threshold(0))
+    return [
+        place
+        for place, (change, limit) in enumerate(zip(changes, limits, strict=True))
+        if abs(change) <= limit and (change > large or (is_hopeless and limit > FAR_BEHIND))
+    ]
+
+
+def moved_along(change: float) -> bool:
+    """Return whether a case is slower by enough to have moved with the rest of its device."""
+    return change > _MOVED_ALONG
+
+
 def comparison_limit(
     base: Level, new_runs: int, spreads: tuple[float, float], threshold: float | None
 ) -> float:
@@ -104,8 +156,8 @@ def comparison_limit(
     more runs the base has, the smaller a change counts.
     """
     if threshold is None:
-        threshold = next(each for nights, each in _DEFAULT_THRESHOLDS if base.nights >= nights)
-    within_runs = spreads[1] if base.is_noise_known else 2 * math.hypot(*spreads)
+        threshold = default_threshold(base.nights)
+    within_runs = spreads[1] if base.is_noise_known else spread_limit(*spreads)
     between_runs = _UNREPEATED_ERRORS * base.standard_error(new_runs)
     # The cap keeps a wild spread from overflowing when the limit becomes a ratio again.
     return max(math.log1p(threshold), between_runs, min(10, within_runs))
@@ -168,16 +220,15 @@ def is_confirmed(changes: Sequence[float], excused: float, level: Level) -> bool
     return min(mean, median(own)) > SMALLEST_CHANGE and mean > needed
 
 
-def outlier_limit(scores: Sequence[float]) -> float:
-    """Return how far from the fleet's median a device's score must lie to stand out."""
-    # A large fleet gives chance more tries.
-    deviations = 3 if len(scores) < 32 else 4
+def outlier_limit(scores: Sequence[float], devices: int) -> float:
+    """Return how far behind the median of these scores one of so many devices stands out."""
+    deviations = next(each for fewest, each in _OUTLIER_DEVIATIONS if devices >= fewest)
     return deviations * max(robust_deviation(scores), DEVICE_NOISE)
 
 
 def lone_case_limit(ratios: Sequence[float]) -> float:
     """Return the ratio past which one device is far behind its peers, given all their ratios."""
-    return max(_LONE_CASE_RATIO, 1 + _LONE_CASE_DEVIATIONS * robust_deviation(ratios))
+    return max(FAR_RATIO, 1 + FAR_DEVIATIONS * robust_deviation(ratios))
 
 
 def drain_limit(references: int, noise: float | None = None) -> float:

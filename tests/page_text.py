@@ -16,6 +16,19 @@ class Report:
     #: The whole first section.
     text: str
 
+    @property
+    def verdict(self):
+        """The headline, without the age that it gives for old logs."""
+        return re.sub(r"These logs are .*? old · ", "", self.headline)
+
+    @property
+    def listed(self):
+        """The first section without the cards, each of which quotes one finding."""
+        text = self.text
+        for card in self.cards.values():
+            text = text.replace(card, "", 1)
+        return text
+
 
 def _plain(markup):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", markup)).split())

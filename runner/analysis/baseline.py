@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean, median
+from typing import Any
 
 from runner import stats
 from runner.analysis.changes import shared_changes, what_changed, with_causes
@@ -16,7 +17,7 @@ from runner.analysis.series import Series, grouped
 from runner.analysis.store.history import open_history
 from runner.errors import InputError
 from runner.logs.provenance import host_name
-from runner.logs.runs import NOT_CLEARED
+from runner.logs.runs import NOT_CLEARED, UNCONFIRMED
 from runner.model.rows import Row
 from runner.words import counted
 
@@ -81,10 +82,17 @@ class Baseline:
                 f"{len(timed) - len(pairs)} of {counted(len(timed), 'result')} went unreviewed: "
                 "the baseline lacks the case on a like device with the same fill, cache and timer"
             )
-        name = case_namer(results)
-        lines = [lost.text for lost in no_longer_supported(self._series, tonight)]
+        name, by_index = case_namer(results), {(r["device"], r["case_index"]): r for r in results}
+
+        def noting_doubts(event: str, **fields: Any) -> None:
+            record(event, **fields)
+            if fields.get("verdict") == UNCONFIRMED:
+                row = by_index[fields["device"], fields["case_index"]]
+                self.warnings.append(remeasured_line(fields, name(row)))
+
+        lines = list(no_longer_supported(pair_up(self._series, tonight)))
         for device, cases in grouped(_cases(pairs), lambda case: case.row["device"]).items():
-            lines += _review_device(device, cases, name, remeasure, record)
+            lines += _review_device(device, cases, name, remeasure, noting_doubts)
         return lines
 
 
@@ -156,8 +164,11 @@ def _is_slow_as_a_whole(changes: list[float]) -> bool:
 def _verdict(case: _Case, excused: float) -> str:
     if len(case.repeat_changes) < _FEWEST_REPEATS:
         return "not_repeatable"
-    is_slower = stats.is_confirmed(case.repeat_changes, excused, case.level)
-    return "regression" if is_slower else "cleared"
+    if stats.is_confirmed(case.repeat_changes, excused, case.level):
+        return "regression"
+    # Against a baseline with no noise at all, these repeats would have counted.
+    is_repeated = stats.is_confirmed(case.repeat_changes, excused, case.level._replace(noise=0.0))
+    return UNCONFIRMED if is_repeated else "cleared"
 
 
 def _evidence(case: _Case) -> Row:

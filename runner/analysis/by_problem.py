@@ -8,7 +8,7 @@ from runner import stats
 from runner.analysis.names import model_name
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.pairing import method_difference
-from runner.analysis.series import Series, grouped, merged
+from runner.analysis.series import Series, case_of, grouped, merged
 from runner.analysis.verdicts import CaseVerdict
 from runner.errors import InputError
 from runner.model.operations import OPERATIONS
@@ -109,7 +109,7 @@ def compare_by_problem(
 
 def _entries(members: list[Series]) -> list[_Entry]:
     """Return each way in which these series ran their problem, the fastest first."""
-    ways = grouped((s for s in members if s.ok), lambda s: (s.row["case_id"], s.row.get("timer")))
+    ways = grouped((s for s in members if s.ok), lambda s: (case_of(s.row), s.row.get("timer")))
     entries = [
         _Entry(series, median(list(series.times_us.values())[-HISTORY_NIGHTS:]))
         for series in map(merged, ways.values())
@@ -180,7 +180,9 @@ def _side_names(base: Sequence[Series], new: Sequence[Series], key: str | None) 
         lambda row: f"workspace {exact_size_text(row.get('workspace_bytes') or 0)}",
     ]
     if key:
-        describers.append(lambda row: f"{key} {row.get(key)}")
+        # Two tags may well differ in their backends too, but the tags are what was asked about.
+        place = 0 if key.startswith("tag.") else len(describers)
+        describers.insert(place, lambda row: f"{key} {row.get(key)}")
     for describe in describers:
         one, other = (", ".join(sorted({describe(s.row) for s in side})) for side in (base, new))
         if one != other and one and other:

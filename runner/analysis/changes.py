@@ -1,7 +1,8 @@
 """What else differed between two results of one case: the likely causes of a change in time."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from runner.logs.runs import RunInfo
 from runner.model.backends import BACKENDS
@@ -16,7 +17,7 @@ CLOCK_CHANGE = 0.02
 _SLOW_LOOKUP_US = 50_000
 #: The keys whose values are told as they are.
 _PLAIN_KEYS = (
-    *("backend", "driver", "algorithm", "tuning", "n_batch"),
+    *("backend", "driver", "timer", "algorithm", "tuning", "n_batch"),
     *("compute_partition", "memory_partition"),
     *(key for key in IDENTITY_KEYS if key not in (*METHOD_KEYS, "workspace_bytes")),
 )
@@ -32,10 +33,28 @@ class Change:
     old: str | None
     new: str
 
+    @property
+    def is_symptom(self) -> bool:
+        """Whether a failing device would show it too, so that it does not clear the hardware."""
+        return self.key in ("clock", "lookup", "flag")
+
+    @property
+    def is_of_one_case(self) -> bool:
+        return self.key in ("kernel", "algorithm")
+
     def __str__(self) -> str:
         if self.old is None:
             return f"now {self.new}"
         return f"{self.key} {self.old} -> {self.new}"
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """What may make one device slower than another while both are sound."""
+
+    #: Pairs of a name and a value: libraries, driver, partitions and power limit; and variables.
+    versions: frozenset[tuple[str, str]]
+    variables: frozenset[tuple[str, str]]
 
 
 def what_changed(
@@ -49,11 +68,15 @@ def what_changed(
     if old.get("backend") == new.get("backend"):
         values.insert(0, (new.get("backend") or "library", old.get("library"), new.get("library")))
     if old_run and new_run:
+        libraries = old_run.libraries_of(old.get("variant"))
         values += [
-            (name, old_run.libraries.get(name), version)
-            for name, version in new_run.libraries.items()
+            (name, libraries.get(name), version)
+            for name, version in new_run.libraries_of(new.get("variant")).items()
             if _only_run_tells(name, new)
         ]
+        values += _variables(
+            old_run.variables_of(old.get("variant")), new_run.variables_of(new.get("variant"))
+        )
     changes = [Change(key, str(a), str(b)) for key, a, b in values if _differ(a, b)]
     if _differ(old.get("workspace_bytes"), new.get("workspace_bytes")):
         before, after = (exact_size_text(row["workspace_bytes"]) for row in (old, new))
@@ -61,6 +84,48 @@ def what_changed(
     if _differ(old.get("kernel"), new.get("kernel")):
         changes.append(Change("kernel", old["kernel"], new["kernel"]))
     return [*changes, *_conditions(old, new)]
+
+
+def setup_of(results: Sequence[tuple[Row, RunInfo | None]], power_limit_w: float | None) -> Setup:
+    """Return the setup of a device, from one of its results for each backend and variant."""
+    known: dict[str, object] = {"power limit": power_limit_w and f"{power_limit_w:.0f}"}
+    variables: dict[str, str] = {}
+    for row, run in results:
+        suffix = f" [{row['variant']}]" if row.get("variant") else ""
+        own = {key: row.get(key) for key in ("driver", "compute_partition", "memory_partition")}
+        if run:
+            libraries = run.libraries_of(row.get("variant")).items()
+            own |= {name: text for name, text in libraries if _only_run_tells(name, row)}
+            given = run.variables_of(row.get("variant")) or {}
+            variables |= {name + suffix: text for name, text in given.items()}
+        if row.get("library"):
+            own[row.get("backend") or "library"] = row["library"]
+        known |= {name + suffix: value for name, value in own.items()}
+    versions = frozenset((name, str(value)) for name, value in known.items() if value)
+    return Setup(versions, frozenset(variables.items()))
+
+
+def setup_differences(own: Setup, usual: Setup) -> list[str]:
+    """Return each difference as ``driver 6.8 against 6.10``. What either lacks is left out."""
+    theirs = dict(usual.versions)
+    values = [(name, text, theirs.get(name)) for name, text in sorted(own.versions)]
+    values += _variables(dict(own.variables), dict(usual.variables))
+    return [
+        f"{name} {a}{' W' if name == 'power limit' else ''} against {b}"
+        for name, a, b in values
+        if _differ(a, b)
+    ]
+
+
+def _variables(
+    one: Mapping[str, str] | None, other: Mapping[str, str] | None
+) -> list[tuple[str, Any, Any]]:
+    """Return each variable that either side has set, with both values."""
+    if one is None or other is None or one == other:
+        return []
+    return [
+        (name, one.get(name, "unset"), other.get(name, "unset")) for name in sorted({*one, *other})
+    ]
 
 
 def shared_changes(lists: Sequence[Sequence[Change]]) -> list[Change]:

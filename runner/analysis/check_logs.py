@@ -21,7 +21,8 @@ def check_faults(run: RunInfo, results: Sequence[Row], told: Sequence[Finding]) 
             continue
         if not any(_tells(each, kind, run.host, device) for each in told):
             text = f"check on {run.host}: {fault['text']}"
-            found.append(Finding("unfit", text, run.host, device, log=run.path))
+            names = () if device is None else (device_name({"host": run.host, "device": device}),)
+            found.append(Finding("unfit", text, run.host, device, log=run.path, devices=names))
     return found
 
 

@@ -3,23 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from statistics import median
 
-from runner import stats
+from runner.analysis.against_history import against_history, with_changes
 from runner.analysis.by_problem import Totals, compare_by_problem
 from runner.analysis.check_logs import check_faults_among
-from runner.analysis.comparison import Comparison, Sensitivity
+from runner.analysis.comparison import Comparison, Sensitivity, sensitivity_of
 from runner.analysis.findings import Gap, failed_results
+from runner.analysis.fleet import assess_fleet
 from runner.analysis.missing import missing_cases
-from runner.analysis.nights import Night, night_gaps, recent, split_newest
+from runner.analysis.nights import Night, night_gaps, recent, run_gaps, with_tags
 from runner.analysis.pairing import pair_up, unknown_methods
-from runner.analysis.select import Condition, alternatives
+from runner.analysis.select import Condition, alternatives, key_of, tag_row
 from runner.analysis.series import Series, alike, model_of, only
+from runner.analysis.state import Question
 from runner.analysis.store.history import History, open_histories
 from runner.analysis.verdicts import CaseVerdict, Shift, findings_among, judge
 from runner.errors import InputError
 from runner.model.bulk import collector_paused
 from runner.words import abbreviated, counted
+
+_NOTHING_IN_COMMON = "the two sides have no comparable case in common"
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,8 +31,6 @@ class Side:
 
     series: list[Series]
     nights: list[Night]
-    #: Whether the user named it, so that it is not just the newest night of a folder.
-    chosen: bool = False
 
 
 @collector_paused()
@@ -41,56 +42,83 @@ def compare_logs(
     where: Sequence[Condition] = (),
     between: str | None = None,
     by_problem: bool = False,
+    accept_s: float | None = None,
 ) -> Comparison:
     """Compare the logs in ``new`` with those in ``base``. Raises InputError for unusable input.
 
     ``threshold`` is the least change that counts, as a fraction: by default 0.10 between single
-    runs, and less where the base has a history. With no ``new``, the newest night in ``base`` is
-    held against the earlier ones. ``between`` is a key with two values, such as
+    runs, and less where the base has a history. With no ``new``, it is the fleet's assessment of
+    ``base``, and ``accept_s`` is as in ``Question``. ``between`` is a key with two values, such as
     ``backend=rocblas,hipblaslt``: the first picks the base's results and the second the new.
     """
     if threshold is not None and not 0 < threshold < float("inf"):
         raise InputError(f"the threshold must be above 0, and is {threshold}.")
     with open_histories(*([base, new] if new else [base])) as histories:
-        sides, warnings = _sides(histories[0], histories[-1], split=not between)
-    sides = [_only(side, where) for side in sides]
-    if between:
-        choices = alternatives(between, [series.row for side in sides for series in side.series])
-        sides = [_only(side, [choice]) for side, choice in zip(sides, choices, strict=True)]
-    elif not new and sides[0].nights == sides[1].nights:
-        raise InputError(
-            "there is only one night here. Give a second log, or compare within this one: "
-            "--between backend, or --between workspace=0,128MiB"
+        older, newer = histories[0], histories[-1]
+        warnings = list(dict.fromkeys(older.warnings + newer.warnings))
+        if between:
+            sides, key = _between(older, newer, where, between)
+            return compare_sides(*sides, threshold, True, warnings, key)
+        if {run.run_id for run in older.runs} == {run.run_id for run in newer.runs}:
+            if len(newer.nights) > 1:
+                return _newest_night(newer, Question(accept_s, None, where, threshold), by_problem)
+            if not new:
+                raise InputError(
+                    "there is only one night here. Give a second log, or compare within this one: "
+                    "--between backend, or --between workspace=0,128MiB"
+                )
+            if {run.path for run in older.runs} == {run.path for run in newer.runs}:
+                warnings.append("both sides are the same run")
+        sides = _side(older, _base_nights(older, newer), where), _side(newer, newer.nights, where)
+    return compare_sides(*sides, threshold, by_problem, warnings)
+
+
+def _newest_night(history: History, question: Question, by_problem: bool) -> Comparison:
+    """Return a folder's assessment or, by problem, its newest night against the rest."""
+    if not by_problem:
+        fleet = assess_fleet(history, question)
+        comparison = with_changes(against_history(fleet, question.threshold))
+        if comparison.ratios or fleet.exit_code:
+            return comparison
+    # No case has an earlier time on a like device, so the newest night may be another machine's.
+    *earlier, newest = history.nights
+    sides = _side(history, earlier, question.where), _side(history, [newest], question.where)
+    if by_problem or _are_unlike(sides[0].series, sides[1].series):
+        return compare_sides(*sides, question.threshold, True, history.warnings)
+    return replace(comparison, gaps=[Gap(_NOTHING_IN_COMMON)])
+
+
+def _base_nights(older: History, newer: History) -> list[Night]:
+    """Return the base's nights. Runs that the new side has too are left to it, unless all are."""
+    own = {run.run_id for run in older.runs} - {run.run_id for run in newer.runs}
+    if not own or len(own) == len(older.runs):
+        return older.nights
+    return [kept for night in older.nights if (kept := night.keeping(own)).jobs]
+
+
+def _side(history: History, nights: Sequence[Night], where: Sequence[Condition]) -> Side:
+    """Return what matches in the newest of these nights."""
+    chosen = recent(with_tags(nights, where))
+    return Side(only(history.series(chosen), where), chosen)
+
+
+def _between(
+    older: History, newer: History, where: Sequence[Condition], text: str
+) -> tuple[tuple[Side, Side], str]:
+    """Return the two sides of ``--between``, and its key."""
+    if key_of(text).startswith("tag."):
+        first, second = alternatives(text, [tag_row(run.tags) for run in older.runs + newer.runs])
+        base, new = (
+            _side(older, older.nights, [*where, first]),
+            _side(newer, newer.nights, [*where, second]),
         )
-    key = choices[0].key if between else None
-    return compare_sides(sides[0], sides[1], threshold, by_problem or bool(key), warnings, key)
-
-
-def _sides(older: History, newer: History, split: bool) -> tuple[list[Side], list[str]]:
-    """Return the base, the new side, and warnings.
-
-    With ``split``, runs that are in both histories are left to the new side. If the histories are
-    the same, the new side is the newest night. A single night stays on both sides.
-    """
-    warnings = list(dict.fromkeys(older.warnings + newer.warnings))
-    before, after = older.nights, newer.nights
-    mine = {run.run_id for run in newer.runs}
-    shared = mine.intersection(run.run_id for run in older.runs)
-    if split and shared and len(shared) < len(older.runs):
-        before = [
-            replace(night, runs=kept)
-            for night in before
-            if (kept := tuple(run for run in night.runs if run.run_id not in shared))
-        ]
-    elif split and shared:
-        earlier, newest = split_newest(after)
-        if earlier and len(mine) == len(shared):
-            before, after = earlier, [newest]
-        elif {run.path for run in older.runs} == {run.path for run in newer.runs}:
-            warnings.append("both sides are the same run")
-    chosen = after is newer.nights
-    before, after = recent(before), recent(after)
-    return [Side(older.series(before), before), Side(newer.series(after), after, chosen)], warnings
+        for series in base.series + new.series:
+            series.row.update(tag_row(series.run.tags if series.run else {}))
+        return (base, new), first.key
+    base = _side(older, older.nights, where)
+    new = base if newer is older else _side(newer, newer.nights, where)
+    first, second = alternatives(text, [series.row for series in base.series + new.series])
+    return (_only(base, [first]), _only(new, [second])), first.key
 
 
 def _only(side: Side, conditions: Sequence[Condition]) -> Side:
@@ -120,13 +148,15 @@ def compare_sides(
     else:
         pairs = pair_up(base.series, new.series)
         judged, shifts = judge(pairs, threshold)
-        missing, left_out = missing_cases(base.series, pairs, new.chosen)
+        reruns = {number for number, night in enumerate(base.nights) if night.is_rerun}
+        missing, left_out = missing_cases(base.series, pairs, reruns)
         if left_out:
             hosts = abbreviated(left_out)
             notes.append(f"the new side is one host, so these were left out: {hosts}")
-        verdicts, overall = judged + missing, _sensitivity(judged, threshold)
+        verdicts, overall = judged + missing, sensitivity_of(judged, threshold)
         findings = findings_among(verdicts, shifts)
-        findings += failed_results(series.row for series in new.series)
+        told = {case.series for case in judged if case.verdict in ("broken", "missing")}
+        findings += failed_results(series.row for series in new.series if series not in told)
     findings += check_faults_among(new.series, told=())
     if unknown := unknown_methods([s.row for s in base.series + new.series if s.ok]):
         notes.append(
@@ -136,7 +166,7 @@ def compare_sides(
     gaps, passed_over = _gaps(base.nights, new.nights)
     notes += [gap.text for gap in passed_over]
     if not any(case.ratio is not None or case.verdict in ("broken", "fixed") for case in verdicts):
-        gaps.append(Gap("the two sides have no comparable case in common"))
+        gaps.append(Gap(_NOTHING_IN_COMMON))
     nights = len(base.nights), len(new.nights)
     return Comparison(verdicts, overall, shifts, findings, gaps, notes, *nights)
 
@@ -154,25 +184,18 @@ def _are_unlike(base: list[Series], new: list[Series]) -> bool:
     return known and not before & after and not any(s.row["case_id"] in cases for s in new)
 
 
-def _sensitivity(cases: list[CaseVerdict], threshold: float | None) -> Sensitivity:
-    limits = [case.detectable for case in cases if case.detectable is not None]
-    if not limits:
-        return Sensitivity(False, threshold, None)
-    base_runs = median(case.base_runs for case in cases if case.detectable is not None)
-    return Sensitivity(base_runs >= stats.KNOWN_NOISE_NIGHTS, threshold, median(limits))
-
-
 def _gaps(base: list[Night], new: list[Night]) -> tuple[list[Gap], list[Gap]]:
     """Return the gaps that leave the comparison incomplete, and those that it can do without.
 
     A base may have bad nights, as long as one is whole.
     """
 
-    def by_night(nights: list[Night]) -> list[list[Gap]]:
-        return [night_gaps(night) for night in nights] or [[Gap("there is no log on one side")]]
+    is_one_shard = len(base) == len(new) == 1 and _are_one_shard(base[0], new[0])
 
-    if len(base) == len(new) == 1 and _are_one_shard(base[0], new[0]):
-        base, new = ([replace(side[0], silent=())] for side in (base, new))
+    def by_night(nights: list[Night]) -> list[list[Gap]]:
+        gaps = [run_gaps(night.runs) if is_one_shard else night_gaps(night) for night in nights]
+        return gaps or [[Gap("there is no log on one side")]]
+
     base_nights = by_night(base)
     gaps = [gap for night in by_night(new) for gap in night]
     passed_over = [gap for night in base_nights for gap in night]

@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from statistics import median
+from typing import TYPE_CHECKING
 
+from runner import stats
 from runner.analysis.by_problem import Totals
 from runner.analysis.findings import Finding, Gap, closing_keys, exit_code
 from runner.analysis.verdicts import VERDICTS, CaseVerdict, Shift
 from runner.errors import ExitCode
 from runner.model.rows import Row
+
+if TYPE_CHECKING:
+    from runner.analysis.fleet import Fleet
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +28,14 @@ class Sensitivity:
     threshold: float | None
     #: The least change that counts for the typical case.
     detectable: float | None
+
+
+def sensitivity_of(cases: Sequence[CaseVerdict], threshold: float | None) -> Sensitivity:
+    limits = [case.detectable for case in cases if case.detectable is not None]
+    if not limits:
+        return Sensitivity(False, threshold, None)
+    base_runs = median(case.base_runs for case in cases if case.detectable is not None)
+    return Sensitivity(base_runs >= stats.KNOWN_NOISE_NIGHTS, threshold, median(limits))
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,8 @@ class Comparison:
     warnings: list[str]
     base_nights: int
     new_nights: int
+    #: For a folder, the assessment that its findings and gaps are from.
+    fleet: "Fleet | None" = field(default=None, repr=False)
 
     @property
     def exit_code(self) -> ExitCode:

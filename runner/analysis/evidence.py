@@ -1,30 +1,35 @@
-"""What the detectors look at: the newest night, its devices' scores, and the nights before."""
+"""What the detectors look at: the fleet's state, its speeds, and each device's score."""
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import median
 
-from runner import stats
-from runner.analysis.names import device_name, natural
-from runner.analysis.nights import Night, recent, split_newest
-from runner.analysis.series import Series, by_device, grouped, model_of, peer_key
+from runner.analysis.changes import Setup, setup_differences, setup_of
+from runner.analysis.grouping import commonest, grouped
+from runner.analysis.names import case_namer, device_name, natural
+from runner.analysis.nights import Night
+from runner.analysis.ranking import FEWEST_DEVICES, Cause, Contender, Lag, Ranking
+from runner.analysis.series import Model, Place, Series, by_device, model_of, place_of
+from runner.analysis.speeds import Speeds
+from runner.analysis.state import Question, State, state_of
 from runner.analysis.store.history import History
-from runner.model.outcomes import FAILURES, THROTTLE_CAUSES, shown_flags
+from runner.model.outcomes import FAILURES, THROTTLE_CAUSES, is_unchecked, shown_flags
 from runner.model.rows import Row
-
-#: With fewer like devices than this, nothing says which of them is the odd one.
-FEWEST_DEVICES = 3
 
 
 @dataclass(frozen=True, slots=True)
 class DeviceScore:
-    """How one device did on the newest night."""
+    """How one device stands, by its newest result of each case."""
 
-    #: Its first result, which names the device, its model and its driver.
+    #: One of its results, which names the device, its model and its driver.
     row: Row
     log: str | None
+    #: The start of the night of its newest result, and whether a newer night should have had one.
+    measured: float
+    is_stale: bool
     #: Its median time over that of like devices. None if it shares no timed case with any.
     ratio: float | None
     #: Numbers of cases: all, those that were held against peers, and those with each trouble.
@@ -32,6 +37,7 @@ class DeviceScore:
     compared: int
     wrong: int
     failed: int
+    unchecked: int
     throttled: int
     under_floor: int
     #: The throttled cases by cause. Those of older logs, which name none, are under ``throttled``.
@@ -40,6 +46,7 @@ class DeviceScore:
     power_limit_w: float | None
     #: The like devices that have a ratio, itself included.
     peers: int = 1
+    #: Whether it is slower than peers that have the same software and settings.
     outlier: bool = False
 
     @property
@@ -52,79 +59,165 @@ class DeviceScore:
         return self.peers >= FEWEST_DEVICES
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Evidence:
-    """The newest night, and the earlier ones that say what is usual and who should be there."""
+    """The newest result of each job, device and case, and how it compares."""
 
-    tonight: Night
-    earlier: list[Night]
-    #: The results of ``tonight``, and those of ``earlier``.
-    series: list[Series]
-    past: list[Series]
-    #: For each of tonight's results that has peers, its time over their median.
-    ratios: dict[Series, float]
+    state: State
+    speeds: Speeds
     #: The slowest first.
     devices: list[DeviceScore]
+    lags: list[Lag]
+    #: Each device's software and settings.
+    setups: dict[Place, Setup]
+    #: For each job and device, the median of the logarithms of its ``ratios``.
+    own_scores: dict[tuple[str, Place], float]
+
+    @property
+    def series(self) -> list[Series]:
+        return self.state.series
 
     @property
     def timed(self) -> list[Series]:
-        """Tonight's results that are ok."""
-        return [one for one in self.series if one.ok]
+        """The results that are ok."""
+        return self.speeds.series
+
+    @property
+    def ratios(self) -> dict[Series, float]:
+        """For each result that has peers, its time over their median."""
+        return self.speeds.ratios
+
+    @cached_property
+    def current(self) -> list[Series]:
+        """The results that are as new as was expected."""
+        return [one for one in self.series if one not in self.state.stale]
+
+    @cached_property
+    def name_of(self) -> Callable[[Row], str]:
+        """A function that gives a result's case a name that no other has."""
+        return case_namer(one.row for one in self.series)
+
+    @cached_property
+    def by_device(self) -> list[list[Series]]:
+        return by_device(self.series)
+
+    def oddities_of(self, one: Series) -> list[str]:
+        """Return how the setup of a result's device differs from that of most like devices."""
+        return setup_differences(self.setups[one.place], self._usual_setups[model_of(one.row)])
+
+    @cached_property
+    def _usual_setups(self) -> dict[Model, Setup]:
+        models = grouped(self.devices, lambda device: model_of(device.row))
+        return {
+            model: commonest(self.setups[place_of(device.row)] for device in own)
+            for model, own in models.items()
+        }
+
+    @cached_property
+    def scores(self) -> dict[Place, DeviceScore]:
+        return {place_of(device.row): device for device in self.devices}
+
+    @cached_property
+    def tonight(self) -> Night:
+        """Each job's newest night and its reruns, the newest first."""
+        own = (
+            night
+            for schedule in self.state.schedules.values()
+            for number, night in schedule.nights.items()
+            if number >= schedule.tonight
+        )
+        return Night(tuple(sorted(own, key=lambda night: (night.is_rerun, -night.started))))
+
+    @property
+    def earlier(self) -> list[Night]:
+        """The nights before the newest, without reruns."""
+        return [night for night in self.state.nights if not night.is_rerun][:-1]
 
 
-def gather_evidence(history: History) -> Evidence:
-    earlier, tonight = split_newest(history.nights)
-    earlier = recent(earlier)
-    series = history.series([tonight])
-    ratios = _ratios(series)
-    devices = _ranked([_score(members, ratios) for members in by_device(series)])
-    return Evidence(tonight, earlier, series, history.series(earlier), ratios, devices)
-
-
-def _ratios(series: Sequence[Series]) -> dict[Series, float]:
-    ratios: dict[Series, float] = {}
-    timed = (one for one in series if one.ok)
-    # Another library's time says nothing about the hardware.
-    for peers in grouped(timed, lambda one: (peer_key(one), one.row["backend"])).values():
-        if len(peers) > 1:
-            usual = median(math.log(peer.times_us[0]) for peer in peers)
-            ratios |= {peer: peer.times_us[0] / math.exp(usual) for peer in peers}
-    return ratios
-
-
-def _score(members: list[Series], ratios: dict[Series, float]) -> DeviceScore:
-    """Return one device's score, before it is ranked among its peers."""
-    own = [math.log(ratios[series]) for series in members if series in ratios]
-    statuses = Counter(series.row["status"] for series in members)
-    clocks = [series.row["clock_mhz"] for series in members if series.row["clock_mhz"]]
-    limits = [series.row["power_limit_w"] for series in members if series.row["power_limit_w"]]
-    flags = Counter(flag for series in members for flag in shown_flags(series.row))
-    causes = (*THROTTLE_CAUSES, "throttled")
-    return DeviceScore(
-        members[0].row,
-        members[0].log,
-        ratio=math.exp(median(own)) if own else None,
-        cases=len(members),
-        compared=len(own),
-        wrong=statuses["wrong"],
-        failed=sum(statuses[status] for status in FAILURES if status != "wrong"),
-        throttled=sum(series.has_flag("throttled") for series in members),
-        under_floor=sum(series.has_flag("under_floor") for series in members),
-        throttle_causes={cause: flags[cause] for cause in causes if flags[cause]},
-        clock_mhz=median(clocks) if clocks else None,
-        power_limit_w=min(limits, default=None),
+def gather_evidence(history: History, question: Question) -> Evidence:
+    state = state_of(history, question)
+    speeds = Speeds(state, question.threshold)
+    scores, setups = {}, {}
+    for members in by_device(state.series):
+        place = members[0].place
+        scores[place], setups[place] = _score(members, state, speeds), _setup(members, state)
+    lags: list[Lag] = []
+    lagging: set[Place] = set()
+    own_scores = {}
+    for peers in _rankings(state, speeds):
+        ranking = Ranking(peers, speeds, state.accepted)
+        for lag in ranking.lags():
+            # A device that lags in several jobs is told of once.
+            if devices := [each for each in lag.devices if each.place not in lagging]:
+                lags.append(replace(lag, devices=devices))
+                lagging.update(each.place for each in devices if not lag.is_excused)
+        for each in peers:
+            own_scores[each.members[0].job, each.place] = each.score
+            if scores[each.place].ratio is None:
+                ratio = math.exp(each.score - ranking.centre)
+                scores[each.place] = replace(scores[each.place], ratio=ratio, peers=len(peers))
+    for lag in lags:
+        if lag.cause is Cause.HARDWARE:
+            place = lag.devices[0].place
+            scores[place] = replace(scores[place], outlier=True)
+    ranked = sorted(scores.values(), key=lambda each: (-(each.ratio or 0), natural(each.name)))
+    return Evidence(
+        state, speeds, ranked, sorted(lags, key=lambda lag: -lag.ratio), setups, own_scores
     )
 
 
-def _ranked(devices: list[DeviceScore]) -> list[DeviceScore]:
-    """Return the devices, the slowest first, each held against the median of its model."""
-    ranked = [device for device in devices if device.ratio is None]
-    scored = [(device, math.log(device.ratio)) for device in devices if device.ratio is not None]
-    for peers in grouped(scored, lambda item: model_of(item[0].row)).values():
-        scores = [score for _, score in peers]
-        centre, limit = median(scores), stats.outlier_limit(scores)
-        for device, score in peers:
-            outlier = len(peers) >= FEWEST_DEVICES and score - centre > limit
-            ratio = math.exp(score - centre)
-            ranked.append(replace(device, ratio=ratio, peers=len(peers), outlier=outlier))
-    return sorted(ranked, key=lambda device: (-(device.ratio or 0), natural(device.name)))
+def _rankings(state: State, speeds: Speeds) -> list[list[Contender]]:
+    """Return the devices that are ranked together, the most telling ranking first.
+
+    Those are the devices of one model. Where they run several jobs, each job ranks them anew, since
+    its results may be from another night.
+    """
+    contenders = []
+    for members in grouped(speeds.ratios, lambda one: (one.job, one.place)).values():
+        members = [one for one in members if one not in state.stale] or members
+        score = median(math.log(speeds.ratios[one]) for one in members)
+        setup = _setup(members, state)
+        contenders.append(Contender(members, score, setup, members[0] in state.stale))
+    is_by_job = len({each.place for each in contenders}) < len(contenders)
+    rankings = grouped(
+        contenders, lambda each: (model_of(each.members[0].row), is_by_job and each.members[0].job)
+    )
+    return sorted(rankings.values(), key=lambda own: -sum(len(each.members) for each in own))
+
+
+def _setup(members: list[Series], state: State) -> Setup:
+    """Return a device's setup in the run that gave most of its results, so not in a small rerun."""
+    members = [one for one in members if one not in state.stale] or members
+    run = commonest(id(one.run) for one in members)
+    kinds = {(o.row["backend"], o.row["variant"]): o for o in members if id(o.run) == run}
+    limits = [one.row["power_limit_w"] for one in members if one.row["power_limit_w"]]
+    return setup_of([(one.row, one.run) for one in kinds.values()], min(limits, default=None))
+
+
+def _score(members: list[Series], state: State, speeds: Speeds) -> DeviceScore:
+    """Return one device's score, before it is ranked among its peers."""
+    rows = [one.row for one in members]
+    statuses = Counter(row["status"] for row in rows)
+    clocks = [row["clock_mhz"] for row in rows if row["clock_mhz"]]
+    limits = [row["power_limit_w"] for row in rows if row["power_limit_w"]]
+    flagged = [row for row in rows if row["flags"]]
+    flags = Counter(flag for row in flagged for flag in shown_flags(row))
+    current = [one for one in members if one not in state.stale]
+    first = (current or members)[0]
+    return DeviceScore(
+        first.row,
+        first.log,
+        measured=state.started(max(one.last_night for one in members)),
+        is_stale=not current,
+        ratio=None,
+        cases=len(members),
+        compared=sum(one in speeds.ratios for one in members),
+        wrong=statuses["wrong"],
+        failed=sum(statuses[status] for status in FAILURES if status != "wrong"),
+        unchecked=sum(map(is_unchecked, rows)),
+        throttled=sum("throttled" in row["flags"] for row in flagged),
+        under_floor=flags["under_floor"],
+        throttle_causes={c: flags[c] for c in (*THROTTLE_CAUSES, "throttled") if flags[c]},
+        clock_mhz=median(clocks) if clocks else None,
+        power_limit_w=min(limits, default=None),
+    )

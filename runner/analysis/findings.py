@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from runner.errors import ExitCode
-from runner.logs.runs import RunInfo
+from runner.logs.runs import RunInfo, timestamp_of
 from runner.model.floors import lacks_floor
 from runner.model.naming import case_name
 from runner.model.outcomes import is_bad_result, status_text
@@ -55,23 +55,34 @@ KINDS = Table(
         "failure": Kind(Topic.SOFTWARE, Severity.FAULT),
         "slowdown": Kind(Topic.SOFTWARE, Severity.FAULT),
         "regression": Kind(Topic.SOFTWARE, Severity.FAULT),
+        "slower_as_a_whole": Kind(Topic.SOFTWARE, Severity.FAULT),
+        "groups": Kind(Topic.SOFTWARE, Severity.FAULT),
+        "timer": Kind(Topic.SOFTWARE, Severity.FAULT),
         "silent": Kind(Topic.ABSENT, Severity.FAULT),
+        "stopped_job": Kind(Topic.ABSENT, Severity.FAULT),
+        "slower_unconfirmed": Kind(Topic.SOFTWARE, Severity.SUSPECT),
+        "too_noisy": Kind(Topic.SOFTWARE, Severity.SUSPECT),
+        "undated": Kind(Topic.ABSENT, Severity.SUSPECT),
+        "few_devices": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "slow_case": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "retried": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "digest": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "sensors": Kind(Topic.HARDWARE, Severity.SUSPECT),
         "check_kernels": Kind(Topic.HARDWARE, Severity.SUSPECT),
+        "few_faster": Kind(Topic.SOFTWARE, Severity.REMARK),
+        "unchecked": Kind(Topic.SOFTWARE, Severity.REMARK),
+        "unrelated": Kind(Topic.SOFTWARE, Severity.REMARK),
+        "clock": Kind(Topic.ABSENT, Severity.REMARK),
+        "drained": Kind(Topic.ABSENT, Severity.REMARK),
+        "old_results": Kind(Topic.ABSENT, Severity.REMARK),
         "unjudged": Kind(Topic.HARDWARE, Severity.CAVEAT),
-        # From a comparison. The first four are verdicts.
+        # The verdicts of a comparison.
         "broken": Kind(Topic.SOFTWARE, Severity.FAULT),
         "missing": Kind(Topic.ABSENT, Severity.FAULT),
         "slower": Kind(Topic.SOFTWARE, Severity.FAULT),
         "incomparable": Kind(Topic.SOFTWARE, Severity.REMARK),
-        "slower_unconfirmed": Kind(Topic.SOFTWARE, Severity.SUSPECT),
-        "slower_as_a_whole": Kind(Topic.SOFTWARE, Severity.FAULT),
-        # From a trend.
+        # From ``trend --baseline``.
         "standing_slowdown": Kind(Topic.SOFTWARE, Severity.FAULT),
-        "harmless_change": Kind(Topic.SOFTWARE, Severity.REMARK),
     },
 )
 
@@ -98,6 +109,8 @@ class Finding:
     since: float | None = None
     #: The names of all the devices that it concerns.
     devices: tuple[str, ...] = ()
+    #: All the cases that it concerns, where ``case_id`` is not the only one.
+    case_ids: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         KINDS[self.kind]  # Raises for an unknown kind.
@@ -113,6 +126,24 @@ class Finding:
     @property
     def is_fault(self) -> bool:
         return self.severity is Severity.FAULT
+
+    def as_row(self) -> Row:
+        """Return its entry in the ``findings`` or the ``remarks`` of a JSON summary."""
+        # The JSON has always given a regression's host and log alone.
+        is_regression = self.kind == "regression"
+        return {
+            "kind": self.kind,
+            "text": self.text,
+            "host": self.host,
+            "device": None if is_regression else self.device,
+            "case_id": None if is_regression else self.case_id,
+            "log": self.log,
+            "variant": self.variant,
+            "job": self.job,
+            "since": None if self.since is None else timestamp_of(self.since),
+            "devices": list(self.devices),
+            "case_ids": list(self.case_ids or filter(None, [self.case_id])),
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,9 +164,11 @@ def exit_code(findings: Iterable[Finding], gaps: Sequence[Gap]) -> ExitCode:
     return ExitCode.OK
 
 
-def closing_keys(findings: Iterable[Finding], gaps: Sequence[Gap], warnings: list[str]) -> Row:
+def closing_keys(findings: Sequence[Finding], gaps: Sequence[Gap], warnings: list[str]) -> Row:
     """Return the keys with which the JSON summary of compare, fleet and trend ends."""
     return {
+        "findings": [finding.as_row() for finding in findings if finding.is_fault],
+        "remarks": [finding.as_row() for finding in findings if not finding.is_fault],
         "complete": not gaps,
         "gaps": [gap.text for gap in gaps],
         "warnings": warnings,
@@ -156,6 +189,20 @@ def failed_results(rows: Iterable[Row]) -> list[Finding]:
         for row in rows
         if is_bad_result(row) or lacks_floor(row)
     ]
+
+
+def covered_by(faults: Iterable[Finding]) -> set[tuple[str, str | None]]:
+    """Return each device's name and case that these faults concern. None stands for all cases."""
+    return {
+        (name, case_id)
+        for each in faults
+        for name in each.devices
+        for case_id in each.case_ids or (each.case_id,)
+    }
+
+
+def is_covered(name: str, case_id: str | None, covered: set[tuple[str, str | None]]) -> bool:
+    return (name, case_id) in covered or (name, None) in covered
 
 
 def count_suspects(findings: Iterable[Finding]) -> int:

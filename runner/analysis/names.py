@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,7 @@ from runner.model.keys import IDENTITY_KEYS
 from runner.model.naming import case_name, problem_name
 from runner.model.problem import PROBLEM_SETTINGS
 from runner.model.rows import Row
-from runner.words import counted, exact_size_text
+from runner.words import abbreviated, counted, exact_size_text
 
 #: Settings that a short name leaves out, unless two cases differ in nothing else. Those that jobs
 #: sweep most often come first.
@@ -58,9 +58,18 @@ def _setting(key: str, value: Any) -> str:
 
 
 def device_name(row: Row) -> str:
-    """Return ``node3:1``, the host and the device's index there."""
-    parts = [str(row[key]) for key in ("host", "device") if row.get(key) is not None]
+    """Return ``node3:1``, the host and the device's index there, or its UUID if it has no index."""
+    own = row.get("device_uuid") if row.get("device") is None else row["device"]
+    parts = [str(part) for part in (row.get("host"), own) if part is not None]
     return ":".join(parts) or "unknown device"
+
+
+def devices_name(names: Sequence[str], most: int = 3) -> str:
+    """Return ``n1:0, n1:1`` for a few devices, and ``16 devices on n1, n2`` for more."""
+    if len(names) <= most:
+        return ", ".join(sorted(names, key=natural))
+    hosts = sorted({name.partition(":")[0] for name in names}, key=natural)
+    return f"{counted(len(names), 'device')} on {abbreviated(hosts, 5)}"
 
 
 def model_name(row: Row) -> str:
@@ -90,6 +99,11 @@ def time_name(time_us: float) -> str:
 def date_name(seconds: float) -> str:
     """Return seconds since 1970 as ``2025-03-01 22:00``, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M")
+
+
+def day_name(seconds: float) -> str:
+    """Return seconds since 1970 as ``2025-03-01``, in UTC."""
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d")
 
 
 def age_name(seconds: float) -> str:

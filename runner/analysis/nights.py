@@ -2,17 +2,28 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
+from runner.analysis.clocks import NIGHT_S, is_future, time_in_name
 from runner.analysis.findings import Gap
+from runner.analysis.grouping import commonest, grouped
+from runner.analysis.job_names import JobNames, own_name
+from runner.analysis.job_nights import (
+    JobNight,
+    nights_by_hand,
+    submitted_night,
+    with_future_placed,
+    with_reruns_marked,
+)
 from runner.analysis.names import natural
-from runner.logs.runs import Gathered, RunInfo, Submission, lost_shards, silent_tasks
+from runner.analysis.select import Condition, tags_match
+from runner.logs.runs import Gathered, RunInfo
+from runner.logs.submissions import Submission
 from runner.words import abbreviated
 
-#: Runs started by other means than ``submit`` share a night if they start this close together.
-NIGHT_S = 12 * 3600
-#: How many nights make a case's history.
+#: How many nights make a case's history in a comparison of two sides.
 HISTORY_NIGHTS = 20
 #: How many nights a trend covers, unless the user says otherwise.
 TREND_NIGHTS = 90
@@ -20,123 +31,174 @@ TREND_NIGHTS = 90
 
 @dataclass(frozen=True, slots=True)
 class Night:
-    """The runs that are judged together."""
+    """The jobs of one evening, or one rerun."""
 
-    runs: tuple[RunInfo, ...]
-    #: Tasks and shards that were due and left no record.
-    silent: tuple[str, ...]
-    started: float
+    jobs: tuple[JobNight, ...] = ()
+
+    @property
+    def runs(self) -> tuple[RunInfo, ...]:
+        return tuple(run for job in self.jobs for run in job.runs)
+
+    @property
+    def silent(self) -> list[str]:
+        """Tasks and shards that were due and left no record."""
+        return sorted({name for job in self.jobs for name in job.silent}, key=natural)
+
+    @property
+    def started(self) -> float:
+        return self.jobs[0].started if self.jobs else 0.0
+
+    @property
+    def is_rerun(self) -> bool:
+        return any(job.is_rerun for job in self.jobs)
+
+    def keeping(self, run_ids: set[str]) -> "Night":
+        """Return the night with these of its runs alone, and without the jobs that have none."""
+        jobs = (
+            replace(job, runs=tuple(run for run in job.runs if run.run_id in run_ids))
+            for job in self.jobs
+        )
+        return Night(tuple(job for job in jobs if job.runs))
 
 
-NO_NIGHT = Night((), (), 0)
+NO_NIGHT = Night()
 
 
-def nights_of(runs: Iterable[RunInfo], submissions: Sequence[Submission] = ()) -> list[Night]:
-    """Return the nights, oldest first.
-
-    A submission is part of one night, even if none of its tasks reported. Other runs share a night
-    while they start within 12 hours of its first, and no host runs one job and shard twice.
-    """
-    folders = {submission.path.parent: submission.submission_id for submission in submissions}
+def nights_of(
+    runs: Iterable[RunInfo], submissions: Sequence[Submission] = (), names: JobNames | None = None
+) -> list[Night]:
+    """Return the nights, oldest first. A submission is part of one, even if no task reported."""
+    names = names or JobNames()
+    logs = {log: each.submission_id for each in submissions for log in each.tasks.values()}
     submitted: dict[str, list[RunInfo]] = defaultdict(list)
-    loose: list[list[RunInfo]] = []
-    slots: set[tuple[Any, ...]] = set()
-    for run in sorted(runs, key=lambda run: run.started):
-        if owner := run.submission_id or (not run.records and folders.get(run.folder)):
+    by_hand, empty = [], []
+    for run in runs:
+        if owner := run.submission_id or logs.get(Path(run.path.removesuffix(".gz"))):
             submitted[owner].append(run)
-            continue
-        slot = (run.host, run.job, run.shard, *run.devices)
-        if not loose or slot in slots or run.started - loose[-1][0].started > NIGHT_S:
-            loose.append([])
-            slots.clear()
-        loose[-1].append(run)
-        slots.add(slot)
+        elif run.records:
+            by_hand.append(run)
+        else:
+            empty.append(run)
+    parts = _submitted_nights(submitted, submissions, names)
+    for job, own in grouped(by_hand, lambda run: names.job_of(own_name(run))).items():
+        parts += nights_by_hand(job, own)
+    borrowed = {run.run_id for part in parts for run in part.runs if own_name(run) in names.reruns}
+    marked = [
+        night
+        for own in grouped(parts, lambda part: part.job).values()
+        for night in with_reruns_marked(with_future_placed(own), borrowed)
+    ]
+    return _joined(_with_empty_logs(sorted(marked, key=lambda part: part.started), empty))
 
-    parts = [(_night(group, None), {run.job for run in group}) for group in loose]
+
+def _submitted_nights(
+    submitted: dict[str, list[RunInfo]], submissions: Sequence[Submission], names: JobNames
+) -> list[JobNight]:
+    """Return a night for each submission and job."""
     lists = {submission.submission_id: submission for submission in submissions}
-    for name in {*submitted, *lists}:
-        jobs = {run.job for run in submitted[name] if run.records}
-        if name in lists:  # It names the job even if no task has reported.
-            jobs.add(lists[name].job)
-        parts.append((_night(submitted[name], lists.get(name)), jobs))
-    return _joined(sorted(parts, key=lambda part: part[0].started))
-
-
-def _joined(parts: list[tuple[Night, set[str | None]]]) -> list[Night]:
-    """Join the different jobs of one evening into a night, or the later would hide the earlier."""
-    nights: list[Night] = []
-    present: set[str | None] = set()
-    for night, jobs in parts:
-        if nights and jobs and not jobs & present and night.started - nights[-1].started <= NIGHT_S:
-            last = nights.pop()
-            silent = tuple(sorted({*last.silent, *night.silent}, key=natural))
-            night, jobs = Night(last.runs + night.runs, silent, last.started), jobs | present
-        nights.append(night)
-        present = jobs
+    jobs_by_name = {
+        run.job: own_name(run) for runs in submitted.values() for run in runs if run.results
+    }
+    nights: list[JobNight] = []
+    for name in sorted({*submitted, *lists}, key=natural):
+        runs, listed = submitted.get(name, []), lists.get(name)
+        # A run that has no result yet does not show whether its job is sustained.
+        job_names = [run.job for run in runs if run.records] or [listed.job if listed else None]
+        usual = commonest(job_names) or (commonest(jobs_by_name) if jobs_by_name else None)
+        by_job: dict[str | None, list[RunInfo]] = {usual: []}
+        for run in runs:
+            by_job.setdefault(run.job or usual, []).append(run)
+        for job, own in by_job.items():
+            timed = next((own_name(run) for run in own if run.results), None)
+            line = names.job_of(timed or jobs_by_name.get(job, job or ""))
+            night = submitted_night(line, name, own, listed if job == usual else None)
+            if not night.started:
+                # Nothing that is believed dates it, so it keeps its place among the ids.
+                claimed = min((run.started for run in own if run.records), default=0.0)
+                night = replace(night, started=nights[-1].started + 1 if nights else 0.0)
+                if is_future(claimed) and not night.started:
+                    night = replace(night, started=claimed)
+            nights.append(night)
     return nights
 
 
-def _night(runs: list[RunInfo], submission: Submission | None) -> Night:
-    silent = set(lost_shards(runs))
-    stamps = [run.started for run in runs if run.records] or [run.started for run in runs]
-    if submission:
-        silent.update(silent_tasks(submission, runs))
-        stamps = stamps or [submission.path.stat().st_mtime]
-    return Night(tuple(runs), tuple(sorted(silent, key=natural)), min(stamps))
+def _with_empty_logs(nights: list[JobNight], empty: Sequence[RunInfo]) -> list[JobNight]:
+    """Return the nights with the logs that hold no record, and so no time.
+
+    Each joins the night that its name is closest to, or else the newest in its folder or of all.
+    """
+    if empty and not nights:
+        return [JobNight("", tuple(empty), 0.0)]
+    for run in empty:
+        places = range(len(nights) - 1, -1, -1)
+        if named := time_in_name(Path(run.path).name):
+            place = min((abs(nights[at].started - named), at) for at in places)[1]
+        else:
+            beside = (at for at in places if any(r.folder == run.folder for r in nights[at].runs))
+            place = next(beside, places[0])
+        nights[place] = replace(nights[place], runs=(*nights[place].runs, run))
+    return nights
+
+
+def _joined(parts: Sequence[JobNight]) -> list[Night]:
+    """Return the nights, in each of which the different jobs of one evening are together."""
+    nights: list[Night] = []
+    for part in parts:
+        last = nights[-1] if nights else NO_NIGHT
+        is_close = bool(last.jobs) and part.started - last.started <= NIGHT_S
+        is_other = all(each.job != part.job for each in last.jobs)
+        if is_close and is_other and not part.is_rerun and not last.is_rerun:
+            nights[-1] = Night((*last.jobs, part))
+        else:
+            nights.append(Night((part,)))
+    return nights
 
 
 def recent(nights: Sequence[Night], count: int = HISTORY_NIGHTS) -> list[Night]:
     """Return the nights that hold each host's newest ``count`` runs of each job."""
-    seen: Counter[tuple[str | None, str | None]] = Counter()
+    seen: Counter[tuple[str, str | None]] = Counter()
     kept = []
     for night in reversed(nights):
-        slots = {(run.job, run.host) for run in night.runs}
+        slots = {(job.job, run.host) for job in night.jobs for run in job.runs}
         seen.update(slots)
         if any(seen[slot] <= count for slot in slots):
             kept.append(night)
     return kept[::-1]
 
 
-def split_newest(nights: Sequence[Night]) -> tuple[list[Night], Night]:
-    """Return the earlier nights, and the one that shows the present.
+def with_tags(nights: Sequence[Night], conditions: Sequence[Condition]) -> list[Night]:
+    """Return the nights with only the runs whose tags meet the conditions that are on tags."""
+    if not any(condition.is_on_tag for condition in conditions):
+        return list(nights)
+    runs = (run for night in nights for run in night.runs)
+    wanted = {run.run_id for run in runs if tags_match(run.tags, conditions)}
+    return [kept for night in nights if (kept := night.keeping(wanted)).jobs]
 
-    Two rules cover runs that were started by hand. One run on each of several machines makes one
-    night, whatever the dates. A rerun on a few hosts replaces their runs in the night before it.
-    """
-    if not nights:
-        return [], NO_NIGHT
-    *earlier, newest = nights
-    runs = [run for night in nights for run in night.runs]
-    machines = [(run.host, *run.devices) for run in runs]
-    by_hand = not any(run.submission_id for run in runs) and all(night.runs for night in nights)
-    if by_hand and all(run.host for run in runs) and len(set(machines)) == len(machines):
-        silent = tuple(lost_shards(runs))
-        return [], Night(tuple(runs), silent, nights[0].started)
-    hosts = {run.host for run in newest.runs}
-    if earlier and newest.runs and not newest.runs[0].submission_id:
-        mended = earlier[-1]
-        others = tuple(run for run in mended.runs if run.host not in hosts)
-        if newest.started - mended.started < NIGHT_S and len(others) > len(hosts):
-            silent = tuple(name for name in mended.silent if name not in hosts)
-            return earlier[:-1], Night(others + newest.runs, silent, mended.started)
-    return earlier, newest
+
+def run_gaps(runs: Iterable[RunInfo]) -> list[Gap]:
+    """Return a gap for each run that is incomplete, or is a check that could not tell."""
+    gaps = []
+    for run in runs:
+        if run.shortfall:
+            gaps.append(Gap(run.shortfall, run))
+        if run.check_gaps and not run.check_faults:
+            gaps.append(Gap(f"check on {run.host} could not tell: {'; '.join(run.check_gaps)}"))
+    return gaps
+
+
+def silence_gaps(tasks: Sequence[str]) -> list[Gap]:
+    """Return one gap for all these tasks, if there are any."""
+    return [Gap(f"never reported: {abbreviated(tasks, 64)}")] if tasks else []
 
 
 def night_gaps(night: Night) -> list[Gap]:
-    """Return a gap for each incomplete run or undecided check, and one for all silent tasks."""
-    gaps = [Gap(run.shortfall, run) for run in night.runs if run.shortfall]
-    for run in night.runs:
-        if run.check_gaps and not run.check_faults:
-            gaps.append(Gap(f"check on {run.host} could not tell: {'; '.join(run.check_gaps)}"))
-    if night.silent:
-        gaps.append(Gap(f"never reported: {abbreviated(night.silent, 64)}"))
-    return gaps
+    return run_gaps(night.runs) + silence_gaps(night.silent)
 
 
 def gaps_in(gathered: Gathered[Any]) -> list[Gap]:
     """Return the gaps in these logs. Given one shard's log alone, the others are not gaps."""
     infos = gathered.infos
     if len(infos) == 1 and not gathered.submissions:
-        return night_gaps(Night((infos[0],), (), infos[0].started))
+        return run_gaps(infos)
     gaps = [gap for night in nights_of(infos, gathered.submissions) for gap in night_gaps(night)]
     return gaps if infos or gaps else [Gap("there is no log among these files")]

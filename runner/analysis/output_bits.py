@@ -10,7 +10,7 @@ from runner.model.rows import Row
 
 #: With the model of device, these make two results one computation.
 _COMPUTATION_KEYS = (
-    *("case_id", "timer", "backend", "library", "algorithm", "kernel", "n_batch"),
+    *("case_id", "variant", "timer", "backend", "library", "algorithm", "kernel", "n_batch"),
     *("compute_partition", "memory_partition", "must_repeat", "input_digest", CONDITIONS_KEY),
 )
 #: So many calls without a changed bit show that a kernel does repeat on healthy devices.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from runner import stats
 from runner.analysis.nights import HISTORY_NIGHTS
-from runner.analysis.series import Series, alike, grouped, merged, model_of, place_of
+from runner.analysis.series import BUS_KEY, Series, alike, case_of, grouped, merged, model_of
 from runner.model.keys import METHOD_KEYS
 from runner.model.outcomes import is_hold
 from runner.model.rows import Row
@@ -49,9 +49,9 @@ def unknown_methods(rows: Sequence[Row]) -> list[str]:
 
 def pair_up(base: Sequence[Series], new: Sequence[Series]) -> list[Pair]:
     """Return a pair for each new series. Cases pair by ``case_id``, the rest by ``problem_id``."""
-    by_case = grouped(base, lambda series: series.row["case_id"])
-    asked = {series.row["case_id"] for series in new}
-    left = (series for series in base if series.row["case_id"] not in asked)
+    by_case = grouped(base, lambda series: case_of(series.row))
+    asked = {case_of(series.row) for series in new}
+    left = (series for series in base if case_of(series.row) not in asked)
     by_problem = grouped(left, lambda series: series.row["problem_id"])
     finders = {("case", key): _Devices(members) for key, members in by_case.items()}
     finders |= {("problem", key): _Devices(members) for key, members in by_problem.items()}
@@ -61,9 +61,11 @@ def pair_up(base: Sequence[Series], new: Sequence[Series]) -> list[Pair]:
         row = series.row
         how = None
         candidates: list[Series] = []
-        for key in (("case", row["case_id"]), ("problem", row["problem_id"])):
+        for key in (("case", case_of(row)), ("problem", row["problem_id"])):
             if not candidates and key in finders:
                 how, candidates = finders[key].find(series)
+        if series.has_rival:  # Another job may run the same case with other variables or tuning.
+            candidates = [each for each in candidates if each.job == series.job] or candidates
         candidates = _closest_case(candidates, row)
         usable = tuple(c for c in candidates if c.ok and not method_difference(c.row, row))
         if usable and usable not in medians:
@@ -88,8 +90,11 @@ class _Devices:
         if series.pooled_devices:
             yield "pool", *model_of(row)
         if row.get("device_uuid"):
-            # Virtual machines may all report one UUID, so the same host is tried first.
-            yield "uuid", *place_of(row)
+            # Partitions may share one UUID, and so may virtual machines.
+            if row.get(BUS_KEY):
+                yield "uuid", row["device_uuid"], row.get("host"), "bus", row[BUS_KEY]
+            yield "uuid", row["device_uuid"], row.get("host"), row.get("device")
+            yield "uuid", row["device_uuid"], row.get("host")
             yield "uuid", row["device_uuid"]
         if row.get("host"):
             yield "host", row["host"], row.get("device")
@@ -97,8 +102,10 @@ class _Devices:
 
     def find(self, series: Series) -> tuple[str | None, list[Series]]:
         """Return how the closest device was found, and its series."""
-        model = model_of(series.row)
+        arch, name, units = model_of(series.row)
         for key in self._keys(series):
+            # A card's name depends on the installed software, so its UUID outranks that.
+            model = arch, None if key[0] == "uuid" else name, units
             if found := [s for s in self._index.get(key, ()) if alike(model_of(s.row), model)]:
                 return str(key[0]), found
         return None, []
@@ -111,11 +118,11 @@ def _closest_case(candidates: list[Series], row: Row) -> list[Series]:
 
     def distance(series: Series) -> tuple[object, ...]:
         old = series.row
-        unlike = (old.get(key) != row.get(key) for key in ("backend", "workspace_bytes"))
+        unlike = (old.get(key) != row.get(key) for key in ("variant", "backend", "workspace_bytes"))
         return bool(method_difference(old, row)), *unlike, not series.ok, old.get("time_us") or 0
 
-    best = min(candidates, key=distance).row["case_id"]
-    return [series for series in candidates if series.row["case_id"] == best]
+    best = case_of(min(candidates, key=distance).row)
+    return [series for series in candidates if case_of(series.row) == best]
 
 
 def base_levels(pairs: Sequence[Pair]) -> list[stats.Level]:

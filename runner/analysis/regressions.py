@@ -2,31 +2,34 @@
 
 import operator
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from runner.analysis.changes import with_causes
 from runner.analysis.findings import Finding
 from runner.analysis.names import case_namer, slower_by
-from runner.analysis.series import Series, grouped
-from runner.logs.runs import RunInfo
+from runner.analysis.pairing import Pair
+from runner.analysis.series import case_of, grouped
+from runner.logs.runs import UNCONFIRMED, RunInfo
 from runner.model.naming import case_name
 from runner.model.rows import Row
 from runner.words import counted
 
+#: What a line of the review says of a case that is now unsupported.
+LOST_CASE = " no longer runs on "
 _DAMAGED = "a slowdown whose evidence is damaged"
 
 
-def no_longer_supported(past: Sequence[Series], tonight: Sequence[Series]) -> Iterator[Finding]:
-    """Yield the cases that a library or a device refuses tonight, and ran the last time."""
-
-    def key(series: Series) -> tuple[object, ...]:
-        return series.place, series.row["case_id"]
-
-    ran = {key(one): one.ok for one in sorted(past, key=lambda one: one.last_night)}
-    lost = [one for one in tonight if one.row["status"] == "unsupported" and ran.get(key(one))]
-    for peers in grouped(lost, lambda one: one.row["case_id"]).values():
+def no_longer_supported(pairs: Sequence[Pair]) -> Iterator[str]:
+    """Yield a line for each case that is refused now, and ran on that device the last time."""
+    lost = [
+        pair.new
+        for pair in pairs
+        if pair.new.row["status"] == "unsupported" and pair.device_paired_by in ("uuid", "host")
+        if max(pair.candidates, key=lambda one: one.last_night).ok
+    ]
+    for peers in grouped(lost, lambda one: case_of(one.row)).values():
         row = peers[0].row
-        text = f"{case_name(row)} no longer runs on {counted(len(peers), 'device')}"
-        yield peers[0].finding("software", f"{text}: {row['reason']}", blames_device=False)
+        yield f"{case_name(row)}{LOST_CASE}{counted(len(peers), 'device')}: {row['reason']}"
 
 
 def remeasured_line(event: Row, name: str) -> str:
@@ -41,6 +44,9 @@ def remeasured_line(event: Row, name: str) -> str:
         )
     times = f"{before_us:.5g} -> {before_us * event['ratio']:.5g} us"
     text = f"{opening}: {slower_by(event['ratio'])} in {timed} repeats ({times})"
+    if event["verdict"] == UNCONFIRMED:
+        runs = counted(event["baseline_nights"], "base run")
+        text += f". Not confirmed: needs more base runs, since {runs} cannot tell that from noise"
     return with_causes(text, event["changes"])
 
 
@@ -54,13 +60,13 @@ def confirmed_regressions(run: RunInfo, results: Sequence[Row]) -> list[Finding]
     if not run.confirmations:
         return list(found.values())
     name = case_namer(results)
-    rows = {(row.get("device"), row["case_id"]): row for row in results}
+    rows = _by_index(results)
     for event in run.confirmations:
         try:
             device, case_id = operator.index(event["device"]), None
             if event["event"] == "remeasured":
                 case_id = event["case_id"]
-                text = remeasured_line(event, name(rows[device, case_id]))
+                text = remeasured_line(event, name(_subject(event, rows)))
             elif run.regressions:
                 continue  # run_end already reports this device, with the ratio of the repeats.
             else:
@@ -74,3 +80,31 @@ def confirmed_regressions(run: RunInfo, results: Sequence[Row]) -> list[Finding]
             if not run.regressions:
                 found[_DAMAGED] = Finding("regression", _DAMAGED, run.host, log=run.path)
     return list(found.values())
+
+
+def unconfirmed_regressions(run: RunInfo, results: Sequence[Row]) -> list[Finding]:
+    """Return a suspect for each slowdown that the run's repeats neither confirmed nor cleared."""
+    name, rows, found = case_namer(results), _by_index(results), []
+    for event in run.unconfirmed:
+        # A damaged event, or one whose result a rerun has replaced, is passed over.
+        with suppress(KeyError, TypeError, ValueError, ArithmeticError):
+            row = _subject(event, rows)
+            text = remeasured_line(event, name(row))
+            found.append(
+                Finding(
+                    "slower_unconfirmed", text, run.host, row["device"], row["case_id"], run.path
+                )
+            )
+    return found
+
+
+def _by_index(results: Sequence[Row]) -> dict[tuple[object, ...], Row]:
+    """Return the results by device and case, and also by index, which tells variants apart."""
+    by_case = {(row.get("device"), row["case_id"]): row for row in results}
+    return by_case | {(r.get("device"), r["case_id"], r.get("case_index")): r for r in results}
+
+
+def _subject(event: Row, rows: dict[tuple[object, ...], Row]) -> Row:
+    """Return the result that a ``remeasured`` event is about."""
+    key = event["device"], event["case_id"]
+    return rows.get((*key, event.get("case_index"))) or rows[key]

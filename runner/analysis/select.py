@@ -2,10 +2,11 @@
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from runner.analysis.names import natural
 from runner.errors import InputError
 from runner.model.keys import KEY_TYPES, LATER_DEFAULTS, KeyType, keys_of_type
 from runner.model.rows import Row
@@ -14,7 +15,9 @@ from runner.words import abbreviated, closest
 _NUMERIC = keys_of_type(KeyType.WHOLE, KeyType.NUMBER)
 KEYS = tuple(key for key, kind in KEY_TYPES.items() if kind is not KeyType.NUMBER_LIST)
 _OTHER_NAMES = {"workspace": "workspace_bytes", "time": "time_us", "type": "precision"}
-_CONDITION = re.compile(r"\s*(\w+)\s*(<=|>=|!=|==|=|<|>|~)\s*(.*?)\s*", re.DOTALL)
+#: A tag is written ``tag.NAME`` or, as in the job file, ``tags.NAME``.
+_TAG = re.compile(r"tags?\.(.+)", re.IGNORECASE)
+_CONDITION = re.compile(r"\s*(\w+(?:\.[^<>=!~]*?)?)\s*(<=|>=|!=|==|=|<|>|~)\s*(.*?)\s*", re.DOTALL)
 _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     "<=": operator.le,
@@ -33,6 +36,11 @@ class Condition:
     #: Numbers for a numeric key, otherwise text in lower case. None stands for null.
     values: tuple[Any, ...]
 
+    @property
+    def is_on_tag(self) -> bool:
+        """Whether it is about a run's tags, so that it holds for ``tag_row`` and for no result."""
+        return self.key.startswith("tag.")
+
     def holds(self, row: Row) -> bool:
         """Return whether the row meets it. A key that holds a list needs one item that does."""
         value = row.get(self.key, LATER_DEFAULTS.get(self.key))
@@ -43,6 +51,8 @@ class Condition:
             is_equal = any(item in self.values for item in items)
             return not is_equal if self.relation == "!=" else is_equal
         test = _TESTS[self.relation]
+        if self.is_on_tag and self.relation != "~":  # So that 6.10 comes after 6.9.
+            return items[0] is not None and test(natural(items[0]), natural(self.values[0]))
         return any(item is not None and test(item, self.values[0]) for item in items)
 
 
@@ -72,7 +82,7 @@ def _value(key: str, word: str) -> float | str:
     from runner.jobs.spelling import parse_size, type_name
 
     if key not in _NUMERIC:
-        names_type = key == "precision" or key.endswith("_type")
+        names_type = key == "precision" or (key in KEYS and key.endswith("_type"))
         return (names_type and type_name(word)) or word.lower()
     try:
         return parse_size(word) if key.endswith("_bytes") else float(word)
@@ -82,22 +92,48 @@ def _value(key: str, word: str) -> float | str:
 
 def _known(key: str) -> str:
     """Return the key of a result that the user means. Raises InputError if there is none."""
+    if tag := _TAG.fullmatch(key):
+        return f"tag.{tag[1].lower()}"
     key = _OTHER_NAMES.get(key.lower(), key.lower())
     if key in KEYS:
         return key
     close = closest(key, KEYS)
     advice = f"Did you mean {close}?" if close else "`show --format csv` lists the keys."
+    if not close:
+        advice += f" For a tag of the job, write tag.{key}."
     raise InputError(f"results have no key {key!r}. {advice}")
 
 
-def matching(rows: Iterable[Row], conditions: Sequence[Condition]) -> list[Row]:
-    return [row for row in rows if all(condition.holds(row) for condition in conditions)]
+def tag_row(tags: Mapping[str, str]) -> Row:
+    """Return a run's tags under the keys by which conditions know them."""
+    return {f"tag.{name.lower()}": value for name, value in tags.items()}
+
+
+def tags_match(tags: Mapping[str, str], conditions: Sequence[Condition]) -> bool:
+    """Return whether a run's tags meet those of the conditions that are on tags."""
+    return all(each.holds(tag_row(tags)) for each in conditions if each.is_on_tag)
+
+
+def matching(
+    rows: Iterable[Row], conditions: Sequence[Condition], tags: Mapping[str, str]
+) -> list[Row]:
+    """Return those of one run's results that meet every condition, given the run's tags."""
+    if not tags_match(tags, conditions):
+        return []
+    on_rows = [condition for condition in conditions if not condition.is_on_tag]
+    return [row for row in rows if all(condition.holds(row) for condition in on_rows)]
 
 
 def parse_order(texts: Iterable[str]) -> list[tuple[str, bool]]:
     """Return each key of ``precision,-tflops``, and whether it descends."""
     words = [word.strip() for text in texts for word in text.split(",")]
-    return [(_known(word.lstrip("+-")), word.startswith("-")) for word in words]
+    order = [(_known(word.lstrip("+-")), word.startswith("-")) for word in words]
+    for key, _ in order:
+        if key not in KEYS:
+            raise InputError(
+                f"--sort {key}: a tag is no key of a result. Filter by it with --where."
+            )
+    return order
 
 
 def in_order(rows: Sequence[Row], order: Sequence[tuple[str, bool]]) -> list[Row]:
@@ -111,10 +147,14 @@ def in_order(rows: Sequence[Row], order: Sequence[tuple[str, bool]]) -> list[Row
     return ordered
 
 
+def key_of(between: str) -> str:
+    """Return the key that a ``--between`` is about."""
+    return _known(between.partition("=")[0].strip())
+
+
 def alternatives(text: str, rows: Sequence[Row]) -> list[Condition]:
     """Return the two conditions of ``backend=rocblas,hipblaslt``, or of a key with two values."""
-    name, _, listed = text.partition("=")
-    key = _known(name.strip())
+    key, listed = key_of(text), text.partition("=")[2]
     present = list(dict.fromkeys(str(row.get(key)) for row in rows if row.get(key) is not None))
     words = [word.strip() for word in listed.split(",")] if listed else present
     choices = [Condition(key, "=", (_value(key, word),)) for word in words]

@@ -1,38 +1,41 @@
 """A series: one case on one device, night after night."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
-from typing import TypeVar
 
 from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped as grouped
+from runner.analysis.names import device_name
 from runner.analysis.select import Condition
+from runner.logs.cards import Card
 from runner.logs.runs import RunInfo
 from runner.model.keys import CASE_KEYS, IDENTITY_KEYS, PROBLEM_KEYS
 from runner.model.rows import Row
 
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
+#: A device: its host, its index, its UUID and its bus address.
+Place = tuple[object, ...]
+#: A model of device: its architecture, its name and its number of units.
+Model = tuple[str | None, str | None, int | None]
 
-#: A device: its host, and its UUID or else its index.
-Place = tuple[str | None, str | int | None]
-#: A model of device: its architecture and its name.
-Model = tuple[str | None, str | None]
-
+#: The keys under which the history gives a result what its log has only in ``run_start``.
+UNITS_KEY, BUS_KEY = "_units", "_bus_id"
+#: What ROCm calls any card that its table of names lacks.
+_GENERIC_NAME = "AMD Radeon Graphics"
 PLACE_KEYS = ("host", "device", "device_uuid")
 MODEL_KEYS = ("arch", "device_name")
 #: The keys by which the JSON of compare and trend names a case. ``min_tflops`` is not one.
 _NAMING_KEYS = (
     *("case_id", *PROBLEM_KEYS, "backend", *IDENTITY_KEYS, "n_batch", "algorithm_requested"),
     *(key for key in CASE_KEYS if key not in (*IDENTITY_KEYS, "min_tflops")),
-    *("host", "device", *MODEL_KEYS, "device_uuid"),
+    *("host", "device", *MODEL_KEYS, "device_uuid", "variant"),
 )
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Series:
-    """The results of one case on one device. Another status or timer makes another series."""
+    """One job's results of one case on one device, with one variant, status and timer."""
 
     #: The newest result, without its samples, and the run that it is from.
     row: Row
@@ -43,6 +46,9 @@ class Series:
     key: int = 0
     #: If it is the median over a model's devices, how many they are. Its row then names no device.
     pooled_devices: int = 0
+    #: The job that it belongs to, and whether another job runs the same cases on the same hosts.
+    job: str = ""
+    has_rival: bool = False
 
     @property
     def ok(self) -> bool:
@@ -67,19 +73,64 @@ class Series:
 
     def finding(self, kind: str, text: str, *, blames_device: bool = True) -> Finding:
         """Return a finding that this case shows, on its device or else on none in particular."""
-        found = Finding(kind, text, case_id=self.row["case_id"], log=self.log)
-        if blames_device:
-            return replace(found, host=self.row.get("host"), device=self.row.get("device"))
-        return found
+        row = self.row
+        found = Finding(
+            kind,
+            text,
+            case_id=row["case_id"],
+            log=self.log,
+            variant=row.get("variant"),
+            job=self.job or None,
+        )
+        if not blames_device:
+            return found
+        names = () if self.pooled_devices else (device_name(row),)
+        return replace(found, host=row.get("host"), device=row.get("device"), devices=names)
+
+    def device_finding(self, kind: str, text: str) -> Finding:
+        """Return a finding on its device as a whole."""
+        return replace(self.finding(kind, text), case_id=None, variant=None)
+
+
+def first_after(one: Series, night: int) -> int:
+    """Return a series' first night after this one, or else its last."""
+    return next((number for number in one.times_us if number > night), one.last_night)
+
+
+def case_ids_of(members: Iterable[Series]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(one.row["case_id"] for one in members))
+
+
+def finding_on(members: Sequence[Series], kind: str, text: str) -> Finding:
+    """Return a finding on these results. It names a host, device or case if they all share it."""
+    names = tuple(dict.fromkeys(device_name(one.row) for one in members))
+    case_ids = case_ids_of(members)
+    found = members[0].finding(kind, text, blames_device=len(names) == 1)
+    case_id = case_ids[0] if len(case_ids) == 1 else None
+    return replace(found, case_id=case_id, case_ids=case_ids, devices=names)
 
 
 def place_of(row: Row) -> Place:
-    """Return a row's device. An index can mean another card in each job, so a UUID comes first."""
-    return row.get("host"), row.get("device_uuid") or row.get("device")
+    """Return a row's device. In a history, all rows of one device agree on it."""
+    return row.get("host"), row.get("device"), row.get("device_uuid"), row.get(BUS_KEY)
+
+
+def place_of_card(card: Card) -> Place:
+    return card.host, card.device, card.uuid, card.bus_id
+
+
+def product_name(name: str | None) -> str | None:
+    """Return a device's name, or None if it says nothing of the model."""
+    return None if name == _GENERIC_NAME else name or None
 
 
 def model_of(row: Row) -> Model:
-    return row.get("arch") or None, row.get("device_name") or None
+    return row.get("arch") or None, product_name(row.get("device_name")), row.get(UNITS_KEY)
+
+
+def case_of(row: Row) -> tuple[str, str | None]:
+    """Return what has a history of its own: the case and the variant."""
+    return row["case_id"], row.get("variant")
 
 
 def alike(one: Model, other: Model) -> bool:
@@ -87,22 +138,25 @@ def alike(one: Model, other: Model) -> bool:
     return all(a is None or b is None or a == b for a, b in zip(one, other, strict=True))
 
 
+def fleet_key(series: Series) -> tuple[object, ...]:
+    """Return what like devices share: the model and the variant, and the job if it has a rival."""
+    row = series.row
+    return model_of(row), row.get("variant"), series.has_rival and series.job
+
+
+def same_case(series: Series) -> tuple[object, ...]:
+    """Return what like devices' results of one case share, whatever their status or timer."""
+    return fleet_key(series), series.row["case_id"]
+
+
 def peer_key(series: Series) -> tuple[object, ...]:
-    """Return what peers share: the model of device, the case and the timer."""
-    return model_of(series.row), series.row["case_id"], series.row["timer"]
+    """Return what peers share: all of ``fleet_key``, the case and the timer."""
+    return fleet_key(series), series.row["case_id"], series.row["timer"]
 
 
 def case_keys(row: Row) -> Row:
     """Return the part of a result that says which case ran, and where."""
     return {key: row.get(key) for key in _NAMING_KEYS}
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    """Return the items by key. Keys and items keep their order."""
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def by_device(series: Iterable[Series]) -> list[list[Series]]:
@@ -111,7 +165,8 @@ def by_device(series: Iterable[Series]) -> list[list[Series]]:
 
 
 def only(series: Sequence[Series], conditions: Sequence[Condition]) -> list[Series]:
-    """Return the series whose newest result meets every condition."""
+    """Return the series whose newest result meets every condition that is not on a tag."""
+    conditions = [condition for condition in conditions if not condition.is_on_tag]
     return [one for one in series if all(condition.holds(one.row) for condition in conditions)]
 
 
@@ -125,7 +180,7 @@ def merged(members: Sequence[Series]) -> Series:
             nights[night].append(time_us)
     newest = max(members, key=lambda member: member.last_night)
     times_us = {night: median(nights[night]) for night in sorted(nights)}
-    return Series(newest.row, newest.run, times_us, newest.key)
+    return replace(newest, times_us=times_us)
 
 
 def middle_of(peers: Sequence[Series]) -> Series:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from runner import stats
-from runner.analysis.series import Series, by_device, grouped, peer_key
+from runner.analysis.series import Series, fleet_key, grouped, peer_key
 from runner.analysis.steps import FEWEST_NIGHTS, Move, Reading, find_steps
 from runner.model.rows import Row
 
@@ -113,7 +113,7 @@ def group_moves(series: Sequence[Series]) -> Iterator[DatedMove]:
     """Yield the moves of all a device's cases, or else of those of one backend and precision."""
     wholes: dict[Series, Group] = {}
     parts: dict[Series, Group] = {}
-    for members in by_device(series):
+    for members in grouped(series, lambda one: (one.place, fleet_key(one))).values():
         wholes |= _together(members, None)
         by_part = grouped(members, lambda one: _part_of(one.row))
         if len(by_part) > 1:

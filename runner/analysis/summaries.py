@@ -8,14 +8,17 @@ from runner import stats
 from runner.analysis.by_problem import Totals
 from runner.analysis.changes import with_causes
 from runner.analysis.comparison import Comparison, Sensitivity
-from runner.analysis.findings import Gap, count_suspects
-from runner.analysis.names import age_name, date_name, device_name, slower_by, time_name
+from runner.analysis.findings import Finding, Gap, count_suspects
+from runner.analysis.names import age_name, date_name, day_name, device_name, slower_by, time_name
 from runner.analysis.verdicts import REGRESSIONS
+from runner.model.outcomes import is_unchecked
 from runner.words import abbreviated, counted, percent
 
-if TYPE_CHECKING:  # A trend needs NumPy, which compare and fleet start quicker without.
+if TYPE_CHECKING:
     from runner.analysis.fleet import Fleet
     from runner.analysis.trend import Trend
+
+TOO_NOISY = "Too noisy to tell"
 
 
 def none_confirmed(suspects: int) -> str:
@@ -30,6 +33,10 @@ def _gap_lines(gaps: Sequence[Gap]) -> list[str]:
 def comparison_lines(comparison: Comparison) -> list[str]:
     """Return the gaps, the verdict, and what the verdict rests on."""
     lines = _gap_lines(comparison.gaps)
+    if comparison.fleet:
+        assert isinstance(comparison.overall, Sensitivity)
+        verdict, *rest = _case_lines(comparison, comparison.overall)
+        return [*lines, verdict, *finding_lines(comparison.fleet, comparison.findings), *rest]
     lines += [f"Fault: {each.text}" for each in comparison.findings if each.kind == "unfit"]
     if isinstance(comparison.overall, Totals):
         return lines + _problem_lines(comparison, comparison.overall)
@@ -48,14 +55,37 @@ def _overall_verdict(comparison: Comparison) -> str:
         return "Bad memory still in use"
     if any(finding.kind == "unfit" for finding in comparison.findings):
         return "Unfit"
-    return "Results under their floor" if comparison.exit_code else "No regressions"
+    if any(case.series.has_flag("under_floor") for case in comparison.verdicts):
+        return "Results under their floor"
+    if comparison.exit_code:
+        return "Findings"
+    return reservation(comparison.findings, comparison.counts["incomparable"]) or _all_clear(
+        "No regressions", any(is_unchecked(case.series.row) for case in comparison.verdicts)
+    )
+
+
+def reservation(findings: Sequence[Finding], incomparable: int = 0) -> str | None:
+    """Return what stands in place of an all-clear, where there is no fault but some doubt."""
+    if any(each.kind == "too_noisy" for each in findings):
+        return TOO_NOISY
+    if suspects := count_suspects(findings):
+        return f"Findings: {none_confirmed(suspects)}"
+    return f"No verdict on {counted(incomparable, 'case')}" if incomparable else None
+
+
+def _all_clear(text: str, has_unchecked: bool) -> str:
+    return f"{text} in speed, with results unchecked" if has_unchecked else text
 
 
 def _case_lines(comparison: Comparison, sensitivity: Sensitivity) -> Iterator[str]:
     counts, ratios = comparison.counts, comparison.ratios
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
+    if slowed := sum(shift.is_slowdown for shift in comparison.shifts):
+        tally = f"{counted(slowed, 'device')} slower as a whole; {tally}"
     yield f"{_overall_verdict(comparison)}: {tally or 'no cases'}."
     for shift in comparison.shifts:
+        if comparison.fleet and shift.is_slowdown:
+            continue  # It is among the findings.
         how = f"{slower_by(shift.ratio)} as a whole, over {counted(shift.cases, 'case')}"
         yield with_causes(f"{device_name(shift.series.row)} is {how}", shift.changes) + "."
     if ratios:
@@ -99,21 +129,25 @@ def age_line(fleet: "Fleet", until: str = "ago") -> str:
 
 
 def fleet_size(fleet: "Fleet") -> str:
-    return f"{counted(len(fleet.evidence.devices), 'device')} on {counted(fleet.hosts, 'host')}"
+    return f"{counted(len(fleet.scores), 'device')} on {counted(fleet.hosts, 'host')}"
+
+
+def finding_lines(fleet: "Fleet", findings: Sequence[Finding]) -> list[str]:
+    """Return the devices to drain, and a line for each fault and remark."""
+    lines = [f"Drain: {abbreviated(fleet.drain, 64)}"] if fleet.drain else []
+    faults = (each for each in findings if each.is_fault)
+    lines += [f"{each.kind.replace('_', ' ').capitalize()}: {each.text}" for each in faults]
+    return lines + [f"Remark: {each.text}" for each in findings if not each.is_fault]
 
 
 def fleet_lines(fleet: "Fleet") -> list[str]:
     """Return the gaps, the devices to drain, each finding, and what was looked at."""
     lines = _gap_lines(fleet.gaps)
-    if fleet.drain:
-        lines.append(f"Drain: {abbreviated(fleet.drain, 64)}")
-    elif not fleet.exit_code:
-        suspects = count_suspects(fleet.findings)
-        lines.append(
-            f"Findings: {none_confirmed(suspects)}." if suspects else "Nothing stands out."
-        )
-    lines += [f"{each.kind.replace('_', ' ').capitalize()}: {each.text}" for each in fleet.faults]
-    lines += [f"Remark: {remark.text}" for remark in fleet.remarks]
+    if not fleet.exit_code:
+        has_unchecked = any(device.unchecked for device in fleet.scores)
+        verdict = reservation(fleet.findings) or _all_clear("Nothing stands out", has_unchecked)
+        lines.append(f"{verdict}.")
+    lines += finding_lines(fleet, fleet.findings)
     if fleet.started is not None:
         earlier = counted(len(fleet.evidence.earlier), "earlier night")
         lines.append(f"{fleet_size(fleet)}, from {date_name(fleet.started)} UTC, with {earlier}.")
@@ -126,12 +160,13 @@ def trend_lines(trend: "Trend") -> list[str]:
     if trend.events:
         standing = counted(sum(event.standing for event in trend.events), "slowdown")
         lines.append(f"{counted(len(trend.events), 'change')}; {standing} still in effect.")
-    elif trend.has_enough_nights:
-        lines.append("No step and no drift. For the newest two nights, use compare.")
-    else:
-        lines.append("No verdict: a trend needs six nights of a case. Until then, use compare.")
+    elif not trend.has_enough_nights:
+        lines.append("No steps were looked for: that takes six nights of a case.")
+    elif not trend.exit_code and not count_suspects(trend.findings):
+        lines.append("No step and no drift.")
+    lines += finding_lines(trend.fleet, trend.findings)
     if nights := trend.nights:
-        first, last = (date_name(night.started)[:10] for night in (nights[0], nights[-1]))
+        first, last = (day_name(night.started) for night in (nights[0], nights[-1]))
         lines.append(
             f"{counted(trend.results, 'result')} in {counted(len(nights), 'night')}, "
             f"{first} to {last} (UTC)."

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -11,14 +11,16 @@ from statistics import median
 from runner import stats
 from runner.analysis import step_dating
 from runner.analysis.changes import what_changed
-from runner.analysis.findings import Finding, Gap, closing_keys, exit_code
-from runner.analysis.nights import TREND_NIGHTS, Night, night_gaps, recent, split_newest
+from runner.analysis.findings import Finding, Gap, closing_keys, covered_by, exit_code, is_covered
+from runner.analysis.fleet import Fleet
+from runner.analysis.names import device_name
+from runner.analysis.nights import TREND_NIGHTS, Night, recent
 from runner.analysis.pairing import base_levels, pair_up
-from runner.analysis.select import Condition
 from runner.analysis.series import PLACE_KEYS, Series, grouped, merged, only, peer_key
+from runner.analysis.state import State
 from runner.analysis.step_dating import DatedMove
 from runner.analysis.steps import FEWEST_NIGHTS
-from runner.analysis.store.history import History, open_history
+from runner.analysis.store.history import open_history
 from runner.analysis.trend_events import Event, TrendChange, trend_events
 from runner.errors import ExitCode, InputError
 from runner.logs.runs import timestamp_of
@@ -26,31 +28,50 @@ from runner.model.rows import Row
 
 #: The newest nights whose median is held against a pinned baseline.
 _RECENT_NIGHTS = 5
-#: Changes that belong to one case, and so say nothing about its group.
-_OF_ONE_CASE = ("kernel", "algorithm")
 
 
 @dataclass(frozen=True)
 class Trend:
     """The steps and drift in some nights."""
 
+    #: The assessment, whose findings and gaps are the trend's too.
+    fleet: Fleet
+    #: The nights that were searched. Reruns are not among them.
     nights: list[Night]
     #: Each case on each device, and each case as the median over a model's devices.
     series: list[Series]
     medians: list[Series]
+    #: The series that are not ok.
+    failures: list[Series]
     #: The changes of single cases, and those of groups of cases.
     changes: list[TrendChange]
     groups: list[TrendChange]
-    gaps: list[Gap]
-    warnings: list[str]
+    #: Those of ``changes`` that are drift from pinned runs.
+    drifted: list[TrendChange]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return self.fleet.gaps
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.fleet.warnings
 
     @cached_property
     def events(self) -> list[Event]:
         return trend_events(self.changes, self.groups)
 
-    @property
+    @cached_property
     def findings(self) -> list[Finding]:
-        return [event.finding() for event in self.events]
+        """The assessment's findings, and the drift from pinned runs that none of them covers."""
+        told = covered_by(self.fleet.faults)
+        beyond = [
+            change
+            for change in self.drifted
+            if change.standing
+            and not is_covered(device_name(change.row), change.row["case_id"], told)
+        ]
+        return [*self.fleet.findings, *(event.finding() for event in trend_events(beyond, []))]
 
     @property
     def exit_code(self) -> ExitCode:
@@ -97,38 +118,48 @@ def read_pinned(paths: Sequence[str | Path]) -> list[Series]:
 
 
 def find_trends(
-    history: History,
-    most_nights: int = TREND_NIGHTS,
-    pinned: Sequence[Series] = (),
-    where: Sequence[Condition] = (),
+    fleet: Fleet, most_nights: int = TREND_NIGHTS, pinned: Sequence[Series] = ()
 ) -> Trend:
     """Search the newest nights. Drift is measured against ``pinned``, if there is any."""
-    nights = history.nights[-most_nights:]
-    series = [one for one in only(history.series(nights), where) if one.ok]
+    state = fleet.evidence.state
+    numbers = [at for at, night in enumerate(state.nights) if not night.is_rerun][-most_nights:]
+    nights = [state.nights[number] for number in numbers]
+    everything = _within(numbers, state)
+    series = [one for one in everything if one.ok]
     medians = {merged(peers): len(peers) for peers in grouped(series, peer_key).values()}
     moves, noises = step_dating.case_moves(series)
     moves = step_dating.with_medians(moves, [one for one, count in medians.items() if count > 1])
     group_moves = list(step_dating.group_moves(series))
     moves = step_dating.dated_by_groups(moves, group_moves)
+    drifted = []
     if pinned:
-        steps = [move for move in moves if move.kind == "step"]
-        changes = _described(history, nights, steps)
-        changes += _against_pinned(pinned, series, steps, noises)
-    else:
-        changes = _described(history, nights, moves)
-    gaps = night_gaps(split_newest(nights)[1])
-    if not gaps and not series:
-        gaps.append(Gap("these logs hold no timed result"))
-    groups = _described(history, nights, group_moves)
-    return Trend(nights, series, list(medians), changes, groups, gaps, history.warnings)
+        moves = [move for move in moves if move.kind == "step"]
+        drifted = list(_against_pinned(pinned, series, moves, noises))
+    changes, groups = (_described(fleet, nights, each) for each in (moves, group_moves))
+    failures = [one for one in everything if not one.ok]
+    return Trend(fleet, nights, series, list(medians), failures, changes + drifted, groups, drifted)
 
 
-def _described(
-    history: History, nights: list[Night], moves: Sequence[DatedMove]
-) -> list[TrendChange]:
-    """Return each move with its date, and with what else changed then."""
+def _within(numbers: list[int], state: State) -> list[Series]:
+    """Return the series that have a result on these nights, with the nights numbered anew."""
+    series = only(state.table.series, state.where)
+    if len(numbers) == len(state.nights):
+        return series
+    places = {number: place for place, number in enumerate(numbers)}
+    cut = ({places[n]: time for n, time in one.times_us.items() if n in places} for one in series)
+    return [replace(one, times_us=times) for one, times in zip(series, cut, strict=True) if times]
+
+
+def _described(fleet: Fleet, nights: list[Night], moves: Sequence[DatedMove]) -> list[TrendChange]:
+    """Return each move with its date, and with what else changed then.
+
+    A move stands only where the assessment has a fault, so that the two cannot disagree.
+    """
+    state, told = fleet.evidence.state, covered_by(fleet.faults)
+    slow_devices, slow_cases = ({pair[side] for pair in told} for side in (0, 1))
+    accepted_s = state.started(state.accepted) if state.accepted >= 0 else -math.inf
     wanted = [(move.series.key, night) for move in moves for night in (move.night, move.versus)]
-    results = history.results_at(nights, wanted)
+    results = state.history.results_at(nights, wanted)
     described = []
     for move in moves:
         series, night = move.series, nights[move.night]
@@ -137,7 +168,14 @@ def _described(
         old, new = (first, other) if move.kind == "drift" else (other, first)
         changes = what_changed(old[0], new[0], old[1], new[1]) if old and new else []
         if move.group:
-            changes = [change for change in changes if change.key not in _OF_ONE_CASE]
+            changes = [change for change in changes if not change.is_of_one_case]
+        name, case_id = device_name(series.row), series.row["case_id"]
+        if move.group:
+            is_fault = name in slow_devices
+        elif move.pooled:
+            is_fault = not slow_cases.isdisjoint({case_id, None})
+        else:
+            is_fault = is_covered(name, case_id, told)
         described.append(
             TrendChange(
                 row=series.row | dict.fromkeys(PLACE_KEYS) if move.pooled else series.row,
@@ -147,7 +185,8 @@ def _described(
                 night=night.started,
                 before_us=math.exp(move.before),
                 after_us=math.exp(move.after),
-                standing=move.standing,
+                standing=move.standing and is_fault and night.started > accepted_s,
+                is_accepted=night.started <= accepted_s,
                 changes=changes,
                 log=series.log,
                 group=move.group,

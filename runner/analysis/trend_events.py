@@ -6,7 +6,7 @@ from statistics import median
 
 from runner.analysis.changes import Change, with_causes
 from runner.analysis.findings import Finding
-from runner.analysis.names import case_namer, date_name, device_name, model_name, natural, slower_by
+from runner.analysis.names import case_namer, day_name, device_name, model_name, natural, slower_by
 from runner.analysis.series import MODEL_KEYS, PLACE_KEYS, case_keys, grouped, model_of
 from runner.analysis.step_dating import Group
 from runner.logs.runs import timestamp_of
@@ -35,6 +35,7 @@ class TrendChange:
     changes: list[Change]
     log: str | None
     group: Group | None = None
+    is_accepted: bool = False
 
     def as_row(self) -> Row:
         """Return its entry in the ``changes`` or the ``groups`` of ``trend --format json``."""
@@ -70,22 +71,20 @@ class Event:
 
     @property
     def note(self) -> str:
-        """Whether it has been undone, and what else changed."""
-        is_undone = self.ratio > 1 and not self.standing
-        return with_causes("since undone" if is_undone else None, self.changes)
+        """Why a slowdown does not stand, and what else changed."""
+        state = None
+        if self.ratio > 1 and not self.standing:
+            state = "accepted" if self.example.is_accepted else "no longer counts"
+        return with_causes(state, self.changes)
 
     def finding(self) -> Finding:
+        """Return it as a drift from pinned runs."""
         example, row = self.example, self.example.row
-        since = {"step": "since", "drift": "drifting from"}[example.kind]
-        day = date_name(example.night)[:10]
-        text = f"{self.what} on {self.where}: {slower_by(self.ratio)} {since} {day}"
+        how = f"{slower_by(self.ratio)} than on {day_name(example.night)}"
+        text = f"{self.what} on {self.where}: {how}"
+        text = with_causes(text, [self.note])
         return Finding(
-            "standing_slowdown" if self.standing else "harmless_change",
-            with_causes(text, [self.note]),
-            row["host"],
-            row["device"],
-            None if example.group else row["case_id"],
-            example.log,
+            "standing_slowdown", text, row["host"], row["device"], row["case_id"], example.log
         )
 
 

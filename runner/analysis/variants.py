@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from runner.analysis.findings import Gap
-from runner.analysis.select import Condition
+from runner.analysis.select import Condition, matching
 from runner.analysis.variant_runs import (
     VariantRun,
     matches,
@@ -170,8 +170,7 @@ def _subject(case: VariantVerdict) -> tuple[object, ...]:
 
 def _is_wanted(case: VariantVerdict, where: Sequence[Condition]) -> bool:
     """Return whether either side's result meets every condition."""
-    sides = filter(None, (case.base, case.new))
-    return any(all(condition.holds(row) for condition in where) for row in sides)
+    return bool(matching(filter(None, (case.base, case.new)), where, case.info.tags))
 
 
 def _uncompared(comparison: VariantComparison) -> Iterator[str]:

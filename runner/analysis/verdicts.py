@@ -1,19 +1,19 @@
 """Gives each case of a new run its verdict against earlier runs on like devices."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
 from runner import stats
 from runner.analysis.changes import Change, shared_changes, what_changed, with_causes
 from runner.analysis.findings import KINDS, Finding, Severity
-from runner.analysis.names import case_namer, device_name, natural, slower_by
+from runner.analysis.names import case_namer, device_name, devices_name, slower_by
 from runner.analysis.pairing import Pair, base_levels, method_difference
-from runner.analysis.series import PLACE_KEYS, Series, case_keys, grouped
-from runner.model.outcomes import FAILURES, MEMORY_FAULTS, status_text
+from runner.analysis.series import PLACE_KEYS, Series, case_keys, case_of, finding_on, grouped
+from runner.model.outcomes import FAILURES, MEMORY_FAULTS, is_fallback_timer, status_text
 from runner.model.rows import Row
-from runner.words import abbreviated
+from runner.words import counted
 
 #: Worst first. Those that are also in ``KINDS`` are findings.
 VERDICTS = (
@@ -77,11 +77,9 @@ class Shift:
     def is_slowdown(self) -> bool:
         return self.ratio > 1
 
-    def finding(self, kind: str, name: str) -> Finding:
-        """Return it as a finding on the device, or the model, that is called ``name``."""
-        text = f"{name} as a whole is {slower_by(self.ratio)} than on earlier nights"
-        row = self.series.row
-        return Finding(kind, with_causes(text, self.changes), row["host"], row["device"])
+    def finding(self) -> Finding:
+        text = f"{device_name(self.series.row)} as a whole is {slower_by(self.ratio)} than the base"
+        return self.series.device_finding("slower_as_a_whole", with_causes(text, self.changes))
 
     def as_row(self) -> Row:
         """Return its entry in the ``shifts`` of ``compare --format json``."""
@@ -109,10 +107,20 @@ def judge(pairs: Sequence[Pair], threshold: float | None) -> tuple[list[CaseVerd
             for (pair, level), change in zip(members, changes, strict=True)
         ]
         verdicts |= {case.series: case for case in cases}
-        if stats.is_machine_wide(changes):
+        if stats.is_machine_wide(changes) and abs(median(changes)) > _blur(members):
             causes = shared_changes([case.changes for case in cases])
             shifts.append(Shift(cases[0].series, math.exp(median(changes)), len(cases), causes))
     return [verdicts[pair.new] for pair in pairs], shifts
+
+
+def _blur(members: Sequence[tuple[Pair, stats.Level]]) -> float:
+    """Return the change in the median of these cases that their samples' spread could make."""
+    limits = [
+        stats.spread_limit(pair.base.row.get("spread") or 0.0, pair.new.row.get("spread") or 0.0)
+        for pair, _ in members
+        if pair.base
+    ]
+    return stats.median_limit(median(limits), len(limits))
 
 
 def _timed(
@@ -137,17 +145,12 @@ def _timed(
     reason = None
     if verdict != "slower" and (failure := _newest_failure(pair)):
         verdict, reason = "fixed", f"was {status_text(failure.row)}"
-    if pair.new.has_flag("under_floor"):
-        reason = f"under its floor of {new.get('min_tflops') or 0:g} TFLOPS"
-    for flag, words in MEMORY_FAULTS.items():
-        if pair.new.has_flag(flag):
-            reason = words
     return CaseVerdict(
         pair.new,
         verdict,
-        reason,
-        ratio=float(f"{math.exp(change):.10g}"),
-        base_time_us=float(f"{math.exp(level.mean):.10g}"),
+        remark_on(pair.new) or reason,
+        ratio=rounded(math.exp(change)),
+        base_time_us=rounded(math.exp(level.mean)),
         new_time_us=median_time(pair.new),
         base_runs=level.nights,
         noise=level.noise,
@@ -155,6 +158,21 @@ def _timed(
         paired_by=pair.device_paired_by,
         changes=what_changed(old, new, pair.base.run, pair.new.run),
     )
+
+
+def rounded(value: float) -> float:
+    """Return the value without the last digits, which a logarithm and its inverse spoil."""
+    return float(f"{value:.10g}")
+
+
+def remark_on(one: Series) -> str | None:
+    """Return what makes a result bad although it has a time."""
+    for flag, words in reversed(MEMORY_FAULTS.items()):
+        if one.has_flag(flag):
+            return words
+    if one.has_flag("under_floor"):
+        return f"under its floor of {one.row.get('min_tflops') or 0:g} TFLOPS"
+    return None
 
 
 def median_time(series: Series) -> float | None:
@@ -196,26 +214,48 @@ def _untimed(pair: Pair) -> CaseVerdict:
     return case
 
 
-def findings_among(
-    cases: Sequence[CaseVerdict], shifts: Sequence[Shift], *, slower_is_suspect: bool = False
-) -> list[Finding]:
+def findings_among(cases: Sequence[CaseVerdict], shifts: Sequence[Shift]) -> list[Finding]:
     """Return a finding for each slow device, and one for each case and verdict over all devices."""
-    findings = [
-        shift.finding("slower_as_a_whole", device_name(shift.series.row))
-        for shift in shifts
-        if shift.is_slowdown
-    ]
-    cases = [case for case in cases if case.verdict in KINDS]
+    findings = [shift.finding() for shift in shifts if shift.is_slowdown]
+    listed = [case for case in cases if case.verdict in KINDS]
     name = case_namer(case.series.row for case in cases)
-    for members in grouped(cases, lambda c: (c.verdict, c.series.row["case_id"])).values():
-        first = members[0]
+    for members in grouped(listed, lambda c: (c.verdict, case_of(c.series.row))).values():
+        first, series = members[0], [case.series for case in members]
         kind = what = first.verdict
         if first.verdict == "slower" and first.ratio:
-            what = f"{slower_by(first.ratio)} than on earlier nights"
-            if slower_is_suspect:
-                kind, what = "slower_unconfirmed", f"{what}, not confirmed by a repeat"
-        places = sorted((device_name(case.series.row) for case in members), key=natural)
-        text = f"{name(first.series.row)} on {abbreviated(places, 3)}: {what}"
-        text = with_causes(text, [first.reason, *first.changes])
-        findings.append(first.series.finding(kind, text))
-    return findings
+            what = f"{slower_by(first.ratio)} than the base"
+        elif first.verdict == "incomparable" and all(map(_has_lost_its_graph, members)):
+            kind = "timer"
+        where = devices_name([device_name(one.row) for one in series])
+        text = with_causes(
+            f"{name(first.series.row)} on {where}: {what}", [first.reason, *first.changes]
+        )
+        findings.append(finding_on(series, kind, text))
+    timed = [
+        (case.series, math.log(case.ratio), math.log1p(case.detectable))
+        for case in cases
+        if case.ratio and case.detectable and case.verdict != "slower"
+    ]
+    return [*findings, *too_noisy(timed, name)]
+
+
+def _has_lost_its_graph(case: CaseVerdict) -> bool:
+    """Return whether a case fell back on the stream timer, which its base did not."""
+    timers = [change for change in case.changes if change.key == "timer"]
+    return any(is_fallback_timer(each.new) and not is_fallback_timer(each.old) for each in timers)
+
+
+def too_noisy(
+    results: Sequence[tuple[Series, float, float]], name: Callable[[Row], str]
+) -> Iterator[Finding]:
+    """Yield a suspect if noise may hide a slowdown in these results, given change and limit."""
+    places = stats.hidden_by_noise([each[1] for each in results], [each[2] for each in results])
+    worst = sorted((results[place] for place in places), key=lambda each: -each[1])
+    if worst:
+        one, change, _ = worst[0]
+        limit = math.expm1(median(limit for *_, limit in worst))
+        text = (
+            f"too noisy to tell: {counted(len(worst), 'result')} must change by {limit:.0%} to "
+            f"count; {name(one.row)} on {device_name(one.row)} is {slower_by(math.exp(change))}"
+        )
+        yield finding_on([each[0] for each in worst], "too_noisy", text)

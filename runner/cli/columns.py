@@ -3,7 +3,9 @@
 import shutil
 import sys
 import textwrap
+import time
 from collections.abc import Iterable, Sequence
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 import click
@@ -17,6 +19,7 @@ from runner.errors import InputError
 from runner.logs.read import SUFFIXES
 from runner.model.naming import precision_text, shape_text
 from runner.model.rows import Row
+from runner.words import quoted
 
 logs_argument = click.argument("logs", nargs=-1, required=True, type=click.Path(path_type=Path))
 where_option = click.option(
@@ -24,7 +27,8 @@ where_option = click.option(
     "conditions",
     multiple=True,
     metavar="CONDITION",
-    help="Keep the results that match: precision=bf16,fp8  'm>=4096'  status!=ok  label~qkv. "
+    help="Keep the results that match: precision=bf16,fp8  'm>=4096'  status!=ok  label~qkv  "
+    "tag.rack=a. "
     "Several must all hold.",
 )
 
@@ -35,6 +39,37 @@ max_age_option = click.option(
     callback=seconds_in,
     metavar="TIME",
     help="Exit 3 if the newest complete run is older than this, such as 36h.",
+)
+
+
+def _end_of_day(_context: object, _option: object, text: str | None) -> float | None:
+    """Return the end of ``--accept``'s day in UTC, in seconds since 1970."""
+    if not text:
+        return None
+    try:
+        day = date.fromisoformat(text.strip())
+    except ValueError:
+        raise click.BadParameter(
+            f"{quoted(text)} is no date. Write one such as 2025-03-08."
+        ) from None
+    start_s = datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
+    if start_s > time.time():
+        raise click.BadParameter(
+            f"{day} has not begun in UTC, and would accept faults that are still to come. "
+            "Give the date in the finding."
+        )
+    return start_s + 86400
+
+
+accept_option = click.option(
+    "--accept",
+    "accept_s",
+    callback=_end_of_day,
+    envvar="GEMM_RUNNER_ACCEPT",
+    show_envvar=True,
+    metavar="DATE",
+    help="What had changed by that night (UTC) is the new normal: slowdowns, and hosts, devices, "
+    "cases or jobs that are gone.",
 )
 
 
@@ -91,6 +126,7 @@ def case_columns(rows: Sequence[Row]) -> list[Column]:
         Column("shape", shape_text),
         Column("type", precision_text),
         key_column("backend", "backend"),
+        key_column("variant", "variant"),
         Column("settings", distinguisher(rows), optional=True),
     ]
 

@@ -7,6 +7,7 @@ import click
 
 from runner.analysis.names import case_namer, device_name
 from runner.cli.columns import (
+    accept_option,
     case_columns,
     figure_column,
     key_column,
@@ -20,7 +21,7 @@ from runner.cli.junit import Check, junit_text
 from runner.cli.options import parse_percentage
 from runner.cli.render import Column, format_option, number, print_json
 from runner.cli.terminal import emit
-from runner.errors import ExitCode
+from runner.errors import ExitCode, InputError
 from runner.model.bulk import collector_paused
 from runner.model.rows import Row
 from runner.words import percent
@@ -58,11 +59,13 @@ def _fraction(
 @click.option(
     "--between",
     metavar="KEY[=A,B]",
-    help="Compare two values of a key, within one log or across two: backend, workspace=0,128MiB. "
+    help="Compare two values of a key, within one log or across two: backend, tag.rocm, "
+    "workspace=0,128MiB. "
     "With variant, each of a run's variants is held against its first.",
 )
 @click.option("--by-problem", is_flag=True, help="Compare as unlike machines, whatever they are.")
 @where_option
+@accept_option
 @click.option(
     "--all", "everything", is_flag=True, help="List the unchanged cases in long tables too."
 )
@@ -74,6 +77,7 @@ def command(
     between: str | None,
     by_problem: bool,
     conditions: tuple[str, ...],
+    accept_s: float | None,
     everything: bool,
     output_format: str,
 ) -> ExitCode:
@@ -81,8 +85,8 @@ def command(
 
     Like devices are compared case by case; exits 1 if a case is slower, broken or missing, or a
     device is slower as a whole. Unlike devices or backends are compared problem by problem. Given
-    one folder, compares its newest night with the earlier ones. Exits 3 if a log is incomplete or
-    no case is in common.
+    one folder, holds each newest result against its normal, with the findings and the exit code of
+    fleet. Exits 3 if a log is incomplete or no case is in common.
     """
     from runner.analysis.compare import compare_logs
     from runner.analysis.select import parse_condition
@@ -90,13 +94,19 @@ def command(
 
     base, new = (logs[:-1], logs[-1:]) if len(logs) > 1 else (logs, ())
     where = [parse_condition(text) for text in conditions]
+    source = click.get_current_context().get_parameter_source("accept_s")
+    if source is click.core.ParameterSource.COMMANDLINE and (new or between or by_problem):
+        raise InputError(
+            "--accept sets the normal of one folder's history. Give that folder alone, or choose "
+            "the base by its logs."
+        )
     if (variants := chosen_variants(between)) is not None:
         from runner.cli.compare_variants import print_variants
 
         judged = compare_variants(logs, variants, threshold, where)
         return print_variants(judged, everything, output_format)
     comparison = compare_logs(
-        base, new, threshold, where=where, between=between, by_problem=by_problem
+        base, new, threshold, where=where, between=between, by_problem=by_problem, accept_s=accept_s
     )
     print_warnings(comparison.warnings, comparison.gaps, output_format)
     if output_format == "json":
@@ -183,7 +193,8 @@ def _problem_columns(cases: list[Row]) -> list[Column]:
 def _checks(comparison: "Comparison") -> list[Check]:
     """Return a JUnit check for each case and each shift. Some fail if the command exits 1."""
     from runner.analysis.changes import with_causes
-    from runner.analysis.verdicts import REGRESSIONS
+    from runner.analysis.findings import Severity
+    from runner.analysis.verdicts import REGRESSIONS, VERDICTS
 
     name = case_namer(case.series.row for case in comparison.verdicts)
     failing = ("broken",) if comparison.is_by_problem else REGRESSIONS
@@ -191,7 +202,7 @@ def _checks(comparison: "Comparison") -> list[Check]:
     for case in comparison.verdicts:
         row, message = case.series.row, case.verdict
         outcome = None if case.ratio else "skipped"
-        if case.verdict in failing:
+        if case.verdict in failing and (not comparison.fleet or comparison.fleet.faults):
             outcome = "failure"
         if case.ratio:
             times = f"{number(case.base_time_us)} -> {number(case.new_time_us)} us"
@@ -203,8 +214,10 @@ def _checks(comparison: "Comparison") -> list[Check]:
         outcome = "failure" if shift.is_slowdown else None
         device = device_name(shift.series.row)
         checks.append(Check(device, "all cases", outcome, percent(shift.ratio)))
-    unfit = (each for each in comparison.findings if each.kind == "unfit")
-    checks += [Check(each.host or "logs", each.kind, "failure", each.text) for each in unfit]
-    if comparison.exit_code == ExitCode.FINDINGS and all(c.outcome != "failure" for c in checks):
-        checks.append(Check("logs", "results", "failure", "a result failed or is under its floor"))
+    # The cases show a comparison's own findings, but not a folder's, nor those of a check.
+    shown = () if comparison.fleet else (*VERDICTS, "slower_as_a_whole")
+    for each in comparison.findings:
+        if each.kind not in shown and each.severity in (Severity.FAULT, Severity.SUSPECT):
+            outcome = "failure" if each.is_fault else "skipped"
+            checks.append(Check(each.host or "logs", each.kind, outcome, each.text))
     return checks

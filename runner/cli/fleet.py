@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from runner.analysis.names import device_name, model_name
+from runner.analysis.names import day_name, device_name, model_name
 from runner.cli.columns import (
+    accept_option,
     figure_column,
     logs_argument,
     max_age_option,
@@ -14,6 +15,7 @@ from runner.cli.columns import (
     print_warnings,
     refuse_to_replace_log,
     varies,
+    where_option,
 )
 from runner.cli.output_file import format_for, printing_to
 from runner.cli.render import Column, format_option, one_line, print_json
@@ -24,6 +26,7 @@ from runner.model.rows import Row
 from runner.words import percent
 
 if TYPE_CHECKING:
+    from runner.analysis.evidence import DeviceScore
     from runner.analysis.fleet import Fleet
 
 #: A larger fleet is listed by its slowest devices, and those with a fault.
@@ -33,6 +36,8 @@ _SHORT_TABLE, _SLOWEST = 24, 10
 @click.command("fleet")
 @logs_argument
 @max_age_option
+@accept_option
+@where_option
 @click.option("--all", "everything", is_flag=True, help="List every device of a large fleet.")
 @format_option("prometheus", "slurm")
 @click.option(
@@ -44,25 +49,30 @@ _SHORT_TABLE, _SLOWEST = 24, 10
 def command(
     logs: tuple[Path, ...],
     max_age_s: float | None,
+    accept_s: float | None,
+    conditions: tuple[str, ...],
     everything: bool,
     output_format: str,
     output: Path | None,
 ) -> ExitCode:
-    """Judge the newest night in LOGS: which devices stand out, and which hosts are silent.
+    """Judge the fleet's state in LOGS: the newest result of each job, device and case.
 
-    Earlier nights, if given, show software regressions and hosts that used to report. Exits 1
-    for any finding, and 3 if a log is incomplete or a submitted task never reported.
+    A fault stays a finding until it is mended or accepted. Exits 1 for any finding, and 3 if a
+    job's newest night has an incomplete log, or a submitted task that never reported.
     --format slurm prints the scontrol lines that would drain the faulty nodes, and runs none.
     """
     from runner.analysis.fleet import assess_fleet
+    from runner.analysis.select import parse_condition
+    from runner.analysis.state import Question
     from runner.analysis.store.history import open_history
     from runner.analysis.summaries import fleet_lines
     from runner.metrics.from_logs import fleet_metrics
 
     output_format = format_for(output, output_format)
     refuse_to_replace_log(output, logs)
+    question = Question(accept_s, max_age_s, [parse_condition(text) for text in conditions])
     with open_history(logs) as history:
-        fleet = assess_fleet(history, max_age_s)
+        fleet = assess_fleet(history, question)
     print_warnings(fleet.warnings, fleet.gaps, output_format)
     with printing_to(output):
         if output_format == "json":
@@ -83,7 +93,7 @@ def _print_drain_commands(fleet: "Fleet") -> None:
     """Print commands only, so that the output can go to a shell."""
     from runner.slurm.drain import drain_commands
 
-    commands, remarks = drain_commands(fleet, drained=())
+    commands, remarks = drain_commands(fleet, drained=fleet.drained)
     for remark in remarks:
         warn(remark)
     for line in commands:
@@ -95,8 +105,11 @@ def _print_for_people(fleet: "Fleet", output_format: str, everything: bool) -> N
 
     devices, lines = fleet.devices, fleet_lines(fleet)
     if output_format != "csv":
-        under_floor = {device.name for device in fleet.evidence.devices if device.under_floor}
-        devices = [row | {"state": _state(row, under_floor, fleet.disputed)} for row in devices]
+        named = {name for each in fleet.faults for name in each.devices}
+        devices = [
+            row | {"state": _state(row, score, fleet, named)}
+            for row, score in zip(devices, fleet.scores, strict=True)
+        ]
         if len(devices) > _SHORT_TABLE and not everything:
             with_fault = [device for device in devices[_SLOWEST:] if device["state"] != "ok"]
             devices = devices[:_SLOWEST] + with_fault
@@ -122,19 +135,24 @@ def _columns(devices: list[Row]) -> list[Column]:
     ]
 
 
-def _state(device: Row, under_floor: set[str], disputed: set[str]) -> str:
-    """Return what is wrong with a device and whether to drain it, or else ``ok``."""
-    keys = ["wrong", "failed", "overheated", "hardware_slowdown"]
+def _state(device: Row, score: "DeviceScore", fleet: "Fleet", named: set[str]) -> str:
+    """Return what is wrong with a device and whether to drain it, or else ``ok``.
+
+    ``named`` holds the devices that some fault concerns.
+    """
+    keys = ["wrong", "failed", "unchecked", "overheated", "hardware_slowdown"]
     if not any(device[cause] for cause in THROTTLE_CAUSES):  # An older log names no cause.
         keys.append("throttled")
     words = [f"{device[key]} {key}" for key in keys if device[key]]
     if device["outlier"]:
         words.insert(0, "outlier")
-    if device_name(device) in disputed:
+    if score.name in fleet.disputed:
         words.append("bits in dispute")
+    if score.is_stale:
+        words.append(f"as of {day_name(score.measured)}")
     if not device["drain"]:
-        return ", ".join(words) or "ok"
-    if device_name(device) in under_floor and not words:
+        return ", ".join(words) or ("has a finding" if score.name in named else "ok")
+    if score.under_floor and not words:
         words.append("under a floor")
     text = f"drain: {', '.join(words)}" if words else "drain"
     if device["device_uuid"]:

@@ -4,7 +4,13 @@ from pathlib import Path
 
 import click
 
-from runner.cli.columns import logs_argument, max_age_option, refuse_to_replace_log
+from runner.cli.columns import (
+    accept_option,
+    logs_argument,
+    max_age_option,
+    refuse_to_replace_log,
+    where_option,
+)
 from runner.cli.terminal import say, warn
 from runner.errors import ExitCode
 from runner.files import publish
@@ -22,24 +28,40 @@ from runner.files import publish
 )
 @click.option("--title", help="In place of the job's name.")
 @max_age_option
+@accept_option
+@where_option
 def command(
-    logs: tuple[Path, ...], output: Path, title: str | None, max_age_s: float | None
+    logs: tuple[Path, ...],
+    output: Path,
+    title: str | None,
+    max_age_s: float | None,
+    accept_s: float | None,
+    conditions: tuple[str, ...],
 ) -> ExitCode:
-    """Write one HTML page on LOGS: the verdict on the newest night, charts and tables.
+    """Write one HTML page on LOGS: the verdict of fleet, with charts and tables.
 
     The page needs no network. It is written whatever it says. Exits 1 if it has findings, and 3
     if the newest night is incomplete.
     """
     from runner.analysis.assessment import assess
+    from runner.analysis.names import day_name
+    from runner.analysis.select import parse_condition
+    from runner.analysis.state import Question
     from runner.analysis.store.history import open_history
     from runner.report.overview import headline
     from runner.report.page import render
 
     refuse_to_replace_log(output, logs)
+    question = Question(accept_s, max_age_s, [parse_condition(text) for text in conditions])
     with open_history(logs) as history:
-        assessment = assess(history, max_age_s)
+        assessment = assess(history, question)
     for message in history.warnings + [gap.text for gap in assessment.gaps]:
         warn(message)
-    publish(output, render(assessment, list(map(str, logs)), title))
+    flags = [word for text in conditions for word in ("--where", text)]
+    if max_age_s is not None:
+        flags += ["--max-age", f"{max_age_s:.0f}s"]
+    if accept_s is not None:
+        flags += ["--accept", day_name(accept_s - 1)]
+    publish(output, render(assessment, list(map(str, logs)), title, flags))
     say(f"wrote {output}: {headline(assessment)}")
     return assessment.exit_code

@@ -91,8 +91,8 @@ def command(
     with Spool() as spool:
 
         def keep(log: Log) -> _Kept:
-            rows = matching(log.results, tests)
             run = run_info(log)
+            rows = matching(log.results, tests, run.tags)
             of_the_run = confirmed_regressions(run, log.results) + bit_faults_in(log)
             of_the_run += check_faults(run, log.results, of_the_run)
             found = failed_results(rows), of_the_run

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from runner.cli.columns import accept_option
 from runner.cli.options import duration_option, job_from_options, job_options, with_duration
 from runner.cli.terminal import emit, say, warn
 from runner.errors import CannotRunError, ExitCode
@@ -52,7 +53,8 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
     help="Each submission gets a folder in here. The nodes must be able to reach it.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the script. Needs no Slurm, writes nothing.")
-@click.option("--wait", is_flag=True, help="Wait for the tasks, and exit with their logs' verdict.")
+@click.option("--wait", is_flag=True, help="Wait for the tasks, and exit as fleet would.")
+@accept_option
 @click.option(
     "--baseline",
     metavar="LOGS",
@@ -84,6 +86,7 @@ def command(
     output: str,
     dry_run: bool,
     wait: bool,
+    accept_s: float | None,
     baseline: tuple[str, ...],
     strict: bool,
     **slurm_flags: Any,
@@ -122,7 +125,7 @@ def command(
     whole = receipt.whole_but_for_drained if all_nodes or wait else receipt.whole
     code = ExitCode.OK if whole else ExitCode.CANNOT_RUN
     if wait:
-        code = max(code, _follow(request, receipt))
+        code = max(code, _follow(request, receipt, accept_s))
     return code
 
 
@@ -212,7 +215,7 @@ def _suggest_schedule(request: "Request") -> None:
     arguments = [context.params["source"]]
     for flag in flags:
         name, value = max(flag.opts, key=len), context.params.get(str(flag.name))
-        if name in ("--dry-run", "--wait") or value is None or value is False:
+        if name in ("--dry-run", "--wait", "--accept") or value is None or value is False:
             continue
         values = value if isinstance(value, tuple | list) else [value]
         arguments += [name if each is True else f"{name}={each}" for each in values]
@@ -222,7 +225,7 @@ def _suggest_schedule(request: "Request") -> None:
         say("These flags do not fit on a crontab line. To schedule them, move them into the job.")
 
 
-def _follow(request: "Request", receipt: "Receipt") -> ExitCode:
+def _follow(request: "Request", receipt: "Receipt", accept_s: float | None) -> ExitCode:
     """Wait for the tasks, say how they ended, and return the exit code that their logs give."""
     from runner.slurm.outcome import judge
     from runner.slurm.wait import wait_for
@@ -234,7 +237,7 @@ def _follow(request: "Request", receipt: "Receipt") -> ExitCode:
             f"stopped waiting. The tasks go on; scancel --me --name={request.task_job_name} "
             "ends them."
         ) from None
-    verdict = judge(request, receipt, states)
+    verdict = judge(request, receipt, states, accept_s)
     for line in verdict.lines:
         say(line)
     return verdict.exit_code

@@ -7,6 +7,7 @@ import click
 
 from runner.analysis.nights import TREND_NIGHTS
 from runner.cli.columns import (
+    accept_option,
     key_column,
     logs_argument,
     print_findings,
@@ -36,24 +37,27 @@ if TYPE_CHECKING:
 @click.option(
     "--nights",
     type=click.IntRange(min=1),
-    default=TREND_NIGHTS,
-    show_default=True,
-    help="How many of the newest nights to search.",
+    help="Read only so many of the newest nights. Without it, steps are looked for in the newest "
+    f"{TREND_NIGHTS}, and findings rest on all.",
 )
+@accept_option
 @where_option
 @format_option()
 def command(
     logs: tuple[Path, ...],
     pinned_logs: tuple[Path, ...],
-    nights: int,
+    nights: int | None,
+    accept_s: float | None,
     conditions: tuple[str, ...],
     output_format: str,
 ) -> ExitCode:
     """Find the night on which a case or a group of cases in LOGS stepped, and slow drift.
 
-    Exits 1 if a slowdown is still in effect, and 3 if the newest night is incomplete.
+    Its findings and its exit code are those of fleet. --baseline adds drift from pinned runs.
     """
+    from runner.analysis.fleet import assess_fleet
     from runner.analysis.select import parse_condition
+    from runner.analysis.state import Question
     from runner.analysis.store.history import open_history
     from runner.analysis.summaries import trend_lines
     from runner.analysis.trend import find_trends, read_pinned
@@ -61,7 +65,8 @@ def command(
     where = [parse_condition(text) for text in conditions]
     pinned = read_pinned(pinned_logs) if pinned_logs else []
     with open_history(logs) as history:
-        trend = find_trends(history, nights, pinned, where)
+        fleet = assess_fleet(history, Question(accept_s, where=where, most_nights=nights))
+        trend = find_trends(fleet, nights or TREND_NIGHTS, pinned)
     print_warnings(trend.warnings, trend.gaps, output_format)
     changes = [change.as_row() for change in trend.changes]
     if output_format == "json":

@@ -16,6 +16,8 @@ _LOGGED = re.compile(
     r"|HIP_FORCE_DEV_KERNARG|(HIP|CUDA)_LAUNCH_BLOCKING|GPU_MAX_HW_QUEUES"
     r"|(OMP|MKL)_NUM_THREADS|OMP_PROC_BIND|OMP_PLACES"
 )
+#: Those of them that only make a library say more.
+_CALL_LOGGING = re.compile(r"\w+_(LOG\w*|LAYER|VERBOSE)")
 
 #: Each scheduler's variables, under our names. The first shows that the scheduler is there.
 _SCHEDULERS = {
@@ -64,6 +66,24 @@ def variables_of(start: Mapping[str, Any], variant: str | None = None) -> dict[s
 
 def _mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def hides_devices(environment: Mapping[str, object]) -> bool:
+    """Return whether a variable chooses among the host's devices."""
+    return any(map(CHOOSES_DEVICES.fullmatch, environment))
+
+
+def only_logs_calls(name: str) -> bool:
+    return bool(_CALL_LOGGING.fullmatch(name))
+
+
+def steering_variables(logged: Mapping[str, object]) -> dict[str, str]:
+    """Return the logged variables that can change a kernel or its time on a given device."""
+    return {
+        name: str(value)
+        for name, value in logged.items()
+        if not CHOOSES_DEVICES.fullmatch(name) and not only_logs_calls(name)
+    }
 
 
 def scheduler_ids() -> dict[str, str] | None:

@@ -133,8 +133,8 @@ def not_a_log(path: Path) -> NotALogError:
     )
 
 
-def _decode(text: str) -> Any:
-    """Return a line's JSON value. orjson is several times as fast, but refuses some whole logs.
+def decoded(text: str | bytes) -> Any:
+    """Return the JSON value. orjson is several times as fast, but refuses some whole logs.
 
     The writer stores a path or a variable that is not UTF-8 with lone surrogates, and tools that
     rewrite logs put in NaN and Infinity. Those two are read as null.
@@ -165,7 +165,7 @@ def _parse(path: Path, number: int, line: str | None) -> tuple[Row | None, str |
     if not text:
         return None, None
     try:
-        record = _decode(text)
+        record = decoded(text)
     except (ValueError, RecursionError):
         if not text.strip("\0"):
             return None, _ZEROS

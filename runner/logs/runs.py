@@ -1,6 +1,5 @@
 """Many logs at once: each run counted once, and what should be there but is not."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,13 +7,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from runner.logs.cards import Card, cards_of
+from runner.logs.provenance import hides_devices, steering_variables, variables_of, variants_of
 from runner.logs.read import Log, NotALogError, find_files, read_runs
+from runner.logs.spans import missing_spans
+from runner.logs.submissions import Submission, read_submission
+from runner.model.floors import lacks_floor
+from runner.model.outcomes import is_bad_result, is_hold
 from runner.model.rows import TIMESTAMP_FORMAT, Row
 
 _Kept = TypeVar("_Kept")
 
 #: The verdicts of a ``remeasured`` event that are findings.
 NOT_CLEARED = ("regression", "not_repeatable")
+#: The verdict where the repeats were slower, but the baseline is too short or noisy to confirm it.
+UNCONFIRMED = "unconfirmed"
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +32,7 @@ class RunInfo:
     #: For a log with no readable record, its path.
     run_id: str
     host: str | None
-    #: Seconds since 1970 of the first and the last record. Without one, when the file was written.
+    #: Seconds since 1970 of the first and the last record, by its host's clock. 0 without one.
     started: float
     ended: float
     complete: bool
@@ -44,16 +51,30 @@ class RunInfo:
     submission_id: str | None
     shard: int | None
     shards: int | None
-    #: The devices that gave results, by UUID or else by index.
-    devices: list[str]
+    #: Whether its cases were held in sustained mode, and whether another tool measured them.
+    is_sustained: bool
+    is_imported: bool
+    #: The devices that gave results, and the number of distinct cases among those.
+    cards: list[Card]
+    cases: int
+    #: Whether it is known to have asked for every device that its host has.
+    takes_all_devices: bool
     #: The memory bandwidth of each model of device, where known.
     peak_gbps: dict[str, float]
     libraries: dict[str, str]
+    #: The variables that can change a time. None for an imported log.
+    variables: dict[str, str] | None
+    #: Each variant's own ``libraries`` and ``variables``.
+    variants: dict[str, dict[str, dict[str, str]]]
     tags: dict[str, str]
     #: What ``run --baseline`` found, as the lines of ``run_end``.
     regressions: list[str]
     #: The last attempt's ``remeasured`` and ``baseline_review`` events that found a slowdown.
     confirmations: list[Row]
+    #: Its ``remeasured`` events that could neither confirm a slowdown nor clear it.
+    unconfirmed: list[Row]
+    #: Whether it exited 1 though no result, repeat or observation in its log is bad.
+    failed_unseen: bool
     #: Of a check: the ``kind``, ``device`` and ``text`` of each fault, and what it left unchecked.
     check_faults: list[Row]
     check_gaps: list[str]
@@ -61,6 +82,16 @@ class RunInfo:
     @property
     def folder(self) -> Path:
         return Path(self.path).parent
+
+    @property
+    def planned_results(self) -> int:
+        return max(self.expected or 0, self.results)
+
+    def libraries_of(self, variant: str | None) -> dict[str, str]:
+        return self.variants.get(variant or "", {}).get("libraries", self.libraries)
+
+    def variables_of(self, variant: str | None) -> dict[str, str] | None:
+        return self.variants.get(variant or "", {}).get("variables", self.variables)
 
     @property
     def shortfall(self) -> str | None:
@@ -73,18 +104,8 @@ class RunInfo:
         gaps = "; ".join(f"device {device}: {spans}" for device, spans in self.missing.items())
         state = "damaged and incomplete" if self.problems else "incomplete"
         detail = f" (no result for case_index, {gaps})" if gaps else ""
-        return f"{self.path} is {state}: it has {count} results{detail}"
-
-
-@dataclass(frozen=True, slots=True)
-class Submission:
-    """What ``submit`` asked for."""
-
-    submission_id: str
-    path: Path
-    #: Each task's name and log.
-    tasks: dict[str, Path]
-    job: str | None
+        origin = f" from {self.host}" if self.host else ""
+        return f"{self.path} is {state}: it has {count} results{origin}{detail}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,7 +138,10 @@ def run_info(log: Log) -> RunInfo:
     last = log.records[-1] if log.records else {}
     job = start.get("job") or {}
     stamps = [seconds_of(record["timestamp"]) for record in log.records[:1] + log.records[-1:]]
-    started, ended = stamps or [log.path.stat().st_mtime] * 2
+    started, ended = stamps or (0.0, 0.0)
+    environment = variables_of(start)
+    is_imported = any("imported" in (row.get("flags") or ()) for row in log.results[:1])
+    last_attempt = [record for record in log.records if record["seq"] > start.get("seq", -1)]
     return RunInfo(
         path=str(log.path),
         run_id=log.run_id or str(log.path),
@@ -129,7 +153,7 @@ def run_info(log: Log) -> RunInfo:
         records=len(log.records),
         results=len(log.results),
         expected=start.get("cases"),
-        missing={} if log.complete else _missing(start, log.results),
+        missing={} if log.complete else missing_spans(start, log.results),
         job=_if_kind(job.get("name"), str),
         job_file=_if_kind(start.get("job_file"), str),
         seed=_if_kind(job.get("seed"), int),
@@ -137,24 +161,44 @@ def run_info(log: Log) -> RunInfo:
         submission_id=start.get("submission_id"),
         shard=start.get("shard"),
         shards=start.get("shards"),
-        devices=sorted({str(row.get("device_uuid") or row.get("device")) for row in log.results}),
+        is_sustained=any(map(is_hold, log.results)),
+        is_imported=is_imported,
+        cards=list(dict.fromkeys(cards_of(log))),
+        cases=len({(row["case_id"], row.get("variant")) for row in log.results}),
+        takes_all_devices=isinstance(job.get("devices"), str) and not hides_devices(environment),
         peak_gbps={
             str(device.get("name")): device["peak_gbps"]
             for device in start.get("devices") or ()
             if isinstance(device, dict)
             and 0 < (_if_kind(device.get("peak_gbps"), float) or 0) < 1e9
         },
-        libraries={name: str(text) for name, text in (start.get("libraries") or {}).items()},
-        tags={name: str(text) for name, text in (start.get("tags") or {}).items()},
+        libraries=_texts(start.get("libraries")),
+        variables=None if is_imported else steering_variables(environment),
+        variants={
+            name: {
+                "libraries": _texts(own.get("libraries")),
+                "variables": steering_variables(variables_of(start, name)),
+            }
+            for name, own in variants_of(start).items()
+        },
+        tags=_texts(start.get("tags")),
         regressions=[str(line) for line in _if_kind(last.get("regressions"), list) or ()],
-        confirmations=[
+        confirmations=list(filter(_confirms_slowdown, last_attempt)),
+        unconfirmed=[
             record
-            for record in log.records
-            if _confirms_slowdown(record) and record["seq"] > start.get("seq", -1)
+            for record in last_attempt
+            if record["event"] == "remeasured" and record.get("verdict") == UNCONFIRMED
         ],
+        failed_unseen=last.get("exit_code") == 1
+        and not (last.get("regressions") or last.get("observations"))
+        and not any(is_bad_result(row) or lacks_floor(row) for row in log.results),
         check_faults=_observations(last, "fault"),
         check_gaps=[each["text"] for each in _observations(last, "gap")],
     )
+
+
+def _texts(mapping: Any) -> dict[str, str]:
+    return {name: str(text) for name, text in (_if_kind(mapping, dict) or {}).items()}
 
 
 def _observations(end: Row, weight: str) -> list[Row]:
@@ -178,39 +222,6 @@ def _confirms_slowdown(record: Row) -> bool:
 
 def _if_kind(value: Any, kind: type) -> Any:
     return value if isinstance(value, kind) else None
-
-
-def _missing(start: Row, results: list[Row]) -> dict[str, str]:
-    """Return ``RunInfo.missing``, or nothing if the run's plan cannot be read."""
-    done = defaultdict(list)
-    for row in results:
-        done[str(row.get("device"))].append(row.get("case_index") or 0)
-    try:
-        planned = (start.get("planned") or {}).items()
-        gaps = {device: _gaps(spans, sorted(done[device])) for device, spans in planned}
-    except (TypeError, ValueError):
-        return {}
-    return {device: _spans_text(spans) for device, spans in gaps.items() if spans}
-
-
-def _gaps(spans: Iterable[list[int]], done: list[int]) -> list[tuple[int, int]]:
-    """Return the parts of the inclusive ``spans`` that the sorted ``done`` leaves."""
-    gaps, place = [], 0
-    for first, last in sorted(spans):
-        while place < len(done) and done[place] <= last:
-            if done[place] > first:
-                gaps.append((first, done[place] - 1))
-            first, place = max(first, done[place] + 1), place + 1
-        if first <= last:
-            gaps.append((first, last))
-    return gaps
-
-
-def _spans_text(spans: list[tuple[int, int]], most: int = 8) -> str:
-    words = [str(first) if first == last else f"{first}-{last}" for first, last in spans[:most]]
-    if len(spans) > most:
-        words.append("...")
-    return ", ".join(words)
 
 
 def gather(paths: Sequence[str | Path], keep: Callable[[Log], _Kept]) -> Gathered[_Kept]:
@@ -240,27 +251,22 @@ def assemble(
     submissions = []
     for path in lists:
         try:
-            submissions.append(_read_submission(path))
+            submissions.append(read_submission(path))
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
             notes.append(f"{path} cannot be read, so tasks that never reported are not known")
     return Gathered(chosen, submissions, notes)
 
 
-def _read_submission(path: Path) -> Submission:
-    data = json.loads(path.read_bytes())
-    tasks = {str(task["name"]): path.parent / task["log"] for task in data["tasks"]}
-    return Submission(str(data["submission_id"]), path, tasks, _if_kind(data.get("job"), str))
-
-
 def silent_tasks(submission: Submission, runs: Iterable[RunInfo]) -> list[str]:
-    """Return the tasks that left no record. A log may have been compressed or copied since."""
+    """Return the tasks that were due and left no record. A log may have been compressed since."""
     seen = {
         Path(run.path).name.removesuffix(".gz")
         for run in runs
         if run.records
         and (run.submission_id == submission.submission_id or run.folder == submission.path.parent)
     }
-    return [name for name, log in submission.tasks.items() if log.name not in seen]
+    due = (name for name in submission.tasks if name not in submission.drained)
+    return [name for name in due if submission.tasks[name].name not in seen]
 
 
 def lost_shards(runs: Iterable[RunInfo]) -> list[str]:

@@ -1,23 +1,20 @@
 """The metrics of ``show`` and ``fleet``."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from runner.analysis.clocks import is_future
 from runner.analysis.findings import KINDS, Finding, Gap, count_suspects, exit_code
 from runner.analysis.fleet import Fleet
 from runner.analysis.names import case_namer, model_name
 from runner.errors import ExitCode
 from runner.logs.runs import RunInfo, seconds_of
 from runner.metrics.gauges import Gauges
-from runner.model.outcomes import is_bad_result
+from runner.model.outcomes import is_bad_result, is_checked, is_unchecked
 from runner.model.result import STATUSES
 from runner.model.rows import Row
 from runner.slurm.drain import faults_by_host
-
-# A run that ended more than this after now has a wrong clock.
-_AHEAD_S = 3600
 
 
 def fleet_metrics(fleet: Fleet, file: Path | None) -> str:
@@ -32,7 +29,6 @@ def fleet_metrics(fleet: Fleet, file: Path | None) -> str:
     for host in sorted({*silent, *faulty, *(row["host"] for row in devices if row["host"])}):
         gauges.add("host_silent", host in silent, host=host)
         gauges.add("host_drain", host in faulty, host=host)
-    unchecked = Counter(_device_key(row) for row in rows if _is_unchecked(row))
     for row in devices:
         labels = _device_labels(row) | {"model": model_name(row)}
         gauges.add("device_time_ratio", row["ratio"], **labels)
@@ -41,7 +37,7 @@ def fleet_metrics(fleet: Fleet, file: Path | None) -> str:
         gauges.add("device_results", row["cases"], **labels)
         gauges.add("device_wrong_results", row["wrong"], **labels)
         gauges.add("device_failed_results", row["failed"], **labels)
-        gauges.add("device_unchecked_results", unchecked[_device_key(row)], **labels)
+        gauges.add("device_unchecked_results", row["unchecked"], **labels)
     return gauges.text()
 
 
@@ -58,8 +54,7 @@ def show_metrics(
     ``limit`` keeps the first so many of those results.
     """
     gauges = _verdict("show", exit_code(findings, gaps), file, findings, gaps, rows)
-    latest_possible = time.time() + _AHEAD_S
-    ends = [run.ended for run in runs if run.complete and run.ended <= latest_possible]
+    ends = [run.ended for run in runs if run.complete and not is_future(run.ended)]
     gauges.add("last_complete_run_timestamp_seconds", max(ends, default=0))
     by_id = {run.run_id: run for run in runs}
 
@@ -69,7 +64,7 @@ def show_metrics(
 
     def rank(row: Row) -> tuple[bool, float, bool]:
         started = by_id[row["run_id"]].started
-        return started <= latest_possible, started, is_bad_result(row)
+        return not is_future(started), started, is_bad_result(row)
 
     newest = {series_of(row): row for row in sorted(rows, key=rank)}
     shown = [row for row in rows if newest[series_of(row)] is row][:limit]
@@ -89,7 +84,7 @@ def _add_result(gauges: Gauges, row: Row, labels: Row) -> None:
     ran, failed = row["status"] == "ok", is_bad_result(row)
     gauges.add("result_ok", ran and not failed, **labels)
     gauges.add("result_failed", failed, **labels)
-    gauges.add("result_checked", _is_checked(row), **labels)
+    gauges.add("result_checked", is_checked(row), **labels)
     gauges.add("result_timestamp_seconds", seconds_of(row["timestamp"]), **labels)
     if ran:
         gauges.add("result_time_seconds", row["time_us"] / 1e6, **labels)
@@ -114,21 +109,12 @@ def _verdict(
     gauges.add("suspects", count_suspects(findings))
     for status, count in _counts(STATUSES, (row["status"] for row in rows)).items():
         gauges.add("results", count, status=status)
-    gauges.add("unchecked_results", sum(map(_is_unchecked, rows)))
+    gauges.add("unchecked_results", sum(map(is_unchecked, rows)))
     return gauges
 
 
 def _counts(known: Iterable[str], found: Iterable[str]) -> dict[str, int]:
     return dict.fromkeys(known, 0) | Counter(found)
-
-
-def _is_checked(row: Row) -> bool:
-    flags = row.get("flags") or ()
-    return row.get("check") in ("full", "sampled") and "calls_unchecked" not in flags
-
-
-def _is_unchecked(row: Row) -> bool:
-    return row["status"] == "ok" and not _is_checked(row)
 
 
 def _device_key(row: Row) -> tuple[object, ...]:

@@ -44,9 +44,24 @@ def is_hold(row: Row) -> bool:
     return str(row.get("timer")).endswith("_sustained")
 
 
+def is_fallback_timer(timer: str | None) -> bool:
+    """Return whether calls were launched one by one, as they are where no graph can be made."""
+    return str(timer).startswith("stream")
+
+
 def is_bad_result(row: Row) -> bool:
     """Return whether a result failed, missed its ``min_tflops``, or met bad memory."""
     return row["status"] in FAILURES or has_bad_flag(row)
+
+
+def is_checked(row: Row) -> bool:
+    has_check = row.get("check") in ("full", "sampled")
+    return has_check and "calls_unchecked" not in (row.get("flags") or ())
+
+
+def is_unchecked(row: Row) -> bool:
+    """Return whether a result is ok, though nothing checked the output of its timed calls."""
+    return bool(row["status"] == "ok") and not is_checked(row)
 
 
 def has_bad_flag(row: Row) -> bool:

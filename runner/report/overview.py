@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from runner.analysis.assessment import Assessment
 from runner.analysis.comparison import Sensitivity
 from runner.analysis.findings import Severity, Topic, count_suspects
-from runner.analysis.summaries import none_confirmed
+from runner.analysis.names import age_name, natural
+from runner.analysis.summaries import none_confirmed, reservation
 from runner.words import abbreviated, counted
 
 TITLES = {
@@ -29,25 +30,56 @@ class Card:
 
 
 def headline(assessment: Assessment) -> str:
-    """Return the night in a line. It is good news only if there is no fault, gap or suspect."""
+    """Return the night in a line. It is good news only if there is no fault, gap or doubt."""
+    fleet, verdict = assessment.fleet, _bad_news(assessment) or _other_news(assessment)
+    if fleet.is_old and fleet.age_s is not None:
+        return f"These logs are {age_name(fleet.age_s)} old · {verdict}"
+    return verdict
+
+
+def _bad_news(assessment: Assessment) -> str:
     fleet, parts = assessment.fleet, []
+    hardware, absent = assessment.faults(Topic.HARDWARE), assessment.faults(Topic.ABSENT)
     if fleet.drain:
         parts.append(f"Drain {abbreviated(fleet.drain, 3)}")
-    elif hardware := assessment.faults(Topic.HARDWARE):
-        parts.append(counted(len(hardware), "hardware finding"))
+    drain = set(fleet.drain)
+    if others := [each for each in hardware if drain.isdisjoint(each.devices)]:
+        hosts = sorted({each.host for each in others if each.host}, key=natural)
+        where = f" on {abbreviated(hosts, 3)}" if hosts else ""
+        parts.append(counted(len(others), "hardware finding") + where)
     if software := assessment.faults(Topic.SOFTWARE):
         parts.append(counted(len(software), "slowdown or failure", "slowdowns or failures"))
+    stopped = [str(each.job) for each in absent if each.kind == "stopped_job"]
+    if stopped:
+        parts.append(f"{abbreviated(stopped, 3)} did not run")
     if fleet.silent:
         parts.append(f"{abbreviated(fleet.silent, 3)} did not report")
-    elif assessment.gaps or assessment.faults(Topic.ABSENT):
+    elif assessment.gaps or len(absent) > len(stopped):
         parts.append("Results are missing")
-    if parts:
-        return " · ".join(parts)
-    if suspects := count_suspects(assessment.findings):
-        return f"Findings: {none_confirmed(suspects)}"
-    if assessment.is_judged(Topic.SOFTWARE):
-        return "No regressions, and everything ran"
-    return f"{counted(len(fleet.evidence.timed), 'result')}, none wrong or failed"
+    return " · ".join(parts)
+
+
+def _other_news(assessment: Assessment) -> str:
+    """Return the headline of a night with no fault and no gap."""
+    fleet, comparison = assessment.fleet, assessment.comparison
+    if doubt := reservation(
+        assessment.findings, comparison.counts["incomparable"] if comparison else 0
+    ):
+        return doubt
+    results = counted(sum(one.ok for one in fleet.evidence.current), "result")
+    if unchecked := sum(device.unchecked for device in fleet.scores):
+        return f"{results}, {unchecked:,} of them unchecked"
+    if not assessment.is_judged(Topic.SOFTWARE):
+        return f"{results}, none wrong or failed"
+    if fleet.drained:
+        return f"No regressions · {abbreviated(fleet.drained, 3)} drained"
+    if unsupported := _unsupported(assessment):
+        return f"No regressions · {counted(unsupported, 'result')} unsupported"
+    return "No regressions, and everything ran"
+
+
+def _unsupported(assessment: Assessment) -> int:
+    return sum(one.row["status"] == "unsupported" for one in assessment.fleet.evidence.current)
 
 
 def cards(assessment: Assessment) -> list[Card]:
@@ -68,6 +100,12 @@ def _card(assessment: Assessment, topic: Topic) -> Card:
         return Card(title, "suspect", mark, suspects[0].text, "remark")
     if assessment.is_told_elsewhere(topic):
         return Card(title, "unjudged", "– No others", "Those found are listed under other topics.")
+    evidence = assessment.fleet.evidence
+    if topic is not Topic.ABSENT and not evidence.timed:
+        return Card(title, "unjudged", "– Not judged", "No case ran.")
+    if topic is not Topic.ABSENT and (unchecked := sum(d.unchecked for d in evidence.devices)):
+        text = f"{counted(unchecked, 'result')} went unchecked, so a wrong answer would not show."
+        return Card(title, "unjudged", "– Unchecked", text, "remark")
     if assessment.is_judged(topic):
         return Card(title, "good", "✓ None", _all_clear(assessment, topic))
     why_not = {
@@ -84,8 +122,9 @@ def _all_clear(assessment: Assessment, topic: Topic) -> str:
     if isinstance(overall, Sensitivity) and not overall.noise_known:
         software += ", but run-to-run noise is not yet known"
     absent = "Every planned case has an outcome"
-    statuses = [series.row["status"] for series in assessment.fleet.evidence.series]
-    if unsupported := statuses.count("unsupported"):
+    if unsupported := _unsupported(assessment):
         absent += f"; {unsupported:,} unsupported"
+    if drained := assessment.fleet.drained:
+        absent += f"; not run on the drained {abbreviated(drained, 3)}"
     texts = {Topic.HARDWARE: "No device stands out", Topic.SOFTWARE: software, Topic.ABSENT: absent}
     return f"{texts[topic]}."

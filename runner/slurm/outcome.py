@@ -1,4 +1,4 @@
-"""Judges a submission by its logs alone. What Slurm says only explains a gap."""
+"""Judges a submission as ``fleet`` would. What Slurm says only explains a gap."""
 
 import os
 from collections import Counter
@@ -6,17 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from runner.analysis.detectors.bit_for_bit import bit_faults_in
-from runner.analysis.findings import Finding, Gap, exit_code, failed_results
-from runner.analysis.regressions import confirmed_regressions
+from runner.analysis.findings import Severity
+from runner.analysis.fleet import assess_fleet
+from runner.analysis.state import Question
+from runner.analysis.store.history import open_history
+from runner.analysis.summaries import finding_lines
 from runner.errors import ExitCode, InputError
 from runner.logs.read import Log, read_log
 from runner.logs.runs import run_info
-from runner.model.outcomes import shortcomings
+from runner.model.outcomes import is_bad_result, shortcomings
 from runner.slurm.folder import Receipt
 from runner.slurm.layout import AFTER_OUTPUT
 from runner.slurm.request import Request
-from runner.words import abbreviated, counted
+from runner.words import counted
 
 _TAIL_BYTES = 4096
 
@@ -30,41 +32,43 @@ class Outcome:
     lines: list[str]
 
 
-def judge(request: Request, receipt: Receipt, states: Mapping[str, str]) -> Outcome:
-    """Return a submission's outcome. ``states`` is what Slurm last said of each job id."""
-    findings: list[Finding] = []
-    gaps: list[Gap] = []
-    lines, silent, complete = [], [], 0
+def judge(
+    request: Request, receipt: Receipt, states: Mapping[str, str], accept_s: float | None = None
+) -> Outcome:
+    """Return the verdict on the submission's job, with its earlier nights in the same folder.
+
+    ``states`` is what Slurm last said of each job id.
+    """
+    with open_history([request.folder.parent]) as history:
+        fleet = assess_fleet(history, Question(accept_s, submission_id=request.submission_id))
+    lines, complete = [], 0
     statuses: Counter[str] = Counter()
     for task in request.tasks:
         log = _readable(request.folder / task.log)
-        if log:
-            statuses.update(row["status"] for row in log.results)
-        else:
-            silent.append(task.name)
+        own = Counter(row["status"] for row in log.results) if log else Counter()
+        statuses += own
         if log and log.complete:
             complete += 1
-            own_findings, own_gaps = _judge_log(log, bool(task.shard), request.strict)
-            remark = _contents(log) if own_findings or own_gaps else ""
-        else:
+            if any(map(is_bad_result, log.results)):
+                lines.append(f"{task.name}: {'; '.join([_tally(own), *shortcomings(log.results)])}")
+        elif task.name not in fleet.drained:
             state = states.get(receipt.job_ids.get(task.name, ""))
             cause = receipt.not_queued.get(task.name) or _cause(state, request.folder / task.output)
-            remark = f"{run_info(log).shortfall if log else 'never reported'}: {cause}"
-            own_findings, own_gaps = [], [Gap(remark)]
-        if exit_code(own_findings, own_gaps):
-            lines.append(f"{task.name}: {remark}")
-        findings += own_findings
-        gaps += own_gaps
-    if complete == len(request.tasks) and statuses.keys() <= {"unsupported"}:
-        gaps.append(Gap("no case is supported; each result gives the reason"))
-        lines.append(gaps[-1].text)
+            lines.append(
+                f"{task.name}: {run_info(log).shortfall if log else 'never reported'}: {cause}"
+            )
+    # An incomplete log has its line above, with Slurm's word on it.
+    lines += [gap.text for gap in fleet.gaps if not (gap.run and gap.run.shortfall)]
+    lines += finding_lines(
+        fleet, [each for each in fleet.findings if each.severity is not Severity.CAVEAT]
+    )
     if (state := states.get(receipt.after_job_id or "", "COMPLETED")) != "COMPLETED":
-        lines.append(f"the follow-up: {_cause(state, request.folder / AFTER_OUTPUT)}")
-    if silent:
-        lines.append(f"never reported: {abbreviated(silent, 1000)}")
+        # A follow-up that judges the logs fails whenever they do, and its last line says little.
+        cause = _cause(state, request.folder / AFTER_OUTPUT, errors_only=bool(fleet.exit_code))
+        lines.append(f"the follow-up: {cause}")
     summary = f"{complete} of {counted(len(request.tasks), 'task')} complete"
     lines.append(f"{request.job.name}: {summary}, {_tally(statuses)}")
-    return Outcome(exit_code(findings, gaps), lines)
+    return Outcome(fleet.exit_code, lines)
 
 
 def _readable(path: Path) -> Log | None:
@@ -76,48 +80,23 @@ def _readable(path: Path) -> Log | None:
     return log if log.records else None
 
 
-def _judge_log(log: Log, is_shard: bool, strict: bool) -> tuple[list[Finding], list[Gap]]:
-    """Return the findings and the gaps of a complete log."""
-    if is_shard and all(row["status"] == "unsupported" for row in log.results):
-        # By itself it ran no case, but that is judged over all the shards.
-        if strict and log.results:
-            return [Finding("failure", "cases are unsupported, and the run is strict")], []
-        return [], []
-    findings = failed_results(log.results) + confirmed_regressions(run_info(log), log.results)
-    # The run knew more than its results show, such as a named library that has no kernel files.
-    own_code = log.records[-1].get("exit_code")
-    if own_code == ExitCode.FINDINGS:
-        findings.append(Finding("failure", "the run ended with findings"))
-    if own_code in (ExitCode.BAD_INPUT, ExitCode.CANNOT_RUN):
-        return findings, [Gap("the run could not measure any case")]
-    return findings, []
-
-
-def _contents(log: Log) -> str:
-    """Return a complete log's statuses, and whatever else failed it, in a line."""
-    statuses = Counter(row["status"] for row in log.results)
-    findings = confirmed_regressions(run_info(log), log.results) + bit_faults_in(log)
-    causes = shortcomings(log.results) + [each.text for each in findings]
-    if not causes and statuses.keys() <= {"ok"}:
-        causes = [f"the run exited {log.records[-1].get('exit_code')}, and its output says why"]
-    return "; ".join([_tally(statuses), *causes])
-
-
 def _tally(statuses: Counter[str]) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in statuses.most_common()) or "no results"
 
 
-def _cause(state: str | None, output: Path) -> str:
+def _cause(state: str | None, output: Path, errors_only: bool = False) -> str:
     """Return why a task has no complete log. A state in capitals is Slurm's own word."""
     words = state or "it left the queue"
     if words.isupper():
         words = f"Slurm says {state}"
-    last = _last_words(output)
-    return f"{words}; {output} says: {last}" if last else words
+    last = _last_words(output, errors_only)
+    if last:
+        return f"{words}; {output} says: {last}"
+    return f"{words}; see {output}" if errors_only else words
 
 
-def _last_words(path: Path) -> str:
-    """Return the last error in a task's output, or else its last line."""
+def _last_words(path: Path, errors_only: bool) -> str:
+    """Return the last error in a task's output, or else, if that is wanted, its last line."""
     try:
         with path.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
@@ -125,4 +104,5 @@ def _last_words(path: Path) -> str:
     except OSError:
         return ""
     errors = [line for line in lines if line.startswith("error:")]
-    return (errors or lines or [""])[-1][:300]
+    quoted = errors if errors or errors_only else lines
+    return quoted[-1][:300] if quoted else ""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from runner.analysis.nights import NIGHT_S
+from runner.analysis.clocks import NIGHT_S
 from runner.slurm.client import Node, Queued, whole_job_id
 from runner.slurm.request import Request, Task
 

@@ -1,4 +1,4 @@
-"""Every command gives the same answer on one set of logs, apart from what each is for."""
+"""Every command gives the same answer on one set of logs. Only show does not judge speed."""
 
 from xml.etree import ElementTree
 
@@ -10,19 +10,18 @@ from support import call
 
 WRONG = {"status": "wrong", "reason": "off"}
 FINE, ONE_FAULT = "No regressions, and everything ran", "1 slowdown or failure"
-SUSPECT = "Findings: none confirmed; 1 suspect"
 #: What changes, on how many of the newest nights, and on which host and case (None for all). Then
 #: the exit codes of show, compare, fleet, trend and report, and the report's headline.
 NIGHTS = {
     "healthy": ({}, 1, None, None, "00000", FINE),
     "faster": ({"time_us": 80.0}, 4, None, None, "00000", FINE),
-    "slow device": ({"time_us": 120.0}, 1, 2, None, "01101", "Drain n2:0"),
-    "slow case everywhere": ({"time_us": 130.0}, 1, None, 2, "01101", ONE_FAULT),
-    "one slow result": ({"time_us": 200.0}, 1, 1, 1, "01000", SUSPECT),
-    "wrong on one device": (WRONG, 1, 1, 1, "11101", "Drain n1:0"),
-    "wrong everywhere": (WRONG, 1, None, 1, "11101", ONE_FAULT),
-    "under a floor": ({"flags": ["under_floor"]}, 1, 3, None, "11101", "Drain n3:0"),
-    "an old step": ({"time_us": 120.0}, 7, None, 0, "00011", ONE_FAULT),
+    "slow device": ({"time_us": 120.0}, 1, 2, None, "01111", "Drain n2:0"),
+    "slow case everywhere": ({"time_us": 130.0}, 1, None, 2, "01111", ONE_FAULT),
+    "one slow result": ({"time_us": 200.0}, 1, 1, 1, "01111", ONE_FAULT),
+    "wrong on one device": (WRONG, 1, 1, 1, "11111", "Drain n1:0"),
+    "wrong everywhere": (WRONG, 1, None, 1, "11111", ONE_FAULT),
+    "under a floor": ({"flags": ["under_floor"]}, 1, 3, None, "11111", "Drain n3:0"),
+    "an old step": ({"time_us": 120.0}, 7, None, 0, "01111", ONE_FAULT),
     "cut short": ({}, 1, None, None, "33333", "Incomplete Results are missing"),
 }
 
@@ -45,7 +44,7 @@ def test_the_commands_agree(tmp_path, name):
 
     page = report(logs, tmp_path / "page.html")
     assert {each: call(each, logs).code for each in commands} | {"report": page.code} == expected
-    assert page.headline == headline
+    assert page.verdict == headline
     for command in ("compare", "fleet", "trend"):
         summary = call(command, logs, "--format=json").json["summary"]
         assert summary["exit_code"] == expected[command]

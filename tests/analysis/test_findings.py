@@ -69,7 +69,7 @@ def test_a_confirmed_regression_is_found_once_by_its_event_or_its_line(
     assert [failure.text for failure in suite.iter("failure")] == expected
 
 
-def test_the_page_calls_a_confirmed_case_no_suspect_and_hides_none_behind_it(tmp_path):
+def test_the_page_lists_a_confirmed_case_once_and_hides_none_behind_it(tmp_path):
     logs = tmp_path / "logs"
     for night in range(5):
         for host in range(6):
@@ -77,9 +77,10 @@ def test_the_page_calls_a_confirmed_case_no_suspect_and_hides_none_behind_it(tmp
             write_log(logs / f"{night}-{host}.jsonl", results(times), host=f"n{host}", night=night)
     write_reviewed(logs / "4-1.jsonl", [REMEASURED], [LINE], night=4)
     page = report(logs, tmp_path / "page.html")
-    assert (page.code, page.headline) == (1, "1 slowdown or failure")
-    assert "hipblaslt on n2:0: 100.0% slower than on earlier nights, not confirmed" in page.text
-    assert page.text.count("not confirmed") == 1
+    assert (page.code, page.verdict) == (1, "2 slowdowns or failures")
+    for device in ("n1:0", "n2:0"):
+        assert page.listed.count(f"hipblaslt on {device} is 100.0% slower than on earlier") == 1
+    assert "confirmed by repeats" not in page.text
 
 
 def test_operations_of_a_newer_release_come_from_the_logged_speed():

@@ -38,7 +38,7 @@ def test_a_warning_at_full_speed_rules_out_an_all_clear(tmp_path, flag):
     [remark] = summary_of(tmp_path)["remarks"]
     assert (remark["kind"], remark["host"]) == ("sensors", "n1")
     page = report(tmp_path, tmp_path / "page.html")
-    assert page.headline == "Findings: none confirmed; 1 suspect"
+    assert page.verdict == "Findings: none confirmed; 1 suspect"
     assert f"{flag} in 4 cases" in page.cards["Hardware"]
 
 

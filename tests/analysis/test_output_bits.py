@@ -45,7 +45,7 @@ def test_the_one_device_with_other_bits_is_drained(night, tmp_path):
     logs = night(PROMISED, {}, ODD, {})
     assert judged(logs) == (1, ["n1:0"], [("bits", "n1")])
     page = report(logs, tmp_path / "page.html")
-    assert (page.code, page.headline) == (1, "Drain n1:0")
+    assert (page.code, page.verdict) == (1, "Drain n1:0")
     for text in (call("fleet", logs).out, page.text):
         assert "n1:0 gave other output bits than 2 peers" in text and "tolerance" not in text
     # The case alone, on that device alone, would pass.
@@ -66,7 +66,7 @@ def test_two_faulty_devices_are_both_drained(night):
 def test_a_disagreement_that_singles_nobody_out_is_a_fault_without_blame(night, tmp_path, hosts):
     logs = night(PROMISED, *hosts)
     assert judged(logs) == (1, [], [("bits", None)])
-    assert report(logs, tmp_path / "page.html").headline == "1 hardware finding"
+    assert report(logs, tmp_path / "page.html").verdict == "1 hardware finding"
     assert "Nothing stands out" not in call("fleet", logs).out
 
 
@@ -107,7 +107,6 @@ def test_another_computation_is_not_compared(night, other):
         {"job": {"name": "nightly", "seed": 1}},
         {"version": "99"},
         {"libraries": {"runtime": "7.1"}},
-        {"devices": [{"index": 0, "units": 38}]},
         {"environment": {"TENSILE_SOLUTION_SELECTION_METHOD": "2"}},
     ],
     ids=str,
@@ -116,6 +115,12 @@ def test_a_run_under_other_conditions_is_not_compared_and_is_named(night, start)
     logs = night(PROMISED, {}, ODD, {}, starts={1: start})
     assert judged(logs) == (0, [], [])
     assert "output bits not compared for n1:0" in call("fleet", logs).out
+
+
+def test_a_partition_is_not_compared_with_whole_cards(night):
+    logs = night(PROMISED, {}, ODD, {}, {}, starts={1: {"devices": [{"index": 0, "units": 38}]}})
+    assert judged(logs) == (0, [], [])
+    assert "1 device of model Model A not judged" in call("fleet", logs).out
 
 
 def test_variables_that_only_log_or_choose_devices_excuse_nothing(night):

@@ -31,34 +31,33 @@ def one_result(**keys):
 
 def test_a_healthy_night_is_good_news(page):
     healthy = page(one_result())
-    assert (healthy.code, healthy.headline) == (0, "No regressions, and everything ran")
+    assert (healthy.code, healthy.verdict) == (0, "No regressions, and everything ran")
     assert all(card.startswith("✓ None") for card in healthy.cards.values())
 
 
-def test_one_case_twice_as_slow_on_one_host_is_a_suspect(page, tmp_path):
+def test_one_case_twice_as_slow_on_one_host_is_a_finding_that_drains_nothing(page, tmp_path):
     slow = page(one_result(time_us=200.0))
     assert call("compare", tmp_path / "logs").code == 1
-    assert (slow.code, slow.headline) == (0, "Findings: none confirmed; 1 suspect")
-    assert "None confirmed; 1 suspect" in slow.cards[SOFTWARE]
+    assert (slow.code, slow.verdict) == (1, "1 slowdown or failure")
     assert "100.0% slower than on earlier nights" in slow.cards[SOFTWARE]
-    assert "None confirmed; 1 suspect" in slow.cards["Hardware"]
     assert "No regressions" not in slow.text and "No case is slower" not in slow.text
+    assert "No device stands out" not in slow.text
 
 
 @pytest.mark.parametrize("keys", [{"time_us": 200.0}, {"flags": ["retried"]}, {"digest": "odd"}])
 def test_a_device_that_is_suspected_on_its_first_night_is_not_called_fine(page, keys):
     first = page(one_result(**keys), nights=1)
-    assert (first.code, first.headline) == (0, "Findings: none confirmed; 1 suspect")
+    assert (first.code, first.verdict) == (0, "Findings: none confirmed; 1 suspect")
     assert "n1:0" in first.cards["Hardware"] and "No device stands out" not in first.text
 
 
 @pytest.mark.parametrize("nights", [1, 10])
 def test_a_failure_that_is_blamed_on_hardware_is_not_denied_beside_it(page, nights):
     wrong = page(one_result(status="wrong", reason="off"), nights)
-    assert (wrong.code, wrong.headline) == (1, "Drain n1:0")
+    assert (wrong.code, wrong.verdict) == (1, "Drain n1:0")
     assert "✓" not in wrong.cards[SOFTWARE] and "Nothing failed" not in wrong.text
 
 
 def test_a_slow_device_is_not_denied_beside_it(page):
     slow = page(lambda host, case: {"time_us": 120.0} if host == 2 else {})
-    assert slow.headline == "Drain n2:0" and "No case is slower" not in slow.text
+    assert slow.verdict == "Drain n2:0" and "No case is slower" not in slow.text

@@ -180,9 +180,9 @@ def test_wait_judges_by_the_logs_whatever_slurm_says(slurm, statuses, end, code,
     ("keys", "words"),
     [
         ({"digest": "odd"}, "n1:2 gave other output bits"),
-        ({"flags": ["memory_errors"]}, "1 with memory errors"),
-        ({"flags": ["memory_repair_failed"]}, "1 with bad memory still in use"),
-        ({}, "the run exited 1"),
+        ({"flags": ["memory_errors"]}, "shard-1: 3 ok; 1 with memory errors"),
+        ({"flags": ["memory_repair_failed"]}, "shard-1: 3 ok; 1 with bad memory still in use"),
+        ({}, "shard-1.jsonl exited 1"),
     ],
 )
 def test_wait_says_why_a_task_failed_whose_results_are_all_ok(slurm, keys, words):
@@ -193,7 +193,7 @@ def test_wait_says_why_a_task_failed_whose_results_are_all_ok(slurm, keys, words
     slurm.answer("sbatch", 'cp shard-1.jsonl "$(dirname "${@: -1}")"; echo 5')
     slurm.answer("squeue", "echo '5_1|COMPLETED||gpu|1|None|x'")
     outcome, _ = submit("--shards=1", "--wait")
-    assert (outcome.code, f"shard-1: 3 ok; {words}" in outcome.err) == (1, True)
+    assert (outcome.code, words in outcome.err) == (1, True)
 
 
 def queue_with(slurm, tmp_path, reason, looks):

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from runner.analysis.blame import CLEAN_NIGHTS
 from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
 from runner.analysis.names import case_namer, device_name
@@ -18,7 +19,41 @@ _SAME = "with the same kernel and data"
 
 def odd_bits(evidence: Evidence) -> Iterator[Finding]:
     """Yield the like devices that computed one thing, and did not give the same bits."""
-    return _findings(evidence.series)
+    state = evidence.state
+    told: set[str] = set()
+    earlier = list(_earlier_faults(evidence))
+    for finding in _findings(evidence.series):
+        told.update(finding.devices if finding.is_fault else ())
+        nights = [night for night, each in earlier if each.devices == finding.devices]
+        since = min(nights, default=state.schedules[finding.job or ""].tonight)
+        yield replace(finding, since=state.started(since))
+    for night, finding in earlier:
+        if told.isdisjoint(finding.devices):
+            told.update(finding.devices)
+            last = max(number for number, each in earlier if each.devices == finding.devices)
+            finding = replace(finding, text=f"{finding.text}. It agrees now, but is not trusted")
+            yield state.dated(finding, night, last)
+
+
+def _earlier_faults(evidence: Evidence) -> Iterator[tuple[int, Finding]]:
+    """Yield the devices that had bits of their own on the last few nights, the oldest first."""
+    state = evidence.state
+    numbers = {
+        number
+        for schedule in state.schedules.values()
+        for number in schedule.nights
+        if number >= schedule.full[-CLEAN_NIGHTS:][0] and number > state.accepted
+    }
+    wanted = state.history.with_odd_bits(state.nights, numbers)
+    if not wanted:
+        return
+    known = {part.key: one for one in evidence.series for part in state.parts_of(one)}
+    nights = {night for key, night in wanted if key in known and night < known[key].last_night}
+    wanted = [(key, night) for key, night in wanted if key in known and night in nights]
+    results = state.history.results_at(state.nights, wanted)
+    for night, keys in sorted(grouped(results, lambda pair: pair[1]).items()):
+        then = [replace(known[key[0]], row=results[key][0], run=results[key][1]) for key in keys]
+        yield from ((night, each) for each in _findings(then) if each.is_fault and each.devices)
 
 
 def bit_faults_in(log: Log) -> list[Finding]:
@@ -89,10 +124,12 @@ def _devices(rows: list[Row]) -> str:
 
 def uncompared_bits(evidence: Evidence) -> Iterator[Finding]:
     """Yield the devices that shared cases with peers, but never the same computation."""
+    if len(evidence.devices) < 2:
+        return
     groups = computations(one.row for one in evidence.timed).values()
     usable = {id(row) for group in groups for row in group}
     compared = {place_of(row) for group in groups if len(group) > 1 for row in group}
-    timed = (one for one in evidence.timed if id(one.row) in usable)
+    timed = (one for one in evidence.current if id(one.row) in usable)
     alone = []
     for peers in grouped(timed, lambda one: (peer_key(one), one.row["backend"])).values():
         if len(peers) > 1:

@@ -6,8 +6,8 @@ from itertools import pairwise
 from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
 from runner.analysis.names import device_name
-from runner.analysis.series import Series, by_device, grouped
-from runner.logs.runs import seconds_of
+from runner.analysis.series import Series
+from runner.analysis.state import State
 from runner.model.naming import case_name
 from runner.model.outcomes import CAUTIONS, MEMORY_FAULTS
 from runner.words import counted
@@ -17,41 +17,56 @@ _WARNING_FLAGS = ("overheated", "hardware_slowdown", "memory_repair_pending")
 
 
 def memory_errors(evidence: Evidence) -> Iterator[Finding]:
-    """Yield the devices that have new uncorrectable errors or bad memory, or older errors."""
-    past = grouped(evidence.past, lambda one: one.place)
-    for own in by_device(evidence.series):
-        row = own[0].row
-        counts = _counts(own)
-        last_seen = _counts(past.get(own[0].place, []))[-1:]
-        # A reset clears the count, so only the rises are added up.
-        rise = sum(max(new - old, 0) for old, new in pairwise(last_seen + counts))
+    """Yield the devices that have bad memory or uncorrectable errors.
+
+    Errors that were seen to come are a fault until the device is reset. Older ones are a suspect.
+    """
+    state = evidence.state
+    for own in evidence.by_device:
+        name, counts = device_name(own[0].row), _counts(own, state)
+        rise, since = _rise(counts, state.accepted)
         if flags := [flag for flag in MEMORY_FAULTS if any(one.has_flag(flag) for one in own)]:
             hit = [one for one in own if any(map(one.has_flag, flags))]
             text = (
-                f"{device_name(row)} {' and '.join(MEMORY_FAULTS[flag] for flag in flags)} in "
-                f"{counted(len(hit), 'case')}, such as {case_name(hit[0].row)}"
+                f"{name} {' and '.join(MEMORY_FAULTS[flag] for flag in flags)} in "
+                f"{counted(len(hit), 'case')}, such as {case_name(hit[0].row)},"
             )
-            yield hit[0].finding("hardware", text)
+            yield state.dated(
+                hit[0].finding("hardware", text), since if rise else hit[0].last_night
+            )
         elif rise:
-            errors = counted(rise, "new uncorrectable memory error")
-            text = f"{device_name(row)} has {errors} since an earlier result"
-            yield Finding("hardware", text, row["host"], row["device"], log=own[0].log)
-        elif counts and counts[-1]:
-            errors = counted(counts[-1], "uncorrectable memory error")
-            text = f"{device_name(row)} reports {errors} since its last reset, none known to be new"
-            yield Finding("sensors", text, row["host"], row["device"])
+            text = f"{name} has {counted(rise, 'new uncorrectable memory error')}"
+            yield state.dated(own[0].device_finding("hardware", text), since, counts[-1][0])
+        elif counts and counts[-1][1] and counts[0][0] > state.accepted:
+            errors = counted(counts[-1][1], "uncorrectable memory error")
+            text = f"{name} reports {errors} since its last reset, none known to be new"
+            yield own[0].device_finding("sensors", text)
 
 
-def _counts(own: list[Series]) -> list[int]:
-    """Return one device's counts of uncorrectable errors, the oldest first."""
-    rows = [one.row for one in own if one.row["uncorrected_memory_errors"] is not None]
-    rows.sort(key=lambda row: (seconds_of(row["timestamp"]), row["seq"]))
-    return [row["uncorrected_memory_errors"] for row in rows]
+def _counts(own: list[Series], state: State) -> list[tuple[int, int]]:
+    """Return each night's least and greatest count of one device's errors, each with its night."""
+    rows = [state.table.rows[part.key] for one in own for part in state.parts_of(one)]
+    table = state.table.memory_errors[rows]
+    if table.max() <= 0:
+        return []
+    known = [(night, column[column >= 0]) for night, column in enumerate(table.T)]
+    return [(n, int(pick(counts))) for n, counts in known if len(counts) for pick in (min, max)]
+
+
+def _rise(counts: list[tuple[int, int]], accepted: int) -> tuple[int, int]:
+    """Return by how much the count has risen since a reset or the accepted night, and from when."""
+    rise, since = 0, 0
+    for (_, old), (night, new) in pairwise(counts):
+        if new < old:
+            rise = 0
+        elif new > old and night > accepted:
+            rise, since = rise + new - old, since if rise else night
+    return rise, since
 
 
 def sensor_warnings(evidence: Evidence) -> Iterator[Finding]:
     """Yield the devices that report heat, a hardware slowdown or a pending repair of memory."""
-    for own in by_device(evidence.series):
+    for own in evidence.by_device:
         row = own[0].row
         for flag in _WARNING_FLAGS:
             if count := sum(one.has_flag(flag) for one in own):
@@ -59,4 +74,4 @@ def sensor_warnings(evidence: Evidence) -> Iterator[Finding]:
                     f"{device_name(row)} has the flag {flag} in {counted(count, 'case')}: "
                     f"{CAUTIONS[flag].removesuffix('.')}"
                 )
-                yield Finding("sensors", text, row["host"], row["device"])
+                yield own[0].device_finding("sensors", text)

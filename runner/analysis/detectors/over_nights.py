@@ -1,133 +1,211 @@
-"""Detectors that hold the newest night against the earlier ones."""
+"""Detectors of results that no longer run as they did, or as their peers do."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
-from runner.analysis.changes import with_causes
-from runner.analysis.evidence import FEWEST_DEVICES, Evidence
-from runner.analysis.findings import Finding
-from runner.analysis.names import case_namer, date_name, device_name, model_name, natural, slower_by
-from runner.analysis.pairing import pair_up
-from runner.analysis.regressions import confirmed_regressions, no_longer_supported
-from runner.analysis.series import (
-    PLACE_KEYS,
-    Series,
-    by_device,
-    grouped,
-    merged,
-    middle_of,
-    peer_key,
+from runner.analysis.changes import setup_differences
+from runner.analysis.evidence import Evidence
+from runner.analysis.findings import Finding, covered_by, is_covered
+from runner.analysis.grouping import grouped
+from runner.analysis.names import day_name, device_name, devices_name
+from runner.analysis.regressions import (
+    LOST_CASE,
+    confirmed_regressions,
+    unconfirmed_regressions,
 )
-from runner.analysis.verdicts import judge
-from runner.logs.runs import RunInfo
-from runner.words import counted
+from runner.analysis.series import Series, finding_on, first_after, same_case
+from runner.analysis.state import accept_hint
+from runner.model.outcomes import FAILURES, is_fallback_timer
+from runner.words import abbreviated, counted
+
+_SLOW_DEVICE = re.compile(r"device ([0-9]+): slow as a whole")
+
+
+def _where(series: list[Series]) -> str:
+    return devices_name(list(dict.fromkeys(device_name(one.row) for one in series)))
+
+
+def _cases(series: list[Series], evidence: Evidence) -> list[str]:
+    return list(dict.fromkeys(evidence.name_of(one.row) for one in series))
 
 
 def lost_cases(evidence: Evidence) -> Iterator[Finding]:
-    """Yield the cases that are unsupported tonight, and ran the last time."""
-    return no_longer_supported(evidence.past, evidence.series)
+    """Yield the cases that are unsupported, though they ran before or run on like devices."""
+    state = evidence.state
+    refused = [one for one in evidence.current if one.row["status"] == "unsupported"]
+    refused = [one for one in refused if state.began(one) > state.accepted]
+    if not refused:
+        return
+    running = {same_case(one): one for one in evidence.current if one.ok}
+
+    def ran_before(one: Series) -> bool:
+        return any(part.row["status"] != "unsupported" for part in state.parts_of(one))
+
+    # Where each night lands on another device, only those that have left show that a case ran.
+    ran = {same_case(one): one for one in state.stale if one.ok} | running
+    lost = [one for one in refused if ran_before(one) or same_case(one) in ran]
+    for (since, reason), own in grouped(lost, lambda o: (state.began(o), o.row["reason"])).items():
+        first, names = own[0], _cases(own, evidence)
+        devices = counted(len({one.place for one in own}), "device")
+        if ran_before(first):
+            verb = "runs" if len(names) == 1 else "run"
+            text = f"{abbreviated(names, 3)} no longer {verb} on {devices}: {reason}; unsupported"
+            causes = list(map(str, state.changed_on(first, since)))
+        else:
+            text = (
+                f"{abbreviated(names, 3)} ran on peers, not on {_where(own)}: {reason}; unsupported"
+            )
+            setups = evidence.setups[first.place], evidence.setups[ran[same_case(first)].place]
+            causes = setup_differences(*setups)
+        yield state.dated(finding_on(own, "software", text), since, since, causes)
 
 
 def new_fallbacks(evidence: Evidence) -> Iterator[Finding]:
     """Yield the devices whose first library lacks kernels that it had before, or has on peers."""
-    oldest_first = sorted(evidence.past, key=lambda one: one.last_night)
-    last = {(one.place, peer_key(one)): one for one in oldest_first}
-    usual = {peer_key(one) for one in evidence.timed if not one.has_flag("fallback")}
-    lost = []
-    for one in evidence.timed:
-        if one.has_flag("fallback"):
-            before = last.get((one.place, peer_key(one)))
-            if peer_key(one) in usual or (before and not before.has_flag("fallback")):
-                lost.append(one)
-    for own in by_device(lost):
-        text = (
-            f"{device_name(own[0].row)} fell back on {own[0].row['backend']} for "
-            f"{counted(len(own), 'case')}: the usual library has no kernel for them there, "
-            "though it had before or has on like devices"
+    state = evidence.state
+    fallen = [one for one in evidence.current if one.ok and one.has_flag("fallback")]
+    if not fallen:
+        return
+    usual = {same_case(one) for one in evidence.current if one.ok and not one.has_flag("fallback")}
+    began = {}
+    for one in fallen:
+        before = state.table.nights_without(one, "fallback")
+        since = first_after(one, max(before, default=-1))
+        if since > state.accepted and (before or same_case(one) in usual):
+            began[one] = since
+    for (since, backend), own in grouped(began, lambda o: (began[o], o.row["backend"])).items():
+        cases = counted(len(_cases(own, evidence)), "case")
+        text = f"{_where(own)} fell back on {backend} for {cases}"
+        cause = (
+            "the usual library has no kernel for them there, though it had before or has on like "
+            "devices"
         )
-        yield own[0].finding("software", text)
+        yield state.dated(finding_on(own, "software", text), since, since, [cause])
 
 
-def slow_everywhere(evidence: Evidence) -> Iterator[Finding]:
-    """Yield the models, and the cases, whose median over the devices has become slower."""
-    now = _pooled(evidence.series)
-    pairs = [pair for pair in pair_up(_pooled(evidence.past), now) if pair.base]
-    cases, shifts = judge(pairs, None)
-    name = case_namer(series.row for series in evidence.series)
-    slow_models = {shift.series.place: shift for shift in shifts if shift.is_slowdown}
-    for place, shift in slow_models.items():
-        devices = max(series.pooled_devices for series in now if series.place == place)
-        yield shift.finding(_slowdown_kind(devices), model_name(shift.series.row))
-    for case in cases:
-        if case.verdict != "slower":
+def other_timers(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the results whose timer is not the one that they had, or that their peers have.
+
+    Their times cannot be compared. To fall back on the stream timer is a fault, since it also
+    counts the gaps between launches.
+    """
+    state = evidence.state
+    timed = [one for one in evidence.current if one.ok and one.row["timer"]]
+    if len({part.row["timer"] for one in timed for part in state.parts_of(one) if part.ok}) < 2:
+        return
+    graphs = {
+        same_case(one): one.row["timer"] for one in timed if not is_fallback_timer(one.row["timer"])
+    }
+    changed: dict[tuple[str, str, str, int], list[Series]] = defaultdict(list)
+    for one in timed:
+        timer = one.row["timer"]
+        others = [p for p in state.parts_of(one) if p.ok and p.row["timer"] not in (None, timer)]
+        before = max(others, key=lambda part: part.last_night, default=None)
+        since = first_after(one, before.last_night if before else -1)
+        usual = before.row["timer"] if before else graphs.get(same_case(one))
+        if since <= state.accepted or not usual:
             continue
-        assert case.ratio is not None and case.detectable is not None
-        whole = slow_models.get(case.series.place)
-        if whole and case.ratio <= whole.ratio * (1 + case.detectable):
-            continue
-        devices = case.series.pooled_devices
-        text = f"{name(case.series.row)} is {slower_by(case.ratio)} than on earlier nights"
-        if devices > 1:
-            text += f", in the median of {devices} devices"
-        yield case.series.finding(_slowdown_kind(devices), with_causes(text, case.changes))
+        if is_fallback_timer(timer) and not is_fallback_timer(usual):
+            changed["timer", timer, usual, since].append(one)
+        elif before and len(one.times_us) == 1:
+            changed["incomparable", timer, usual, since].append(one)
+    for (kind, timer, usual, since), own in changed.items():
+        cases = counted(len(_cases(own, evidence)), "case")
+        text = f"{_where(own)} timed {cases} with the timer {timer} in place of {usual}"
+        cause = "those times cannot be compared, so a slowdown would not show"
+        yield state.dated(finding_on(own, kind, text), since, since, [cause])
 
 
-def _slowdown_kind(devices: int) -> str:
-    """Return the kind of a slower median. With one or two devices, it may be either's hardware."""
-    return "software" if devices >= FEWEST_DEVICES else "slowdown"
+def confirmed_by_repeats(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
+    """Yield what ``run --baseline`` found in the newest runs, and no fault ``told`` covers."""
+    state = evidence.state
+    reviewed = (
+        one
+        for one in evidence.current
+        if one.run and (one.run.regressions or one.run.confirmations or one.run.unconfirmed)
+    )
+    covered = covered_by(each for each in told if each.is_fault)
+    has_lost_cases = any(each.is_fault and " no longer run" in each.text for each in told)
+    for own in grouped(reviewed, lambda one: id(one.run)).values():
+        run, night = own[0].run, own[0].last_night
+        assert run
+        rows = [one.row for one in own]
+        for found in confirmed_regressions(run, rows) + unconfirmed_regressions(run, rows):
+            whole = _SLOW_DEVICE.match(found.text)
+            device = int(whole[1]) if whole else found.device
+            name = device_name({"host": own[0].row["host"], "device": device})
+            is_told = is_covered(name, found.case_id, covered)
+            is_slowdown = whole or found.case_id
+            if is_told or (has_lost_cases and LOST_CASE in found.text):
+                continue
+            if is_slowdown and night <= state.accepted:
+                continue
+            if found.is_fault:
+                found = replace(found, text=f"{run.host}, confirmed by repeats: {found.text}")
+            else:
+                found = replace(found, text=f"{run.host}, {found.text}")
+            names = () if device is None else (name,)
+            yield replace(found, job=own[0].job, since=state.started(night), devices=names)
 
 
-def _pooled(series: Sequence[Series]) -> list[Series]:
-    """Return each case as the median over a model's devices."""
-    pooled = []
-    for peers in grouped((one for one in series if one.ok), peer_key).values():
-        whole = merged(peers)
-        # The kernel and the clock are those of the device with the median time.
-        middle = middle_of([peer for peer in peers if peer.last_night == whole.last_night])
-        row = middle.row | dict.fromkeys(PLACE_KEYS)
-        pooled.append(replace(whole, row=row, run=middle.run, pooled_devices=len(peers)))
-    return pooled
+def unexplained_exits(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
+    """Yield the newest runs that exited 1 for a reason that their results do not show."""
+    hosts = {name.partition(":")[0] for each in told for name in (*each.devices, *each.disputed)}
+    for own in grouped(evidence.current, lambda one: id(one.run)).values():
+        run = own[0].run
+        if run and run.failed_unseen and own[0].row["host"] not in hosts:
+            text = (
+                f"{run.path} exited 1 with no failed result: it was strict and a case is "
+                "unsupported, or a library that the job names has no kernel files"
+            )
+            since = evidence.state.started(own[0].last_night)
+            yield Finding("failure", text, run.host, log=run.path, job=own[0].job, since=since)
 
 
-def confirmed_by_repeats(evidence: Evidence) -> Iterator[Finding]:
-    """Yield what ``run --baseline`` confirmed tonight."""
-    by_run = grouped(evidence.series, lambda one: one.run and one.run.run_id)
-    for run in evidence.tonight.runs:
-        results = [one.row for one in by_run.get(run.run_id, ())]
-        for found in confirmed_regressions(run, results):
-            yield replace(found, text=f"{run.host}, confirmed by repeats: {found.text}")
+def doubted_clocks(evidence: Evidence) -> Iterator[Finding]:
+    """Yield a word on each host whose clock was wrong lately, or that has logs from the future."""
+    state = evidence.state
+    doubts = [
+        (doubt, night, not doubt.is_dated and number > state.accepted)
+        for schedule in state.schedules.values()
+        for number, night in schedule.nights.items()
+        for doubt in night.doubts
+        if number >= schedule.tonight or doubt.is_future
+    ]
+    for (host, is_suspect), own in grouped(
+        doubts, lambda each: (each[0].run.host, each[2])
+    ).items():
+        doubt, night, _ = own[-1]
+        text = f"{doubt}. It is counted with the night of {day_name(night.started)}"
+        if is_suspect:
+            text = f"{doubt}. Nothing else dates it, so it is taken for an old one"
+            text += accept_hint(night.started)
+        if own[1:]:
+            text += f". That host has {counted(len(own) - 1, 'more such log')}"
+        yield Finding("undated" if is_suspect else "clock", text, host, log=doubt.run.path)
 
 
-def silent_hosts(evidence: Evidence) -> Iterator[Finding]:
-    """Yield the hosts that ran tonight's job before and not now, or that have lost a device."""
-    tonight = evidence.tonight
-    jobs = {run.job for run in tonight.runs if run.records}
-    present = grouped(tonight.runs, lambda run: run.host)
-    last_runs: dict[str | None, list[RunInfo]] = {}
-    for night in evidence.earlier:
-        # Shards land on whichever hosts are free.
-        due = (run for run in night.runs if not run.shards and (run.job in jobs or not jobs))
-        last_runs |= grouped(due, lambda run: run.host)
-    for host in sorted(filter(None, last_runs), key=natural):
-        before, now = last_runs[host], present.get(host, [])
-        had, has = _count_devices(before), _count_devices(now)
-        if not now and host not in tonight.silent:
-            text = f"{host} last reported at {date_name(before[-1].ended)} UTC"
-            yield Finding("silent", text, host)
-        elif 0 < has < had and all(run.complete for run in now):
-            text = f"{host} reported {counted(has, 'device')}, and {had} the time before"
-            yield Finding("hardware", text, host)
-
-
-def _count_devices(runs: list[RunInfo]) -> int:
-    return len({device for run in runs for device in run.devices})
-
-
-#: In the order in which their findings are listed.
-DETECTORS = (
-    lost_cases,
-    new_fallbacks,
-    slow_everywhere,
-    confirmed_by_repeats,
-    silent_hosts,
-)
+def undated_failures(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the failures in logs that cannot be dated. No later pass is known to mend them."""
+    state = evidence.state
+    undated = {
+        doubt.run.run_id
+        for schedule in state.schedules.values()
+        for number, night in schedule.nights.items()
+        for doubt in night.doubts
+        if not doubt.is_dated and number > state.accepted
+    }
+    failed = (
+        part
+        for parts in (state.earlier.values() if undated else ())
+        for part in parts
+        if part.row["status"] in FAILURES and part.run and part.run.run_id in undated
+    )
+    for own in grouped(failed, lambda one: one.place).values():
+        text = (
+            f"{device_name(own[0].row)} fails {counted(len(own), 'case')} in {own[0].log}, "
+            "which may be its newest log"
+        )
+        yield own[0].finding("failure", text)

@@ -14,8 +14,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass, fields, replace
-from functools import lru_cache
+from dataclasses import asdict, dataclass, fields
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ import duckdb
 
 import runner
 from runner.analysis.store.conditions import CONDITIONS_KEY, results_with_conditions
+from runner.analysis.store.judged_times import judged_times
 from runner.analysis.store.parquet import (
     COLUMN_TYPES,
     connect,
@@ -33,7 +34,8 @@ from runner.analysis.store.parquet import (
 )
 from runner.errors import CannotRunError
 from runner.files import cache_folder, publish
-from runner.logs.read import NotALogError, read_runs
+from runner.logs.cards import Card, cards_of
+from runner.logs.read import NotALogError, decoded, read_runs
 from runner.logs.runs import RunInfo, run_info
 from runner.model.bulk import collector_paused
 from runner.model.keys import (
@@ -63,13 +65,23 @@ COLUMN_KEYS = tuple(
     if key not in SETTING_KEYS and kind is not KeyType.NUMBER_LIST
 )
 # The cache's own columns start with an underscore, which no key of a log does.
-_TYPES = {key: COLUMN_TYPES[key] for key in COLUMN_KEYS} | dict.fromkeys(
-    ("_part", "_settings_id", "_settings", CONDITIONS_KEY), "VARCHAR"
+_TYPES = (
+    {key: COLUMN_TYPES[key] for key in COLUMN_KEYS}
+    | dict.fromkeys(("_part", "_settings_id", "_settings", CONDITIONS_KEY), "VARCHAR")
+    # A result's place in its run's ``cards``, and the time by which it is judged.
+    | {"_card": "INTEGER", "_time_us": "DOUBLE"}
 )
-#: SQL for the number that all results of one series share.
-_SERIES = (
-    "hash(concat_ws('|', host, coalesce(device_uuid, device::VARCHAR), arch, device_name, "
-    "case_id, status, timer))"
+#: The flags whose first night a finding gives. Each has a bit in ``_marks``.
+LASTING_FLAGS = ("under_floor", "fallback")
+_MARKS = " + ".join(
+    f"{1 << bit} * coalesce(list_contains(flags, '{flag}'), false)::INT"
+    for bit, flag in enumerate(LASTING_FLAGS)
+)
+#: SQL for the number that one device's results of one series share, and for their software.
+_DERIVED = (
+    "hash(concat_ws('|', case_id, status, timer, variant)) AS _case, "
+    f"(hash(concat_ws('|', library, driver, {CONDITIONS_KEY})) % 2147483647)::INT AS _software, "
+    f"({_MARKS})::UTINYINT AS _marks"
 )
 _PACKAGE = Path(runner.__file__).parent
 #: The code that decides which records count and what is stored of them.
@@ -94,9 +106,11 @@ Entries = dict[Path, list[tuple[RunInfo, Part]] | None]
 
 def cached(files: Sequence[Path], scratch: Path) -> Entries:
     """Bring the cache up to date for these logs. What it cannot hold goes to ``scratch``."""
-    folders = defaultdict(list)
+    folders: dict[Path | None, dict[Path, str]] = defaultdict(dict)
+    real_folder = cache(Path.resolve)
     for file in files:
-        folders[file.resolve().parent if file.is_file() else None].append(file)
+        real = file.resolve() if file.is_symlink() else real_folder(file.parent) / file.name
+        folders[real.parent if file.is_file() else None][file] = real.name
     entries: Entries = {}
     fresh = []
     root = cache_folder("history") / _layout()
@@ -136,9 +150,9 @@ def _signature(file: Path) -> str:
     return f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}"
 
 
-def _look_up(home: Path, folder: Path, files: list[Path]) -> Entries:
-    """Return the entries that the cache holds for these logs as they are now."""
-    wanted = {(file.resolve().name, _signature(file)): file for file in files}
+def _look_up(home: Path, folder: Path, names: dict[Path, str]) -> Entries:
+    """Return the entries that the cache holds for these logs, given their real names."""
+    wanted = {(name, _signature(file)): file for file, name in names.items()}
     entries: Entries = {}
     with suppress(OSError):
         for index_path in sorted(home.glob("*.json")):
@@ -150,7 +164,7 @@ def _look_up(home: Path, folder: Path, files: list[Path]) -> Entries:
 
 def _read_index(index_path: Path, folder: Path, wanted: dict[tuple[str, str], Path]) -> Entries:
     """Return one segment's entries for the wanted logs. Deletes a segment that is out of date."""
-    index, segment = json.loads(index_path.read_bytes()), index_path.with_suffix(".parquet")
+    index, segment = decoded(index_path.read_bytes()), index_path.with_suffix(".parquet")
     logs = {(log["name"], log["signature"]): log for log in index["logs"]}
     if not logs.keys() & wanted.keys():
         current = any((folder / n).exists() and _signature(folder / n) == s for n, s in logs)
@@ -170,9 +184,10 @@ def _entry(log: Row, file: Path, segment: Path) -> list[tuple[RunInfo, Part]] | 
         return None
     runs = []
     for name, stored in log["runs"].items():
-        info = RunInfo(**stored)
-        problems = [str(file) + problem.removeprefix(info.path) for problem in info.problems]
-        runs.append((replace(info, path=str(file), problems=problems), Part(segment, name)))
+        problems = [str(file) + each.removeprefix(stored["path"]) for each in stored["problems"]]
+        cards = [Card(*each) for each in stored["cards"]]
+        info = RunInfo(**stored | {"path": str(file), "problems": problems, "cards": cards})
+        runs.append((info, Part(segment, name)))
     return runs
 
 
@@ -216,7 +231,7 @@ def _build(files: list[Path], home: Path, scratch: Path) -> Entries:
     write_lines(spool, _rows(files, name, logs))
     with connect(scratch / f"{name}.spill", threads=1) as connection:
         connection.execute(
-            f"COPY (SELECT {_SERIES} AS _series, * FROM {json_source([spool], _TYPES)}) "
+            f"COPY (SELECT {_DERIVED}, * FROM {json_source([spool], _TYPES)}) "
             f"TO {sql_string(segment)} (FORMAT parquet, COMPRESSION zstd)"
         )
     spool.unlink()
@@ -239,13 +254,20 @@ def _rows(files: list[Path], prefix: str, logs: list[Row]) -> Iterator[Row]:
             runs = {f"{prefix}-{number}-{i}": log for i, log in enumerate(read_runs(file))}
         except NotALogError:
             continue
-        entry["runs"] = {part: asdict(run_info(log)) for part, log in runs.items()}
+        entry["runs"] = {}
         for part, log in runs.items():
-            for result, conditions in results_with_conditions(log):
+            info = run_info(log)
+            entry["runs"][part] = asdict(info)
+            numbers = {card: place for place, card in enumerate(info.cards)}
+            measured = zip(
+                results_with_conditions(log), cards_of(log), judged_times(log), strict=True
+            )
+            for (result, conditions), card, time_us in measured:
                 row = dict(zip(COLUMN_KEYS, map(result.get, COLUMN_KEYS), strict=True))
                 settings_id, settings = _settings(tuple(map(result.get, SETTING_KEYS, _IF_ABSENT)))
                 row["_part"], row["_settings_id"] = part, settings_id
-                row[CONDITIONS_KEY] = conditions
+                row[CONDITIONS_KEY], row["_card"] = conditions, numbers[card]
+                row["_time_us"] = time_us
                 if settings_id not in stored:
                     stored.add(settings_id)
                     row["_settings"] = settings

@@ -4,15 +4,16 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from runner.logs.cards import results_with_starts
+from runner.logs.provenance import only_logs_calls
 from runner.logs.read import Log
 from runner.model.rows import Row
 from runner.model.settings import short_hash
 
 #: The key under which a result carries a hash of its conditions. No log holds it.
 CONDITIONS_KEY = "_conditions"
-#: Variables that can change a library's kernel or its precision, and those of them that only log.
+#: Variables that can change a library's kernel or its precision.
 _STEERING = re.compile(r"NVIDIA_TF32_OVERRIDE|(ROCBLAS|HIPBLASLT|TENSILE|CUBLAS|OPENBLAS)\w+")
-_LOGGING = re.compile(r"\w+_(LOG\w*|LAYER|VERBOSE)")
 
 
 def conditions_of(start: Row) -> dict[Any, str]:
@@ -51,13 +52,11 @@ def conditions_by_hash(start: Row) -> dict[str, Row]:
 
 def results_with_conditions(log: Log) -> Iterator[tuple[Row, str]]:
     """Yield each result with the conditions of the attempt that measured it."""
-    attempts = [(start["seq"], conditions_of(start)) for start in log.starts]
-    conditions = conditions_of({})
-    for result in log.results:
-        while attempts and attempts[0][0] < result["seq"]:
-            _, conditions = attempts.pop(0)
+    by_attempt = {start.get("seq"): conditions_of(start) for start in ({}, *log.starts)}
+    for result, start in results_with_starts(log):
+        conditions = by_attempt[start.get("seq")]
         yield result, conditions.get(result.get("device"), conditions[None])
 
 
 def _steers(name: str) -> bool:
-    return bool(_STEERING.fullmatch(name)) and not _LOGGING.fullmatch(name)
+    return bool(_STEERING.fullmatch(name)) and not only_logs_calls(name)

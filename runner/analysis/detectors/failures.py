@@ -1,0 +1,146 @@
+"""The detector of wrong answers, crashes and missed floors: tonight's, and those that still stand.
+
+One device that fails where its peers pass points to hardware. Most devices failing one case, or all
+that share a setup, point to software.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from runner.analysis.blame import CLEAN_NIGHTS, Lapse, Peers, clean_nights, has_failed, latest_bout
+from runner.analysis.changes import setup_differences
+from runner.analysis.evidence import Evidence
+from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped
+from runner.analysis.names import day_name, device_name, devices_name
+from runner.analysis.series import Series, case_ids_of, finding_on, first_after, same_case
+from runner.analysis.state import State
+from runner.model.outcomes import status_text
+from runner.words import abbreviated, counted
+
+
+def failures(evidence: Evidence) -> Iterator[Finding]:
+    """Yield the failures among the newest results, and those that a pass has not yet mended."""
+    state = evidence.state
+    troubled = {
+        same_case(one) for one in evidence.series if any(map(has_failed, state.parts_of(one)))
+    }
+    involved = (one for one in evidence.series if troubled and same_case(one) in troubled)
+    lone: list[Series] = []
+    lapses: list[Lapse] = []
+    #: The failures that are no one device's fault, by what else is said of them.
+    shared: dict[tuple[int, str, tuple[str, ...], object, bool], list[Series]] = {}
+    for members in grouped(involved, same_case).values():
+        peers = Peers(members, state)
+        current = [one for one in members if one not in state.stale]
+        # An absent device's failure is forgotten only if it was everyone's.
+        stale = (one for one in members if one in state.stale and has_failed(one))
+        lone += [one for one in stale if not current or not peers.was_widespread(one.last_night)]
+        lapses += peers.lapses()
+        for bad, where, causes in _blamed(current, evidence):
+            if not where:
+                lone += bad
+                continue
+            since = min(_began(one, state) for one in bad)
+            places = frozenset(one.place for one in bad)
+            key = since, where, causes, (places, bad[0].row["status"]), len(current) > 1
+            shared.setdefault(key, []).extend(bad)
+    for (since, where, causes, _, has_peers), bad in shared.items():
+        names = list(dict.fromkeys(evidence.name_of(one.row) for one in bad))
+        text = f"{abbreviated(names, 3)} {'fails' if len(names) == 1 else 'fail'} on {where}"
+        causes = causes or tuple(map(str, state.changed_on(bad[0], state.began(bad[0]))))
+        finding = finding_on(bad, "software" if has_peers else "failure", text)
+        yield state.dated(finding, since, causes=[status_text(bad[0].row), *causes])
+    by_place = grouped(lapses, lambda lapse: lapse.newest.place)
+    for place, bad in grouped(lone, lambda one: one.place).items():
+        yield _on_one(bad, by_place.pop(place, []), evidence)
+    for own in by_place.values():
+        yield from _not_yet_mended(own, evidence)
+
+
+def _blamed(
+    peers: list[Series], evidence: Evidence
+) -> Iterator[tuple[list[Series], str | None, tuple[str, ...]]]:
+    """Yield one case's failures in groups, each with where it is and what sets that place apart.
+
+    The place is None where each device has only itself to blame.
+    """
+    bad = [one for one in peers if has_failed(one)]
+    passing = Counter(evidence.setups[one.place] for one in peers if not has_failed(one))
+    if 2 * len(bad) > len(peers):
+        where = f"{len(bad)} of {len(peers)} devices" if peers[1:] else device_name(bad[0].row)
+        usual = [setup for setup, _ in passing.most_common(1)]
+        own = evidence.setups[bad[0].place]
+        yield bad, where, tuple(each for setup in usual for each in setup_differences(own, setup))
+        return
+    for setup, alike in grouped(bad, lambda one: evidence.setups[one.place]).items():
+        differences = setup_differences(setup, passing.most_common(1)[0][0])
+        if len(alike) > 1 and differences and setup not in passing:
+            yield alike, devices_name([device_name(one.row) for one in alike]), tuple(differences)
+        else:
+            yield alike, None, ()
+
+
+def _began(one: Series, state: State) -> int:
+    """Return the first night of a result's present failure."""
+    if not one.ok:
+        return state.began(one)
+    return first_after(one, max(state.table.nights_without(one, "under_floor"), default=-1))
+
+
+def _on_one(bad: list[Series], lapses: list[Lapse], evidence: Evidence) -> Finding:
+    """Return the finding on a device whose newest results fail where its peers' pass."""
+    state = evidence.state
+    # A wrong answer tells most about the device, and a case that never ran least.
+    first = min(bad, key=lambda s: (s.row["status"] != "wrong", s.row["status"] == "not_run"))
+    kinds = Counter("under_floor" if one.ok else one.row["status"] for one in bad)
+    counts = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+    text = f"{device_name(first.row)} fails where its peers pass ({counts})"
+    since = min(_began(one, state) for one in bad)
+    if lapses:
+        since = min(since, latest_bout(lapses, state)[0][0].night)
+    accept = None
+    if all(one in state.stale for one in bad):
+        accept = max(state.schedules[one.job].first_after(one.last_night) or 0 for one in bad)
+    finding = replace(first.finding("hardware", text), case_ids=case_ids_of(bad))
+    cause = f"{evidence.name_of(first.row)}: {status_text(first.row)}"
+    return state.dated(finding, since, accept, [cause, *evidence.oddities_of(first)])
+
+
+def _not_yet_mended(lapses: list[Lapse], evidence: Evidence) -> Iterator[Finding]:
+    """Yield a finding if a device that passes now has not done so for long enough.
+
+    A wrong answer needs three clean nights. A failure that has come back before needs twice its
+    longest pause. A crash that has not come back needs only a pass.
+    """
+    state = evidence.state
+    lapses = [
+        each for each in lapses if each.night > state.accepted and not has_failed(each.newest)
+    ]
+    lapses, pause = latest_bout(lapses, state)
+    if not pause:
+        lapses = [lapse for lapse in lapses if lapse.failure.row["status"] == "wrong"]
+    if not lapses:
+        return
+    last = lapses[-1]
+    to_go = max(CLEAN_NIGHTS, 2 * pause) - clean_nights(last, state)
+    if to_go <= 0 or _is_cleared_by_software(last, state):
+        return
+    row, nights = last.failure.row, len({lapse.night for lapse in lapses})
+    text = f"{device_name(row)} passes now, but has failed on {counted(nights, 'night')}"
+    day = day_name(state.started(last.night))
+    causes = [
+        f"last on {day}, {evidence.name_of(row)}: {status_text(row)}",
+        f"it is trusted again after {counted(to_go, 'more clean night')}",
+    ]
+    finding = last.failure.finding("hardware" if last.has_peers else "failure", text)
+    yield state.dated(finding, lapses[0].night, last.night, causes)
+
+
+def _is_cleared_by_software(lapse: Lapse, state: State) -> bool:
+    """Return whether a device with no peers, which nothing blames, passes with other software."""
+    software, rows = state.table.software, state.table.rows
+    then = software[rows[lapse.failure.key], lapse.night]
+    now = software[rows[lapse.newest.key], lapse.newest.last_night]
+    return not lapse.has_peers and bool(then != now)

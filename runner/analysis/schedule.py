@@ -1,0 +1,154 @@
+"""What is expected of one job: on which nights it runs, and on which hosts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from runner.analysis.findings import Gap
+from runner.analysis.job_names import IMPORTED
+from runner.analysis.job_nights import DUE_SHARE, JobNight, usual_interval
+from runner.analysis.names import natural
+from runner.analysis.nights import Night, run_gaps, silence_gaps
+from runner.analysis.roster import Roster
+from runner.logs.runs import RunInfo
+
+#: A job is overdue once it is this late, or a quarter of its interval if that is less.
+_GRACE_S = 6 * 3600
+
+
+class Schedule:
+    """One job's nights, by their numbers, and who came to each."""
+
+    def __init__(
+        self, job: str, nights: dict[int, JobNight], roster: Roster, accepted: int
+    ) -> None:
+        self.job, self.nights, self._accepted = job, nights, accepted
+        #: The nights that are no reruns. The newest of them is ``tonight``.
+        self.full = [number for number, night in nights.items() if not night.is_rerun] or [*nights]
+        self.tonight = self.full[-1]
+        self.interval_s = usual_interval([nights[number].started for number in self.full])
+        #: For each host by its present name, its runs on each night.
+        self.runs: dict[str | None, dict[int, list[RunInfo]]] = defaultdict(dict)
+        for number, night in nights.items():
+            for run in night.runs:
+                if run.records:
+                    self.runs[roster.host_of(run.host)].setdefault(number, []).append(run)
+        self._cases = max((run.cases for run in nights[self.tonight].runs), default=0)
+        self._takes_one_host = all(nights[number].tasks == 1 for number in self.full)
+        #: For each host, the night from which its results are current. Absent hosts have none.
+        self.current_from = {
+            host: first for host in self.runs if (first := self._current_from(host)) is not None
+        }
+        self.drained = [name for name in nights[self.tonight].drained if not self.is_present(name)]
+
+    def is_present(self, host: str | None) -> bool:
+        return host in self.current_from
+
+    def is_expected(self, host: str | None) -> bool:
+        """Return whether the job belongs on this host, and did not just land there."""
+        own = self.attended(host)
+        if not host or not own or self.job == IMPORTED:
+            return False
+        if any(run.shards for run in self.runs[host][own[-1]]):
+            return False
+        if self._takes_one_host:
+            return len(own) > 2 and not self.nights[own[-1]].is_submitted
+        return True
+
+    def attended(self, host: str | None) -> list[int]:
+        """Return the nights, reruns apart, on which a host reported."""
+        return [number for number in self.runs.get(host, ()) if not self.nights[number].is_rerun]
+
+    def first_after(self, night: int) -> int | None:
+        """Return the job's next night after this one that is no rerun."""
+        return next((number for number in self.full if number > night), None)
+
+    def was_gone_when_accepted(self, last_night: int) -> bool:
+        """Return whether what was last seen on that night had been missed by the accepted one."""
+        missed = self.first_after(last_night)
+        return missed is not None and missed <= self._accepted
+
+    def due_s(self) -> float | None:
+        """Return when the job's next night was due. None if it keeps no schedule."""
+        if self.interval_s is None or self.job == IMPORTED:
+            return None
+        return self.nights[self.tonight].started + self.interval_s
+
+    def is_overdue(self, now_s: float) -> bool:
+        due_s = self.due_s()
+        return due_s is not None and now_s > due_s + min(_GRACE_S, (self.interval_s or 0) / 4)
+
+    def silent(self) -> list[str]:
+        """Return the tasks of the newest night and its reruns that have not reported since."""
+        names = []
+        for number, night in self.nights.items():
+            for name in night.silent if number >= self.tonight else ():
+                if not self._has_reported(name, number) and not self._is_given_up(name):
+                    names.append(name)
+        return sorted(set(names), key=natural)
+
+    def gaps(self) -> list[Gap]:
+        """Return what the newest night and its reruns lack, and no later run has made up for."""
+        runs = [
+            run
+            for number, night in self.nights.items()
+            for run in night.runs
+            if number >= self.tonight or self.current_from.get(run.host) == number
+            if not self._is_made_up_for(run, number)
+        ]
+        return run_gaps(runs) + silence_gaps(self.silent())
+
+    def _later_runs(self, night: int) -> Iterator[RunInfo]:
+        later = (own for number, own in self.nights.items() if number > night)
+        return (run for own in later for run in own.runs if run.complete)
+
+    def _is_made_up_for(self, run: RunInfo, night: int) -> bool:
+        if run.complete and not run.check_gaps:
+            return False
+        task = run.shard or run.host or Path(run.path).name.partition(".jsonl")[0]
+        return any(
+            (other.shard or other.host) == task
+            and other.results >= (run.planned_results or self._cases)
+            for other in self._later_runs(night)
+        )
+
+    def _has_reported(self, task: str, night: int) -> bool:
+        if self.current_from.get(task, -1) > night:
+            return True
+        return any(task == f"shard-{run.shard}" for run in self._later_runs(night))
+
+    def _is_given_up(self, task: str) -> bool:
+        """Return whether a node has been silent ever since a night that was accepted."""
+        accepted = [number for number in self.full if number <= self._accepted]
+        if not accepted or task.startswith("shard-") or not self.nights[self.tonight].hosts:
+            return False
+        was_listed = task in (*self.nights[accepted[-1]].silent, *self.nights[accepted[-1]].drained)
+        return was_listed and max(self.runs.get(task, ()), default=-1) < accepted[-1]
+
+    def _current_from(self, host: str | None) -> int | None:
+        own = self.runs[host]
+        if self.tonight in own:
+            return self.tonight
+        for number, runs in own.items():
+            # A host that was late has caught up if it has since run the whole job.
+            if number > self.tonight and any(r.complete and r.cases >= self._cases for r in runs):
+                return number
+        nights = self.attended(host)
+        starts = [self.nights[number].started for number in nights]
+        if len(starts) > 2 and not self.nights[self.tonight].is_submitted:
+            # Hosts that start the job by themselves need not do so in step.
+            usual_s = median(later - earlier for earlier, later in pairwise(starts))
+            if self.nights[self.tonight].started - starts[-1] < DUE_SHARE * usual_s:
+                return nights[-1]
+        return None
+
+
+def schedules_of(nights: Sequence[Night], roster: Roster, accepted: int) -> dict[str, Schedule]:
+    """Return each job's schedule."""
+    by_job: dict[str, dict[int, JobNight]] = defaultdict(dict)
+    for number, night in enumerate(nights):
+        for own in night.jobs:
+            by_job[own.job][number] = own
+    return {job: Schedule(job, own, roster, accepted) for job, own in by_job.items()}

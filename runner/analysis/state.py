@@ -1,0 +1,235 @@
+"""The fleet's state: for each job, device and case, the newest result and those before it."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+from runner.analysis.changes import Change, what_changed, with_causes
+from runner.analysis.clocks import NIGHT_S
+from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped
+from runner.analysis.names import day_name, natural
+from runner.analysis.nights import Night, with_tags
+from runner.analysis.pairing import method_difference
+from runner.analysis.schedule import Schedule, schedules_of
+from runner.analysis.select import Condition
+from runner.analysis.series import Series, case_of, first_after, only, place_of_card
+from runner.analysis.store.history import History
+from runner.analysis.store.table import Table
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """What the user asks of the logs."""
+
+    #: Nights that began before this moment, in seconds since 1970, set the normal.
+    accept_s: float | None = None
+    #: A newest complete run that is older than this is a gap.
+    max_age_s: float | None = None
+    where: Sequence[Condition] = ()
+    #: The least change in a case's time that counts, as a fraction.
+    threshold: float | None = None
+    #: Only so many of the newest nights are read.
+    most_nights: int | None = None
+    #: Only this submission's job is judged, as it stood after that submission.
+    submission_id: str | None = None
+
+
+@dataclass(frozen=True)
+class State:
+    """What the logs say of the present. Nights are known by their place in ``nights``."""
+
+    history: History
+    nights: list[Night]
+    table: Table
+    where: Sequence[Condition]
+    #: The number of the newest night that was accepted, or -1.
+    accepted: int
+    #: The jobs that have not been retired, and the moment against which they are due.
+    schedules: dict[str, Schedule]
+    now_s: float
+    #: The newest series of each job, device, case and variant that has not been retired.
+    series: list[Series]
+    #: For some of those, the series of another status or timer, or of a case that it replaced.
+    earlier: dict[Series, list[Series]]
+    #: Those of them that their job's newest night should have measured again, and did not.
+    stale: set[Series]
+    #: The last series of devices that their host has lost. They are not among ``series``.
+    lost: list[Series]
+
+    def started(self, night: int) -> float:
+        return self.nights[night].started
+
+    def parts_of(self, one: Series) -> list[Series]:
+        """Return a newest series and the earlier ones."""
+        return [one, *self.earlier.get(one, ())]
+
+    def began(self, one: Series) -> int:
+        """Return the first night of the newest run of results with this status and timer."""
+        others = max((each.last_night for each in self.earlier.get(one, ())), default=-1)
+        return first_after(one, others)
+
+    @cached_property
+    def drained(self) -> list[str]:
+        """The nodes that ``submit`` left out because an admin had drained them."""
+        return sorted(
+            {name for own in self.schedules.values() for name in own.drained}, key=natural
+        )
+
+    def result_before(self, one: Series, night: int) -> tuple[int, int] | None:
+        """Return the key and the night of a case's last result before this night, if it has one."""
+        earlier = (
+            (number, part.key)
+            for part in self.parts_of(one)
+            for number in islice((n for n in reversed(part.times_us) if n < night), 1)
+        )
+        newest = max(earlier, default=None)
+        return (newest[1], newest[0]) if newest else None
+
+    def changed_on(self, one: Series, night: int) -> list[Change]:
+        """Return how software or settings differed on that night from the case's result before."""
+        before = self.result_before(one, night)
+        if not before:
+            return []
+        wanted = before, (one.key, night)
+        found = self.history.results_at(self.nights, wanted)
+        (old, old_run), (new, new_run) = (found[key] for key in wanted)
+        return [each for each in what_changed(old, new, old_run, new_run) if not each.is_symptom]
+
+    def dated(
+        self,
+        finding: Finding,
+        since: int,
+        accept: int | None = None,
+        causes: Sequence[Change | str | None] = (),
+    ) -> Finding:
+        """Return the finding with its first night, the night that would accept it, and causes."""
+        text = f"{finding.text} since {day_name(self.started(since))}"
+        if accept is not None:
+            text += accept_hint(self.started(accept))
+        return replace(finding, text=with_causes(text, causes), since=self.started(since))
+
+
+def accept_hint(seconds: float) -> str:
+    return f" (if that is intended, --accept {day_name(seconds)})"
+
+
+def state_of(history: History, question: Question) -> State:
+    """Return the state that the history's nights lead to."""
+    nights = _chosen_nights(history, question)
+    accept_s = question.accept_s
+    accepted = -1 if accept_s is None else sum(night.started < accept_s for night in nights) - 1
+    newest_s = max((night.started for night in nights if not night.is_rerun), default=0.0)
+    # Old logs are judged as on the morning after them. --max-age is for their age.
+    now_s = min(time.time(), newest_s + NIGHT_S)
+    schedules = {
+        job: schedule
+        for job, schedule in schedules_of(nights, history.roster, accepted).items()
+        if not _is_retired(schedule, nights, accepted, accept_s, now_s)
+    }
+    table = history.table(nights)
+    replaced = {place_of_card(each.card) for each in history.roster.devices if each.is_replaced}
+    replaced -= {
+        place_of_card(each.card) for each in history.roster.devices if not each.is_replaced
+    }
+    series, earlier, stale = [], {}, set()
+    lost: list[Series] = []
+    for (job, place), own in grouped(table.series, lambda one: (one.job, one.place)).items():
+        if job not in schedules or place in replaced:
+            continue
+        schedule, by_case = schedules[job], _newest_by_case(own)
+        current_from = schedule.current_from.get(own[0].row["host"], len(nights))
+        last = max(by_case, key=lambda one: one.last_night)
+        if last.last_night < current_from < len(nights) and _is_lost(last, schedule, current_from):
+            lost += by_case
+            continue
+        for newest, others in by_case.items():
+            if newest.last_night < min(current_from, schedule.tonight):
+                if schedule.was_gone_when_accepted(newest.last_night):
+                    continue
+                stale.add(newest)
+            series.append(newest)
+            if others:
+                earlier[newest] = others
+    series = only(series, question.where)
+    return State(
+        history,
+        nights,
+        table,
+        question.where,
+        accepted,
+        schedules,
+        now_s,
+        series,
+        earlier,
+        stale,
+        lost,
+    )
+
+
+def _chosen_nights(history: History, question: Question) -> list[Night]:
+    nights = with_tags(history.nights, question.where)
+    if question.submission_id:
+        parts = [job for night in nights for job in night.jobs]
+        last = next(
+            at for at, job in enumerate(parts) if job.submission_id == question.submission_id
+        )
+        nights = [Night((job,)) for job in parts[: last + 1] if job.job == parts[last].job]
+    return nights[-question.most_nights :] if question.most_nights else nights
+
+
+def _is_retired(
+    schedule: Schedule, nights: list[Night], accepted: int, accept_s: float | None, now_s: float
+) -> bool:
+    """Return whether the job had stopped by the accepted night, while others went on."""
+    if accept_s is None or max(schedule.nights) > accepted:
+        return False
+    if (due_s := schedule.due_s()) is not None:
+        return due_s < accept_s and schedule.is_overdue(now_s)
+    return any(not night.is_rerun for night in nights[max(schedule.nights) + 1 : accepted + 1])
+
+
+def _is_lost(last: Series, schedule: Schedule, night: int) -> bool:
+    """Return whether a device's host has since run to the end with fewer devices."""
+    runs = schedule.runs[last.row["host"]]
+    counts = {number: sum(len(run.cards) for run in own) for number, own in runs.items()}
+    now, then = (
+        counts[night],
+        max((counts[at] for at in counts if at <= last.last_night), default=0),
+    )
+    return now < then and all(run.complete for run in runs[night])
+
+
+def _newest_by_case(own: list[Series]) -> dict[Series, list[Series]]:
+    """Return the newest series of each of one device's cases, each with the earlier ones.
+
+    A case that another took over from, as when ``auto`` chose another backend, is among the
+    earlier series of that one.
+    """
+    found = {}
+    for members in grouped(own, lambda one: case_of(one.row)).values():
+        newest = members[0]
+        if len(members) > 1:
+            newest = max(members, key=lambda one: (one.last_night, not one.ok))
+        found[newest] = [one for one in members if one is not newest]
+    last_night = max(one.last_night for one in found)
+    ended = [one for one in found if one.last_night < last_night]
+    if not ended:
+        return found
+    by_problem = grouped(found, lambda one: one.row["problem_id"])
+    for old in sorted(ended, key=lambda one: one.last_night):
+        heirs = [
+            one
+            for one in by_problem[old.row["problem_id"]]
+            if one in found
+            and min(next(iter(part.times_us)) for part in (one, *found[one])) > old.last_night
+            and old.row["variant"] in (None, one.row["variant"])
+            and not method_difference(old.row, one.row)
+        ]
+        if heirs:
+            parts = [old, *found.pop(old)]
+            for heir in heirs:
+                found[heir] += parts
+    return found
