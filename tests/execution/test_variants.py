@@ -197,3 +197,12 @@ def test_tune_takes_the_job_that_names_its_table(run, tmp_path, flags):
     assert run.command("tune", job, "-o", "t.json", *flags).code == 0
     [row] = json.loads((tmp_path / "t.json").read_text())["tuned"]
     assert row["library"].startswith("0.12" if flags else "1.2")
+
+
+def test_a_baseline_is_held_against_each_variant_s_own_history(run):
+    job = {"variants": {"a": with_fault("slow:factor=2"), "b": {}}, "shapes": shapes(32, 48)}
+    first = run(job)
+    job["variants"]["b"] = with_fault("slow:m=48,factor=1.5")
+    ran = run(job, "--baseline", first.path)
+    [line] = ran.records[-1]["regressions"]
+    assert ran.code == 1 and line.startswith("device 0: 48x40x24") and "[b]" in line
