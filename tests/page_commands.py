@@ -152,6 +152,12 @@ def _kinds(records):
             [],
             lambda done, rows: done.returncode == 0 and floored["arch"] in done.stdout and not rows,
         ),
+        "clock": (
+            "date ",
+            nights | {"3b.jsonl": changed(night(3, "b"), timestamp="2999-01-01T00:00:00.000000Z")},
+            [],
+            lambda done, _: done.returncode == 0 and "UTC" in done.stdout,
+        ),
         "verdict": (
             " fleet ",
             {"a.jsonl": night(1, "a")},

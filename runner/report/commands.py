@@ -60,6 +60,10 @@ def devices_command(host: str, is_down: bool = False) -> Command:
     )
 
 
+def clock_command(host: str) -> Command:
+    return Command("date -u", f"To read its clock, run on {host}:")
+
+
 def show_command(log: str, lead: str = "") -> Command:
     caption = f"{lead} To see what the log holds, run {_ANY_HOST}:"
     return Command(f"gemm-runner show {_absolute(log)}", caption.lstrip())

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from runner.analysis.assessment import Assessment
 from runner.analysis.names import case_namer, model_name
 from runner.analysis.series import Model, Series, model_of
-from runner.model.outcomes import is_bad_result, status_text
+from runner.model.outcomes import is_bad_result, is_unchecked, status_text
 from runner.model.rows import Row
 from runner.report import commands
 from runner.report.device_data import DeviceData
@@ -59,19 +59,20 @@ def page_data(
     """Return what the script knows as ``data``."""
     nights = assessment.trend.nights
     histories = Histories(assessment.trend)
-    examples = [entry.subject.example for entry in entries if entry.subject.example]
+    examples = [example for entry in entries for example in entry.subject.examples]
     ranked = _ranked(standings, examples)
     lines = histories.of_results(ranked[: MOST_POINTS // len(nights)] if len(nights) > 1 else ())
     kept = set(ranked)
     shown = [series for series in standings if series in kept]
-    columns = {column_of(series): series for series in (*shown, *examples)}
+    in_job_order = sorted((*shown, *examples), key=lambda s: (s.job, s.row["case_index"] or 0))
+    columns = {column_of(series): series for series in in_job_order}
     case_numbers = {column: number for number, column in enumerate(columns)}
     devices = DeviceData(assessment, histories, entries)
     texts, run_numbers, results = Numbering(), Numbering(), []
     runs: list[Row] = []
     for series in shown:
         row, standing = series.row, standings[series]
-        run_number = run_numbers[series.log, row["tuning"], row.get("variant")]
+        run_number = run_numbers[series.log, row["tuning"], row["variant"], devices.is_old(series)]
         if run_number == len(runs):
             runs.append(commands.run_slots(series, files) | devices.dates_of(series))
         result = _Result(
@@ -120,16 +121,17 @@ def _ranked(standings: dict[Series, Standing], examples: list[Series]) -> list[S
 
 
 def _links(subject: Subject, devices: DeviceData, case_numbers: dict[Column, int]) -> Row:
-    """Return the numbers of a finding's devices, and of its example's device and case."""
-    links: Row = {"devices": devices.numbers_of(subject.devices)}
-    if example := subject.example:
-        links["example"] = devices.numbers.get(example.place), case_numbers[column_of(example)]
-    return links
+    """Return the numbers of a finding's devices, and of each example's device and case."""
+    examples = [
+        (devices.numbers.get(each.place), case_numbers[column_of(each)])
+        for each in subject.examples
+    ]
+    return {"devices": devices.numbers_of(subject.devices), "examples": examples}
 
 
 def _status(row: Row) -> str:
     text = status_text(row)[:LONGEST_TEXT]
-    if row["status"] == "ok" and row["check"] in (None, "none"):
+    if is_unchecked(row):
         text += ", unchecked"
     return text
 

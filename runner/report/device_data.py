@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from runner.analysis.assessment import Assessment
 from runner.analysis.evidence import DeviceScore
 from runner.analysis.names import device_name, model_name, natural
-from runner.analysis.series import Series, grouped, place_of
+from runner.analysis.series import Series, grouped
 from runner.model.rows import Row
 from runner.report.commands import device_slots
 from runner.report.histories import Histories
@@ -23,21 +23,17 @@ class DeviceData:
     def __init__(
         self, assessment: Assessment, histories: Histories, entries: Sequence[Entry]
     ) -> None:
-        fleet = self._fleet = assessment.fleet
-        self._nights = {
-            run.run_id: night.started for night in assessment.trend.nights for run in night.runs
-        }
-        self._tonight = {run.run_id for run in fleet.evidence.tonight.runs}
-        down, drain = set(fleet.silent), set(fleet.drain)
+        fleet = assessment.fleet
+        self._state, self._tonight = fleet.evidence.state, fleet.started or 0
+        down, drain, drained = set(fleet.silent), set(fleet.drain), set(fleet.drained)
         named = {name for entry in entries for name in entry.subject.devices}
-        newest = {
+        judged = {own[0].place: max(own, key=_last_night) for own in fleet.evidence.by_device}
+        gone = {
             series.place: series
             for series in histories.newest_of_each_device()
-            if series.row["host"] in down or device_name(series.row) in named
+            if series.place not in judged and device_name(series.row) in named
         }
-        for place, own in grouped(fleet.evidence.series, lambda series: series.place).items():
-            newest[place] = max(own, key=self._night_of)
-        scores = {place_of(score.row): score for score in fleet.evidence.devices}
+        newest, scores = judged | gone, fleet.evidence.scores
         ordered = sorted(newest.values(), key=lambda series: natural(device_name(series.row)))
         #: Each device's place in ``rows``.
         self.numbers = {series.place: number for number, series in enumerate(ordered)}
@@ -45,6 +41,13 @@ class DeviceData:
         namesakes = Counter(device_name(series.row) for series in ordered)
         for series in ordered:
             row, name, score = series.row, device_name(series.row), scores.get(series.place)
+            if score:
+                dates = self.dates_of(series)
+            else:
+                dates = {
+                    "measured": assessment.trend.nights[series.last_night].started,
+                    "old": True,
+                }
             self.rows.append(
                 {
                     # One index can be two cards: in two jobs, or before and after a repair.
@@ -54,10 +57,12 @@ class DeviceData:
                     "driver": row["driver"],
                     "device_uuid": row["device_uuid"],
                     "drain": bool(score) and name in drain,
+                    "drained": row["host"] in drained,
+                    "stale": not score or score.is_stale,
                     "down": row["host"] in down,
                     "history": histories.of_device(series.place),
                     **device_slots(row),
-                    **self.dates_of(series),
+                    **dates,
                     **(_score(score) if score else {}),
                 }
             )
@@ -66,14 +71,17 @@ class DeviceData:
     def numbers_of(self, names: Iterable[str]) -> list[int]:
         return [n for name in names for n in self._by_name.get(name, ())][:_MOST_LINKED]
 
-    def dates_of(self, series: Series) -> Row:
-        """Return when a result was ``measured``, and whether it is ``old``: not tonight's."""
-        is_old = bool(series.run and series.run.run_id not in self._tonight)
-        return {"measured": round(self._night_of(series)), "old": is_old}
+    def is_old(self, series: Series) -> bool:
+        """Return whether a result that was judged is from before tonight."""
+        return series in self._state.stale or self._state.started(series.last_night) < self._tonight
 
-    def _night_of(self, series: Series) -> float:
-        """Return the start of a result's night. Its own host's clock may be wrong."""
-        return self._nights.get(series.run.run_id, series.run.ended) if series.run else 0
+    def dates_of(self, series: Series) -> Row:
+        """Return the night on which a judged result was ``measured``, and whether it is ``old``."""
+        return {"measured": self._state.started(series.last_night), "old": self.is_old(series)}
+
+
+def _last_night(series: Series) -> int:
+    return series.last_night
 
 
 def _score(device: DeviceScore) -> Row:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.analysis.names import device_name
-from runner.analysis.series import Model, Place, Series, grouped, model_of, place_of
+from runner.analysis.series import Model, Place, Series, case_of, grouped, model_of, place_of
 from runner.analysis.trend import Trend
 from runner.analysis.trend_events import TrendChange
 from runner.model.outcomes import FAILURES
@@ -20,18 +20,17 @@ _FIRST_NIGHTS = 5
 _MOST_STEPS = 4
 _Logs = NDArray[np.float32]
 #: A column of the heat map: the case's id, the backend, the variant and the job.
-Column = tuple[str, str | None, str | None, str | None]
+Column = tuple[str, str | None, str | None, str]
 
 
 def column_of(series: Series) -> Column:
-    row, job = series.row, series.run.job if series.run else None
-    return row["case_id"], row["backend"], row.get("variant"), job
+    row = series.row
+    return row["case_id"], row["backend"], row.get("variant"), series.job
 
 
 def _track_of(series: Series) -> Hashable:
     """Return what a result shares with its own past, whatever the status, timer or backend was."""
-    case_id, _, variant, job = column_of(series)
-    return series.place, case_id, variant, job
+    return series.place, case_of(series.row), series.job
 
 
 class Histories:
@@ -39,8 +38,7 @@ class Histories:
 
     def __init__(self, trend: Trend) -> None:
         self.lines = Lines()
-        failures: list[Series] = getattr(trend, "failures", [])
-        tracks = grouped((*trend.series, *failures), _track_of)
+        tracks = grouped((*trend.series, *trend.failures), _track_of)
         self._row_numbers = {track: number for number, track in enumerate(tracks)}
         self._tracks = list(tracks.values())
         self._logs = _log_times(self._tracks, len(trend.nights))
@@ -60,9 +58,7 @@ class Histories:
         self._night_numbers = {night.started: n for n, night in enumerate(trend.nights)}
         steps = [each for each in trend.changes if each.kind == "step"]
         self._steps_by_place = grouped(steps, lambda each: place_of(each.row))
-        self._steps_by_case = grouped(
-            steps, lambda each: (model_of(each.row), each.row["case_id"], each.row.get("variant"))
-        )
+        self._steps_by_case = grouped(steps, lambda each: (model_of(each.row), *case_of(each.row)))
 
     def newest_of_each_device(self) -> list[Series]:
         """Return a newest result for each device that any night had."""

@@ -16,7 +16,7 @@ from runner.report.standings import Subject, Subjects
 MOST_FINDINGS = 200
 #: Findings that one more run of one case on one device would not show: it would read as ``ok``.
 _NOT_BY_RERUN = ("bits", "digest", "sensors", "unfit", "retried")
-_NO_SUBJECT = Subject((), None)
+_NO_SUBJECT = Subject((), [])
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,13 +57,15 @@ def listings(
         return name if seen[name] == 1 else f"{name}-{seen[name]}"
 
     def command_of(finding: Finding, subject: Subject) -> Command:
-        host, example = finding.host, subject.example
+        host, example = finding.host, next(iter(subject.examples), None)
         if host and subjects.is_down(host):
             outputs = filter(None, (task_output(folder, host) for folder in sorted(folders)))
             if output := next(outputs, None):
                 return commands.output_command(output)
             return commands.devices_command(host, is_down=True)
-        if finding.kind == "unfit" and finding.log:
+        if host and finding.kind in ("clock", "undated"):
+            return commands.clock_command(host)
+        if finding.log and (finding.kind == "unfit" or (finding.kind == "failure" and not example)):
             return commands.show_command(finding.log)
         can_rerun = finding.kind not in _NOT_BY_RERUN and finding.topic is not Topic.ABSENT
         if can_rerun and example and subjects.is_current(example):

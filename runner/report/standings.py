@@ -2,13 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from runner.analysis.assessment import Assessment
 from runner.analysis.findings import Finding, Topic
 from runner.analysis.names import device_name
-from runner.analysis.series import Series, grouped, place_of
+from runner.analysis.series import Series, case_of, grouped, place_of
 from runner.model.outcomes import is_bad_result
+
+_MOST_EXAMPLES = 3
+#: Slowdowns that may name neither a case nor a device. The slowest result then shows them.
+_OF_A_WHOLE = ("software", "slowdown", "regression", "slower_as_a_whole")
 
 
 class Standing(NamedTuple):
@@ -33,7 +38,7 @@ def standings_of(assessment: Assessment) -> dict[Series, Standing]:
     evidence, comparison = assessment.fleet.evidence, assessment.comparison
     verdicts = {case.series: case for case in comparison.verdicts} if comparison else {}
     stepped = {
-        (place_of(change.row), change.row["case_id"], change.row.get("variant")): change.ratio
+        (place_of(change.row), case_of(change.row)): change.ratio
         for change in assessment.trend.changes
         if change.standing
     }
@@ -41,7 +46,7 @@ def standings_of(assessment: Assessment) -> dict[Series, Standing]:
     for series in evidence.series:
         row, case = series.row, verdicts.get(series)
         over_peers, over_earlier = evidence.ratios.get(series), case.ratio if case else None
-        step = stepped.get((series.place, row["case_id"], row.get("variant")), 1)
+        step = stepped.get((series.place, case_of(row)), 1)
         trouble = is_bad_result(row), max(over_peers or 1, over_earlier or 1, step)
         standings[series] = Standing(
             over_peers, over_earlier, case.verdict if case else "", trouble
@@ -55,8 +60,8 @@ class Subject:
 
     #: The names of its devices. Empty if it names neither a device nor a host.
     devices: tuple[str, ...]
-    #: The result that shows it best, if any does. It is from a host that is up, if any is.
-    example: Series | None
+    #: The results that show it best, each of another case. Those of hosts that are up come first.
+    examples: list[Series]
 
 
 class Subjects:
@@ -94,29 +99,30 @@ class Subjects:
             return (
                 device_name(series.row) in named,
                 self.is_current(series),
+                series.row["case_id"] == finding.case_id,
                 standing.trouble if standing else (False, 0),
                 series.log == finding.log,
             )
 
-        return Subject(devices, max(self._candidates(finding, devices), key=rank, default=None))
+        by_case = grouped(self._candidates(finding, devices), lambda series: series.row["case_id"])
+        best = sorted((max(own, key=rank) for own in by_case.values()), key=rank, reverse=True)
+        return Subject(devices, best[: _MOST_EXAMPLES if finding.case_ids else 1])
 
     def _candidates(self, finding: Finding, devices: tuple[str, ...]) -> list[Series]:
         """Return the results that may show a finding."""
-        if finding.case_id:
-            found = self._by_case.get(finding.case_id) or self._past.get(finding.case_id, [])
+        if case_ids := finding.case_ids or tuple(filter(None, [finding.case_id])):
+            own = (self._by_case.get(each) or self._past.get(each, ()) for each in case_ids)
+            found = list(chain.from_iterable(own))
         elif finding.topic is Topic.ABSENT:
             found = []
         elif finding.device is not None or finding.devices:
             found = [one for name in devices for one in self._by_device.get(name, ())]
-        elif finding.topic is Topic.SOFTWARE and finding.log:
-            found = self._by_log.get(finding.log, [])
-        elif finding.topic is Topic.SOFTWARE and finding.is_fault and not devices:
-            found = list(self._standings)
+        elif finding.kind in _OF_A_WHOLE:
+            found = self._by_log.get(finding.log) or list(self._standings)
         else:
             found = []
         return [
             one
             for one in found
-            if finding.variant in (None, one.row.get("variant"))
-            and finding.job in (None, one.run and one.run.job)
+            if finding.variant in (None, one.row.get("variant")) and finding.job in (None, one.job)
         ]

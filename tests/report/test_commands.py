@@ -19,7 +19,6 @@ import standin
 from support import call
 
 
-@pytest.mark.xfail(reason="needs the assessment of the state", strict=False)
 def test_each_kind_of_command_works_elsewhere_and_spoils_nothing(visit, tmp_path):
     def as_shown(page):
         shown = visit(page).locator(".finding code").all_text_contents()
@@ -27,7 +26,7 @@ def test_each_kind_of_command_works_elsewhere_and_spoils_nothing(visit, tmp_path
         return shown
 
     trials = list(try_each_kind(tmp_path, {"devices": "cpu", "precisions": ["fp32"]}, as_shown))
-    assert len(trials) == 6
+    assert len(trials) == 7
     for trial in trials:
         assert trial.did_its_job and trial.left_no_trace, trial
 
@@ -58,12 +57,16 @@ def test_a_rerun_takes_its_variants_frozen_table(tmp_path):
     request = make_request(load_job(tmp_path / "job.yaml"), tmp_path / "logs")
     write_folder(request, [])
     wrong = {"status": "wrong", "reason": "off", "variant": "new"}
-    rows = [result(0, tuning="exact: t.json", **wrong), result(1, tuning="exact: x.json", **wrong)]
+    rows = [
+        result(gpu, device=gpu, tuning=f"exact: {table}", **wrong)
+        for gpu, table in enumerate(("t.json", "x.json"))
+    ]
     [task] = request.tasks
     write_log(request.folder / task.log, rows, submission_id=request.submission_id, complete=False)
     (request.folder / task.output).touch()
     call("report", tmp_path / "logs", "-o", tmp_path / "page.html")
-    found, lost, stopped = commands_in(tmp_path / "page.html")
+    found, lost, stopped, clock = commands_in(tmp_path / "page.html")
+    assert clock == "date -u"  # The log is dated long before its submission.
     assert "--variant new" in found and f"--tuning {request.folder}/job/tuning/2/t.json" in found
     assert "--tuning" not in lost
     assert "(exact: x.json) was not found" in (tmp_path / "page.html").read_text()
@@ -78,7 +81,7 @@ def test_no_command_reruns_from_a_host_that_is_down(visit, fleet):
     )
     for command in commands:
         assert "run on " in command and "JOB" not in command and "/7.jsonl" not in command
-    assert f"run on {host_name(2)}:" in commands[0]
+    assert f"run on {host_name(2)}:" in page.text_content("#hardware")
     assert f"run on {host_name(7)}, once it is up" in page.text_content("#absent")
 
 

@@ -68,7 +68,6 @@ def test_a_cell_leads_to_its_history_against_its_peers(visit, fleet):
         assert figure_after("32 devices", tip) == pytest.approx(statistics.median(peers), abs=0.11)
 
 
-@pytest.mark.xfail(reason="needs the assessment of the state", strict=False)
 def test_failed_nights_show_in_a_history(visit, fleet):
     page = visit(fleet.page)
     page.click("#map td.failed a")
@@ -92,7 +91,6 @@ def test_the_heat_map_names_its_rows_and_columns(visit, fleet):
     assert page.locator("#map thead th").all_inner_texts()[:2] == ["8192x1x8192", "28672x16x4096"]
 
 
-@pytest.mark.xfail(reason="needs the assessment of the state", strict=False)
 def test_variants_and_jobs_have_columns_of_their_own(page_of, tmp_path):
     for host in "abc":
         rows = [result(0, 10, variant="old"), result(0, 20, variant="new")]

@@ -18,7 +18,8 @@ BROKEN_WORDS = """() => {
             const range = new Range();
             range.setStart(walker.currentNode, word.index);
             range.setEnd(walker.currentNode, word.index + word[0].length);
-            if (range.getClientRects().length > 1) broken.push(word[0]);
+            const lines = new Set([...range.getClientRects()].map((box) => box.top));
+            if (lines.size > 1) broken.push(word[0]);
         }
     }
     return broken }"""
@@ -75,6 +76,8 @@ def test_on_paper_it_is_light_and_whole(page_of, tmp_path):
             write_log(
                 tmp_path / f"logs/{night}{host}.jsonl", rows, host=host_name(host), night=night
             )
+    for number in range(8):
+        (tmp_path / f"logs/empty{number}.jsonl").touch()
     page = page_of(tmp_path / "logs", f"#device={host_name(0)}:0", **PAPER)
     page.emulate_media(media="print")
     page.wait_for_function("() => printing")

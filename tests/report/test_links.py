@@ -41,16 +41,18 @@ def test_every_choice_survives_a_reload_a_link_and_going_back(visit, fleet):
 
 def test_a_findings_link_opens_it_even_on_the_next_nights_page(visit, tmp_path):
     def report(night, first_wrong):
-        wrong = [result(index, status="wrong", reason="off") for index in range(first_wrong, 12)]
-        write_log(tmp_path / f"{night}/a.jsonl", wrong, night=night)
+        for host in range(24):
+            keys = {"status": "wrong", "reason": "off"} if first_wrong <= host < 10 else {}
+            log = tmp_path / f"{night}/{host}.jsonl"
+            write_log(log, [result(0, **keys)], host=f"n{host}", night=night)
         assert call("report", tmp_path / f"{night}", "-o", tmp_path / f"{night}.html").code == 1
         return tmp_path / f"{night}.html"
 
-    finding = visit(report(0, 2)).locator(".finding", has_text="768x256x128")
+    finding = visit(report(0, 2)).locator(".finding", has_text="n9:0")
     link = finding.locator("a", has_text="Link").get_attribute("href")
     page = visit(report(1, 0), link)
     opened = page.locator(".finding.open")
-    assert "768x256x128" in opened.inner_text() and opened.locator("code").is_visible()
+    assert "n9:0" in opened.inner_text() and opened.locator("code").is_visible()
     assert is_in_view(page, opened) and page.locator("#gone").is_hidden()
 
 

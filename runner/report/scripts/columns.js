@@ -63,7 +63,8 @@ function addResults() {
 function adviceOn(device) {
   if (device.drain) return "drain";
   if (device.down) return "did not report";
-  return device.cases ? "" : "no result";
+  if (device.drained) return "drained";
+  return device.stale ? "not measured" : "";
 }
 
 function addDevices() {

@@ -3,10 +3,10 @@
 const MOST_DEVICE_LINKS = 4;
 const findingNodes = [...document.querySelectorAll(".finding")];
 
-function subjectLinks({ devices: numbers, example }) {
+function subjectLinks({ devices: numbers, examples }) {
   const named = numbers.map((number) => devices[number]);
   const links = named.slice(0, MOST_DEVICE_LINKS).map((device) => selectionLink(device, null, `History of ${device.label}`));
-  if (example) {
+  for (const example of examples) {
     const [device, each] = [devices[example[0]], cases[example[1]]];
     const link = selectionLink(named.includes(device) ? device : null, each, `${each.name.split(" ")[0]} on every device`);
     links.push(filled(link, { title: each.name }, []));
