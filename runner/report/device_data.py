@@ -1,7 +1,7 @@
 """The page's devices: those that were judged, and those that it names though they are gone."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from runner.analysis.assessment import Assessment
 from runner.analysis.evidence import DeviceScore
@@ -13,8 +13,8 @@ from runner.report.histories import Histories
 from runner.report.listings import Entry
 from runner.report.packing import short
 
-#: A finding leads to no more devices than this. The table of devices has them all.
-_MOST_LINKED = 64
+#: A finding on more devices than this is the fleet's, and is not listed with each of them.
+_MOST_LINKED = 256
 
 
 class DeviceData:
@@ -68,8 +68,11 @@ class DeviceData:
             )
         self._by_name = grouped(range(len(ordered)), lambda number: self.rows[number]["name"])
 
-    def numbers_of(self, names: Iterable[str]) -> list[int]:
-        return [n for name in names for n in self._by_name.get(name, ())][:_MOST_LINKED]
+    def numbers_of(self, names: Sequence[str]) -> list[int]:
+        """Return the devices that a finding names, in order."""
+        if len(names) > _MOST_LINKED:
+            return []
+        return sorted(number for name in names for number in self._by_name.get(name, ()))
 
     def is_old(self, series: Series) -> bool:
         """Return whether a result that was judged is from before tonight."""

@@ -70,6 +70,7 @@ class Subjects:
     def __init__(self, assessment: Assessment, standings: dict[Series, Standing]) -> None:
         self._standings = standings
         self._down = set(assessment.fleet.silent)
+        self._drain = set(assessment.fleet.drain)
         self._by_case = grouped(standings, lambda series: series.row["case_id"])
         self._by_device = grouped(standings, lambda series: device_name(series.row))
         self._by_log = grouped(standings, lambda series: series.log)
@@ -95,10 +96,12 @@ class Subjects:
         named = set(devices)
 
         def rank(series: Series) -> tuple[object, ...]:
-            standing = self._standings.get(series)
+            standing, name = self._standings.get(series), device_name(series.row)
             return (
-                device_name(series.row) in named,
+                name in named,
                 self.is_current(series),
+                # A faulty GPU would hide what software does.
+                finding.topic is Topic.HARDWARE or name not in self._drain,
                 series.row["case_id"] == finding.case_id,
                 standing.trouble if standing else (False, 0),
                 series.log == finding.log,

@@ -82,6 +82,7 @@ def test_no_command_reruns_from_a_host_that_is_down(visit, fleet):
     for command in commands:
         assert "run on " in command and "JOB" not in command and "/7.jsonl" not in command
     assert f"run on {host_name(2)}:" in page.text_content("#hardware")
+    assert f"{host_name(2)}-gpu1" not in page.text_content("#software")  # That GPU is slow anyway.
     assert f"run on {host_name(7)}, once it is up" in page.text_content("#absent")
 
 

@@ -1,17 +1,20 @@
 // Gives each finding its links: to its devices, to its case, to its command and to itself.
 
-const MOST_DEVICE_LINKS = 4;
+const MOST_DEVICE_LINKS = 8;
 const findingNodes = [...document.querySelectorAll(".finding")];
 
 function subjectLinks({ devices: numbers, examples }) {
   const named = numbers.map((number) => devices[number]);
-  const links = named.slice(0, MOST_DEVICE_LINKS).map((device) => selectionLink(device, null, `History of ${device.label}`));
-  for (const example of examples) {
-    const [device, each] = [devices[example[0]], cases[example[1]]];
-    const link = selectionLink(named.includes(device) ? device : null, each, `${each.name.split(" ")[0]} on every device`);
-    links.push(filled(link, { title: each.name }, []));
-  }
-  return links;
+  // A finding on many devices leads to them through its cases.
+  const isFew = named.length <= MOST_DEVICE_LINKS;
+  const linked = isFew || !examples.length ? named.slice(0, MOST_DEVICE_LINKS) : [];
+  const deviceLinks = linked.map((device, place) => selectionLink(device, null, `${place ? "" : "History of "}${device.label}`));
+  const caseLinks = examples.map(([deviceNumber, caseNumber]) => {
+    const [device, each] = [devices[deviceNumber], cases[caseNumber]];
+    const link = selectionLink(linked.includes(device) ? device : null, each, `${each.name.split(" ")[0]} on every device`);
+    return filled(link, { title: each.name }, []);
+  });
+  return [...deviceLinks, ...caseLinks];
 }
 
 /** Gives a line for each listed finding that concerns a device. */
