@@ -14,6 +14,7 @@ from runner.analysis.names import date_name, model_name
 from runner.analysis.nights import Night
 from runner.analysis.series import grouped
 from runner.analysis.summaries import age_line, fleet_size
+from runner.model.bulk import collector_paused
 from runner.report import overview
 from runner.report.commands import verdict_command
 from runner.report.data import page_data
@@ -42,6 +43,7 @@ _SCRIPTS = (
 _STYLES = ("page", "figures", "media")
 
 
+@collector_paused()  # It would walk every result's row again and again.
 def render(
     assessment: Assessment, logs: list[str], title: str | None = None, flags: Sequence[str] = ()
 ) -> bytes:
