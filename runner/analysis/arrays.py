@@ -20,6 +20,15 @@ def middle(values: Floats, axis: int, lower: bool = False) -> Floats:
     return np.squeeze((low + high) / 2, axis)
 
 
+def as_dicts(values: Floats) -> list[dict[int, float]]:
+    """Return each row's values by their nights."""
+    is_here = ~np.isnan(values)
+    nights, flat = np.nonzero(is_here)[1].tolist(), values[is_here].tolist()
+    ends = np.cumsum(is_here.sum(axis=1)).tolist()
+    spans = zip([0, *ends], ends, strict=False)
+    return [dict(zip(nights[first:end], flat[first:end], strict=True)) for first, end in spans]
+
+
 def last_seen(values: Floats) -> Numbers:
     """Return, for each row and night, the newest night up to it that has a value, or else 0."""
     nights = np.where(np.isnan(values), 0, np.arange(values.shape[1]))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from runner.analysis.findings import Finding
@@ -49,10 +49,19 @@ class Series:
     #: The job that it belongs to, and whether another job runs the same cases on the same hosts.
     job: str = ""
     has_rival: bool = False
+    # Every analysis groups by the rest, so they are worked out once.
+    ok: bool = field(init=False)
+    #: Its device. The devices of a pooled series count as one, known by their model.
+    place: Place = field(init=False)
+    #: What like devices share: the model and the variant, and the job if it has a rival.
+    fleet: tuple[object, ...] = field(init=False)
 
-    @property
-    def ok(self) -> bool:
-        return bool(self.row["status"] == "ok")
+    def __post_init__(self) -> None:
+        row, model = self.row, model_of(self.row)
+        fleet = *model, row.get("variant"), self.has_rival and self.job
+        object.__setattr__(self, "ok", row["status"] == "ok")
+        object.__setattr__(self, "place", model if self.pooled_devices else place_of(row))
+        object.__setattr__(self, "fleet", fleet)
 
     @property
     def last_night(self) -> int:
@@ -62,11 +71,6 @@ class Series:
     def log(self) -> str | None:
         """The path of the newest result's log."""
         return self.run.path if self.run else None
-
-    @property
-    def place(self) -> Place:
-        """Its device. The devices of a pooled series count as one, known by their model."""
-        return model_of(self.row) if self.pooled_devices else place_of(self.row)
 
     def has_flag(self, flag: str) -> bool:
         return flag in (self.row.get("flags") or ())
@@ -138,20 +142,14 @@ def alike(one: Model, other: Model) -> bool:
     return all(a is None or b is None or a == b for a, b in zip(one, other, strict=True))
 
 
-def fleet_key(series: Series) -> tuple[object, ...]:
-    """Return what like devices share: the model and the variant, and the job if it has a rival."""
-    row = series.row
-    return model_of(row), row.get("variant"), series.has_rival and series.job
-
-
 def same_case(series: Series) -> tuple[object, ...]:
     """Return what like devices' results of one case share, whatever their status or timer."""
-    return fleet_key(series), series.row["case_id"]
+    return series.fleet, series.row["case_id"]
 
 
 def peer_key(series: Series) -> tuple[object, ...]:
-    """Return what peers share: all of ``fleet_key``, the case and the timer."""
-    return fleet_key(series), series.row["case_id"], series.row["timer"]
+    """Return what peers share: their ``fleet``, the case and the timer."""
+    return series.fleet, series.row["case_id"], series.row["timer"]
 
 
 def case_keys(row: Row) -> Row:

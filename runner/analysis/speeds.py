@@ -12,7 +12,7 @@ from runner import stats
 from runner.analysis.arrays import Floats, carried_forward, middle
 from runner.analysis.grouping import grouped
 from runner.analysis.levels import Levels, Reading, Rules, follow_changes, follow_times
-from runner.analysis.series import PLACE_KEYS, Series, fleet_key, peer_key
+from runner.analysis.series import PLACE_KEYS, Series, peer_key
 from runner.analysis.state import State
 
 #: With fewer cases than this, nothing is said of a device as a whole.
@@ -47,10 +47,10 @@ class Speeds:
         #: The members of each pooled series, and how each series and each pooled one stands.
         self.members: dict[Series, list[Series]] = {}
         self.readings = dict(zip(self.series, own.readings, strict=True))
-        pooled = self._pool()
+        pooled_values, pooled = self._pool()
         self._excuse_stale(own, pooled)
-        self.shifts = self._shifts(self.series, own.changes)
-        self.shifts += self._shifts(list(self.members), pooled.changes)
+        self.shifts = self._shifts(self.series, self._values, own.changes)
+        self.shifts += self._shifts(list(self.members), pooled_values, pooled.changes)
         #: For each series and night, its newest log time less the median of its peers' then.
         self.behind = self._behind()
         columns = np.where(self._is_stale, self._last_nights, -1)
@@ -98,8 +98,8 @@ class Speeds:
             if any(job.is_undated for job in night.jobs):
                 self._values[self._last_nights > number, number] = math.nan
 
-    def _pool(self) -> Levels:
-        """Make the pooled series, and follow them."""
+    def _pool(self) -> tuple[Floats, Levels]:
+        """Make the pooled series, and return their log times and their levels."""
         is_rerun = np.array([night.is_rerun for night in self._state.nights], bool)
         shared = [members for members in self.peers.values() if len(members) > 1]
         shape = len(shared), len(is_rerun)
@@ -122,7 +122,7 @@ class Speeds:
             self.members[self._pooled_series(members, values[row])] = members
         levels = follow_times(values, spreads, software, (), self._rules, least_noise)
         self.readings |= zip(self.members, levels.readings, strict=True)
-        return levels
+        return values, levels
 
     def _pooled_series(self, members: list[Series], values: Floats) -> Series:
         newest = max(members, key=lambda one: one.last_night)
@@ -149,20 +149,19 @@ class Speeds:
                     if then > stats.SMALLEST_CHANGE and reading.change - then < reading.limit:
                         self.readings[one] = reading._replace(is_slower=False)
 
-    def _shifts(self, series: list[Series], changes: Floats) -> list[Shift]:
+    def _shifts(self, series: list[Series], values: Floats, changes: Floats) -> list[Shift]:
         """Return how each device has moved, in the median of its cases."""
         by_device = grouped(
-            range(len(series)), lambda at: (series[at].job, series[at].place, fleet_key(series[at]))
+            range(len(series)), lambda at: (series[at].job, series[at].place, series[at].fleet)
         )
         devices = [rows for rows in by_device.values() if len(rows) >= _FEWEST_CASES]
         tracks = np.full((len(devices), changes.shape[1]), math.nan)
         within = np.zeros(len(devices))
         for place, rows in enumerate(devices):
-            nights = sorted(set().union(*(series[row].times_us for row in rows)))
-            if nights:
-                tracks[place, nights] = np.nan_to_num(middle(changes[rows], axis=0)[nights])
+            nights = ~np.isnan(values[rows]).all(axis=0)
+            tracks[place, nights] = np.nan_to_num(middle(changes[rows], axis=0)[nights])
             within[place] = self._blur([series[row] for row in rows])
-        like = grouped(range(len(devices)), lambda at: fleet_key(series[devices[at][0]]))
+        like = grouped(range(len(devices)), lambda at: series[devices[at][0]].fleet)
         levels = follow_changes(tracks, within, list(like.values()), self._rules)
         shifts = []
         for rows, reading in zip(devices, levels.readings, strict=True):

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from runner import stats
-from runner.analysis.series import Series, fleet_key, grouped, peer_key
+from runner.analysis.arrays import Floats, middle
+from runner.analysis.series import Series, grouped, peer_key
 from runner.analysis.steps import FEWEST_NIGHTS, Move, Reading, find_steps
 from runner.model.rows import Row
 
@@ -109,16 +110,20 @@ def _coincide(one: DatedMove, other: DatedMove) -> bool:
     return one.kind == other.kind and abs(one.night - other.night) <= _DATING_ERROR
 
 
-def group_moves(series: Sequence[Series]) -> Iterator[DatedMove]:
-    """Yield the moves of all a device's cases, or else of those of one backend and precision."""
+def group_moves(series: Sequence[Series], values: Floats) -> Iterator[DatedMove]:
+    """Yield the moves of all a device's cases, or else of those of one backend and precision.
+
+    ``values`` has a row of log times for each series.
+    """
     wholes: dict[Series, Group] = {}
     parts: dict[Series, Group] = {}
-    for members in grouped(series, lambda one: (one.place, fleet_key(one))).values():
-        wholes |= _together(members, None)
-        by_part = grouped(members, lambda one: _part_of(one.row))
+    long = [row for row, one in enumerate(series) if len(one.times_us) >= FEWEST_NIGHTS]
+    for rows in grouped(long, lambda row: (series[row].place, series[row].fleet)).values():
+        wholes |= _together([series[row] for row in rows], values[rows], None)
+        by_part = grouped(rows, lambda row: _part_of(series[row].row))
         if len(by_part) > 1:
             for part, own in by_part.items():
-                parts |= _together(own, part)
+                parts |= _together([series[row] for row in own], values[own], part)
     found = case_moves(list(wholes))[0]
     for move in found:
         yield replace(move, group=wholes[move.series])
@@ -132,20 +137,17 @@ def _part_of(row: Row) -> tuple[str, str]:
     return row["backend"], row["precision"]
 
 
-def _together(members: list[Series], part: tuple[str, str] | None) -> dict[Series, Group]:
+def _together(
+    members: list[Series], values: Floats, part: tuple[str, str] | None
+) -> dict[Series, Group]:
     """Return one series, of each night's median relative time, with its group. Empty if too few."""
-    members = [member for member in members if len(member.times_us) >= FEWEST_NIGHTS]
     if len(members) < _FEWEST_IN_GROUP:
         return {}
-    table = np.full((len(members), max(member.last_night for member in members) + 1), np.nan)
-    for line, member in zip(table, members, strict=True):
-        line[list(member.times_us)] = list(member.times_us.values())
-    table = np.log(table)
-    table -= np.nanmean(table, axis=1, keepdims=True)
+    table = values - np.nanmean(values, axis=1, keepdims=True)
     nights = np.flatnonzero(np.isfinite(table).sum(axis=0) >= _FEWEST_IN_GROUP)
     if not nights.size:
         return {}
-    levels = np.exp(np.nanmedian(table[:, nights], axis=0))
+    levels = np.exp(middle(table[:, nights], axis=0))
     times = dict(zip(nights.tolist(), levels.tolist(), strict=True))
     fullest = max(members, key=lambda member: len(member.times_us))
     return {replace(fullest, times_us=times): Group(len(members), part)}

@@ -8,15 +8,18 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
+import numpy as np
+
 from runner import stats
 from runner.analysis import step_dating
+from runner.analysis.arrays import Floats, as_dicts, middle
 from runner.analysis.changes import what_changed
 from runner.analysis.findings import Finding, Gap, closing_keys, covered_by, exit_code, is_covered
 from runner.analysis.fleet import Fleet
 from runner.analysis.names import device_name
 from runner.analysis.nights import TREND_NIGHTS, Night, recent
 from runner.analysis.pairing import base_levels, pair_up
-from runner.analysis.series import PLACE_KEYS, Series, grouped, merged, only, peer_key
+from runner.analysis.series import PLACE_KEYS, Series, grouped, only, peer_key
 from runner.analysis.state import State
 from runner.analysis.step_dating import DatedMove
 from runner.analysis.steps import FEWEST_NIGHTS
@@ -124,12 +127,13 @@ def find_trends(
     state = fleet.evidence.state
     numbers = [at for at, night in enumerate(state.nights) if not night.is_rerun][-most_nights:]
     nights = [state.nights[number] for number in numbers]
-    everything = _within(numbers, state)
+    everything, times_us = _within(numbers, state)
     series = [one for one in everything if one.ok]
-    medians = {merged(peers): len(peers) for peers in grouped(series, peer_key).values()}
+    times_us = times_us[[one.ok for one in everything]]
+    medians = _medians(series, times_us)
     moves, noises = step_dating.case_moves(series)
     moves = step_dating.with_medians(moves, [one for one, count in medians.items() if count > 1])
-    group_moves = list(step_dating.group_moves(series))
+    group_moves = list(step_dating.group_moves(series, np.log(times_us)))
     moves = step_dating.dated_by_groups(moves, group_moves)
     drifted = []
     if pinned:
@@ -140,14 +144,26 @@ def find_trends(
     return Trend(fleet, nights, series, list(medians), failures, changes + drifted, groups, drifted)
 
 
-def _within(numbers: list[int], state: State) -> list[Series]:
-    """Return the series that have a result on these nights, with the nights numbered anew."""
+def _within(numbers: list[int], state: State) -> tuple[list[Series], Floats]:
+    """Return the series that have a result on these nights, numbered anew, and their times."""
     series = only(state.table.series, state.where)
+    times_us = state.table.times_us[[state.table.rows[one.key] for one in series]][:, numbers]
     if len(numbers) == len(state.nights):
-        return series
-    places = {number: place for place, number in enumerate(numbers)}
-    cut = ({places[n]: time for n, time in one.times_us.items() if n in places} for one in series)
-    return [replace(one, times_us=times) for one, times in zip(series, cut, strict=True) if times]
+        return series, times_us
+    cut = zip(series, as_dicts(times_us), strict=True)
+    kept = [replace(one, times_us=times) for one, times in cut if times]
+    return kept, times_us[~np.isnan(times_us).all(axis=1)]
+
+
+def _medians(series: list[Series], times_us: Floats) -> dict[Series, int]:
+    """Return each case as the median over a model's devices, with the number of those."""
+    medians = {}
+    for rows in grouped(range(len(series)), lambda row: peer_key(series[row])).values():
+        whole = max((series[row] for row in rows), key=lambda one: one.last_night)
+        if len(rows) > 1:
+            whole = replace(whole, times_us=as_dicts(middle(times_us[rows], axis=0)[None])[0])
+        medians[whole] = len(rows)
+    return medians
 
 
 def _described(fleet: Fleet, nights: list[Night], moves: Sequence[DatedMove]) -> list[TrendChange]:

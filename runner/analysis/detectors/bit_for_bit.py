@@ -8,7 +8,7 @@ from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
 from runner.analysis.names import case_namer, device_name
 from runner.analysis.output_bits import Disagreement, Pattern, computations, disagreements
-from runner.analysis.series import Series, by_device, grouped, peer_key, place_of
+from runner.analysis.series import Place, Series, grouped, place_of
 from runner.analysis.store.conditions import CONDITIONS_KEY, results_with_conditions
 from runner.logs.read import Log
 from runner.model.rows import Row
@@ -22,7 +22,14 @@ def odd_bits(evidence: Evidence) -> Iterator[Finding]:
     state = evidence.state
     told: set[str] = set()
     earlier = list(_earlier_faults(evidence))
-    for finding in _findings(evidence.series):
+    # Most cases have one digest on all their devices, and need no closer look.
+    mixed = [
+        one
+        for peers in evidence.speeds.peers.values()
+        if len({(each.row["digest"], bool(each.row["calls_varied"])) for each in peers}) > 1
+        for one in peers
+    ]
+    for finding in _findings(mixed, evidence.name_of):
         told.update(finding.devices if finding.is_fault else ())
         nights = [night for night, each in earlier if each.devices == finding.devices]
         since = min(nights, default=state.schedules[finding.job or ""].tonight)
@@ -53,7 +60,11 @@ def _earlier_faults(evidence: Evidence) -> Iterator[tuple[int, Finding]]:
     results = state.history.results_at(state.nights, wanted)
     for night, keys in sorted(grouped(results, lambda pair: pair[1]).items()):
         then = [replace(known[key[0]], row=results[key][0], run=results[key][1]) for key in keys]
-        yield from ((night, each) for each in _findings(then) if each.is_fault and each.devices)
+        yield from (
+            (night, each)
+            for each in _findings(then, evidence.name_of)
+            if each.is_fault and each.devices
+        )
 
 
 def bit_faults_in(log: Log) -> list[Finding]:
@@ -64,12 +75,12 @@ def bit_faults_in(log: Log) -> list[Finding]:
         Series(row | {CONDITIONS_KEY: conditions}, None, {})
         for row, conditions in results_with_conditions(log)
     ]
-    return [finding for finding in _findings(results) if finding.is_fault]
-
-
-def _findings(results: Sequence[Series]) -> Iterator[Finding]:
-    series = {id(one.row): one for one in results}
     name = case_namer(one.row for one in results)
+    return [finding for finding in _findings(results, name) if finding.is_fault]
+
+
+def _findings(results: Sequence[Series], name: Callable[[Row], str]) -> Iterator[Finding]:
+    series = {id(one.row): one for one in results}
 
     def subject(found: Disagreement) -> tuple[object, ...]:
         """Return what the cases of one finding share."""
@@ -124,18 +135,22 @@ def _devices(rows: list[Row]) -> str:
 
 def uncompared_bits(evidence: Evidence) -> Iterator[Finding]:
     """Yield the devices that shared cases with peers, but never the same computation."""
-    if len(evidence.devices) < 2:
-        return
-    groups = computations(one.row for one in evidence.timed).values()
-    usable = {id(row) for group in groups for row in group}
-    compared = {place_of(row) for group in groups if len(group) > 1 for row in group}
-    timed = (one for one in evidence.current if id(one.row) in usable)
-    alone = []
-    for peers in grouped(timed, lambda one: (peer_key(one), one.row["backend"])).values():
-        if len(peers) > 1:
-            alone += [peer for peer in peers if peer.place not in compared]
+    shared: dict[Place, Series] = {}
+    compared: set[Place] = set()
+    for members in evidence.speeds.peers.values():
+        if len(members) < 2 or all(one.place in compared for one in members):
+            continue
+        groups = computations(one.row for one in members).values()
+        compared.update(place_of(row) for group in groups if len(group) > 1 for row in group)
+        usable = {id(row) for group in groups for row in group}
+        timed = (
+            one for one in members if id(one.row) in usable and one not in evidence.state.stale
+        )
+        for peers in grouped(timed, lambda one: one.row["backend"]).values():
+            shared |= {one.place: one for one in peers if len(peers) > 1}
+    alone = [one for place, one in shared.items() if place not in compared]
     if alone:
-        names = abbreviated([device_name(own[0].row) for own in by_device(alone)], 4)
+        names = abbreviated([device_name(one.row) for one in alone], 4)
         text = (
             f"output bits not compared for {names}: no peer had the same kernel, library, "
             "release, seed, environment, partition and number of units"

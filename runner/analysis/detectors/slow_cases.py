@@ -13,7 +13,7 @@ from runner.analysis.findings import Finding
 from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name, devices_name, model_name, slower_by
 from runner.analysis.ranking import FEWEST_DEVICES
-from runner.analysis.series import Series, case_ids_of, finding_on, fleet_key, peer_key
+from runner.analysis.series import Series, case_ids_of, finding_on, peer_key
 from runner.analysis.slowdowns import Extent, Slowdown, find_slowdowns
 from runner.analysis.verdicts import too_noisy
 from runner.words import counted
@@ -89,7 +89,7 @@ def _devices(slowdowns: list[Slowdown], evidence: Evidence) -> Iterator[Finding]
 
     def occasion(slowdown: Slowdown) -> tuple[object, ...]:
         excuses = (str(change) for change in slowdown.changes if not change.is_symptom)
-        return fleet_key(slowdown.members[0]), slowdown.since, *excuses
+        return slowdown.members[0].fleet, slowdown.since, *excuses
 
     for together in grouped(slowdowns, occasion).values():
         first, members = together[0], [one for each in together for one in each.members]

@@ -11,6 +11,7 @@ import duckdb
 import numpy as np
 import orjson
 
+from runner.analysis.arrays import as_dicts
 from runner.analysis.job_names import job_names
 from runner.analysis.nights import Night, nights_of
 from runner.analysis.roster import Device, Roster
@@ -107,9 +108,8 @@ class History:
 
         times_us = by_night("time_us", np.float64, np.nan)
         series = []
-        for (key, _, owner, row, run), line in zip(newest, times_us, strict=True):
+        for (key, _, owner, row, run), times in zip(newest, as_dicts(times_us), strict=True):
             job = self._owners[owner][0]
-            times = {night: time for night, time in enumerate(line.tolist()) if time >= 0}
             series.append(Series(row, run, times, key, job=job, has_rival=job in self.names.rivals))
         return Table(
             series,
