@@ -149,7 +149,7 @@ def _checked_inputs(request: "Request", baseline: list[Path], dry_run: bool) -> 
     from runner.planning.tuning_db import read_tuning_table
     from runner.slurm.earlier_submissions import earlier_baseline, usable_baseline
 
-    for path in request.job.tuning:
+    for path in request.job.all_tuning:
         read_tuning_table(path)
     if dry_run or not baseline:  # Reading a baseline writes to the cache.
         return earlier_baseline(baseline, request.folder)
