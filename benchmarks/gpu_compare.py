@@ -1,4 +1,4 @@
-"""On an NVIDIA GPU, compare must stay quiet on unchanged runs, and name a poor kernel."""
+"""On an NVIDIA GPU, compare and fleet must stay quiet on unchanged runs, and name a poor kernel."""
 
 import itertools
 import json
@@ -12,6 +12,8 @@ import runner
 #: Without workspace this one cannot split k, so the library then takes a poor kernel.
 DEEP = shape(512, 16, 500_000)
 JOB = {"name": "nightly", "backends": "cublaslt"}
+#: Each run stands for a night.
+UNCHANGED_NIGHTS, SPOILT_NIGHTS = 25, 12
 
 
 def poor_kernel():
@@ -24,13 +26,34 @@ def poor_kernel():
     return table, poor["kernel"]
 
 
+def verdicts_after_each(runs, first):
+    """Return fleet's summary on the runs up to each one, from the one with this number on."""
+    paths = [run.path for run in runs]
+    ends = range(first + 1, len(runs) + 1)
+    return [product.command("fleet", *paths[:end]).data["summary"] for end in ends]
+
+
+def check_history(unchanged, spoilt, kernel):
+    quiet = verdicts_after_each(unchanged, 1)
+    false = [each["text"] for summary in quiet for each in summary["findings"]]
+    print(f"{len(quiet)} unchanged nights: {len(false)} findings", *false, sep="\n  ")
+    lasting = verdicts_after_each([*unchanged, *spoilt], len(unchanged))
+    named = [
+        [each for each in summary["findings"] if kernel in each["text"]] for summary in lasting
+    ]
+    others = sum(len(summary["findings"]) for summary in lasting) - sum(map(len, named))
+    stands = all(named) and len({each[0]["since"] for each in named}) == 1
+    print(f"a poor kernel stands for {len(lasting)} nights, with {others} other findings: ", end="")
+    print(product.verdict(stands and not others and not false))
+
+
 def main():
     shapes = [*llm_grid("bf16"), *llm_grid("fp8"), DEEP]
-    runs = [product.run(shapes, **JOB) for _ in range(5)]
+    runs = [product.run(shapes, **JOB) for _ in range(UNCHANGED_NIGHTS)]
     print(runs[0].data[0]["device_name"])
     verdicts = Counter(
         case["verdict"]
-        for base, new in itertools.permutations(runs, 2)
+        for base, new in itertools.permutations(runs[:5], 2)
         for case in runner.compare(base.path, new.path).cases
     )
     print(
@@ -38,14 +61,15 @@ def main():
     )
 
     table, kernel = poor_kernel()
-    spoilt = product.run(shapes, "--tuning", table, **JOB)
-    outcome = product.command("compare", runs[0].path, spoilt.path)
+    spoilt = [product.run(shapes, "--tuning", table, **JOB) for _ in range(SPOILT_NIGHTS)]
+    outcome = product.command("compare", runs[0].path, spoilt[0].path)
     slower = [case for case in outcome.data["cases"] if case["verdict"] == "slower"]
     for case in slower:
         print(f"  {product.name(key(case))}: {case['ratio']:.2f} times the time; {case['changes']}")
     named = [key(case) for case in slower if kernel in str(case["changes"])]
     caught = outcome.code == 1 and len(slower) == 1 and named == [key(DEEP)]
     print(f"one poor kernel: {product.verdict(caught)}")
+    check_history(runs, spoilt, kernel)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ def fleet_metrics(fleet: Fleet, file: Path | None) -> str:
         gauges.add("host_drain", host in faulty, host=host)
     for row in devices:
         labels = _device_labels(row) | {"model": model_name(row)}
+        gauges.add("device_measured_timestamp_seconds", seconds_of(row["measured"]), **labels)
         gauges.add("device_time_ratio", row["ratio"], **labels)
         gauges.add("device_drain", row["drain"], **labels)
         gauges.add("device_outlier", row["outlier"], **labels)

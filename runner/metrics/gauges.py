@@ -37,6 +37,7 @@ GAUGES = Table(
         "silent_hosts": "Hosts and tasks that should have reported.",
         "host_silent": "1 if the host or task should have reported, and did not.",
         "host_drain": "1 if the host has a fault of hardware.",
+        "device_measured_timestamp_seconds": "When the night of the device's newest result began.",
         "device_time_ratio": "The device's median time over that of like devices.",
         "device_drain": "1 if the device has a fault of hardware.",
         "device_outlier": "1 if the device is slower than its peers as a whole.",
