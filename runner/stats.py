@@ -27,6 +27,9 @@ DEVIATION_PER_MAD = 1.4826
 #: With fewer cases than this, their median change may well be a regression of most of them.
 FEWEST_FOR_COMMON_SHIFT = 10
 
+#: Even the fastest sample of a slower result must be slower, by this share of the threshold.
+FASTEST_SAMPLE_SHARE = 0.5
+
 #: The noise between runs, where a test needs one and too few runs have been seen.
 _ASSUMED_NOISE = 0.02
 #: The standard errors that a change must exceed if nobody measures it again.
@@ -148,16 +151,18 @@ def moved_along(change: float) -> bool:
 
 
 def comparison_limit(
-    base: Level, new_runs: int, spreads: tuple[float, float], threshold: float | None
+    base: Level, new_runs: int, spreads: tuple[float, float], threshold: float | None, slack: float
 ) -> float:
     """Return the change past which ``compare`` calls a case slower or faster.
 
-    ``spreads`` are those of the base's samples and of the new ones. Without a ``threshold``, the
-    more runs the base has, the smaller a change counts.
+    ``spreads`` are those of the base's samples and of the new ones, and ``slack`` is how far the
+    new time lies above its fastest sample. Without a ``threshold``, the more runs the base has, the
+    smaller a change counts.
     """
     if threshold is None:
         threshold = default_threshold(base.nights)
     within_runs = spreads[1] if base.is_noise_known else spread_limit(*spreads)
+    within_runs = max(within_runs, slack + FASTEST_SAMPLE_SHARE * math.log1p(threshold))
     between_runs = _UNREPEATED_ERRORS * base.standard_error(new_runs)
     # The cap keeps a wild spread from overflowing when the limit becomes a ratio again.
     return max(math.log1p(threshold), between_runs, min(10, within_runs))

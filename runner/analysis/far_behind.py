@@ -12,7 +12,7 @@ from runner.analysis.changes import Setup
 from runner.analysis.evidence import Evidence
 from runner.analysis.grouping import grouped
 from runner.analysis.ranking import FEWEST_DEVICES, Cause, is_only_a_few_faster, leading_group
-from runner.analysis.series import Series
+from runner.analysis.series import SLACK_KEY, Series
 
 #: In a large fleet, a result this far behind may count. In a small one it must be far behind.
 _BEHIND_MANY = math.log(1.06)
@@ -71,5 +71,7 @@ def _among(peers: list[Series], evidence: Evidence) -> Iterator[Straggler]:
             continue
         since = start_of_rise(history)
         is_repeated = sum(night >= since for night in one.times_us) > 1
+        if not is_repeated and gap - one.row[SLACK_KEY] < limit / 2:
+            continue  # Its fastest sample kept up.
         leader = peers[leaders[len(leaders) // 2]]
         yield Straggler(one, leader, math.exp(gap), since, is_large or is_repeated)

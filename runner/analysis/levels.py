@@ -56,6 +56,16 @@ class Levels:
 
 
 @dataclass(frozen=True, slots=True)
+class Times:
+    """Log times by row and night, and what else a ``Table`` has of each."""
+
+    values: Floats
+    spreads: Floats
+    slacks: Floats
+    software: NDArray[np.int32]
+
+
+@dataclass(frozen=True, slots=True)
 class Rules:
     """What the user has said."""
 
@@ -66,14 +76,13 @@ class Rules:
 
 
 def follow_times(
-    values: Floats,
-    spreads: Floats,
-    software: NDArray[np.int32],
+    times: Times,
     peers: Sequence[Sequence[int]],
     rules: Rules,
     least_noise: Floats | float = 0.0,
 ) -> Levels:
     """Return the levels of rows of log times. ``peers`` lists the rows that share a noise."""
+    values, spreads, software = times.values, times.spreads, times.software
     noise, vouched = noise_of(values, peers)
     earlier = np.sum(~np.isnan(values), axis=1) - 1
     earlier = np.where(vouched, np.maximum(earlier, stats.KNOWN_NOISE_NIGHTS), earlier)
@@ -83,6 +92,7 @@ def follow_times(
     widest = np.max(spreads, axis=1, keepdims=True, initial=0)
     is_known = (earlier >= stats.KNOWN_NOISE_NIGHTS)[:, None]
     within = np.minimum(np.where(is_known, spreads, 2 * np.hypot(widest, spreads)), 10)
+    within = np.maximum(within, times.slacks + stats.FASTEST_SAMPLE_SHARE * least[:, None])
     alone = least if rules.threshold else np.maximum(least, stats.least_lone_change(len(values)))
     tracker = _Tracker(np.maximum(noise, least_noise), least, alone, learns=True)
     before = np.take_along_axis(software, last_seen(values), axis=1)

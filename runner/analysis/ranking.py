@@ -19,6 +19,8 @@ from runner.analysis.speeds import Speeds
 FEWEST_DEVICES = 3
 #: Scores fall into two groups if these lie so many deviations apart.
 _GROUPS_APART = 6
+#: Devices that lag are a group, and not faulty one by one, if they are this share of the fleet.
+_GROUP_SHARE = 0.4
 #: So many devices are enough to date what all of them did.
 _SAMPLE = 32
 
@@ -49,7 +51,7 @@ class Cause(Enum):
     HARDWARE = auto()
     #: They have another library, driver, variable or power limit.
     SETUP = auto()
-    #: They are half the fleet or more, and the logs show nothing that sets them apart.
+    #: They are much of the fleet, and the logs show nothing that sets them apart.
     UNKNOWN = auto()
 
 
@@ -148,7 +150,8 @@ class Ranking:
         if not slow:
             return
         track = self._track(peers)
-        if len(slow) > 1 and 2 * len(slow) >= max(count, len(self._devices) / 2):
+        share = len(slow) / max(count, len(self._devices) / 2)
+        if len(slow) > 1 and share >= (_GROUP_SHARE if len(slow) > 2 else 0.5):
             group, centre, limit = self._standard(slow)
             worse = {each for each in slow if each.score - centre > limit}
             if 2 * (len(slow) - len(worse)) >= len(group) > 1:

@@ -37,7 +37,9 @@ class Roster:
         #: For each UUID that several devices of one run have, whether their addresses differ.
         self._partitioned: dict[str, bool] = {}
         self._shared_addresses: set[str | None] = set()
-        for number, night in enumerate(nights):
+        # Each job's night counts as one here, since a card may be changed between two of them.
+        turns = [job for night in nights for job in night.jobs]
+        for number, night in enumerate(turns):
             for run in night.runs:
                 self._note_partitions(run.cards)
                 for card in run.cards:
@@ -45,7 +47,7 @@ class Roster:
         self._cloned = _uuids_on_several_hosts(seen)
         self._devices: dict[Card, Device] = {}
         # A rerun may be shown only some devices, which then have other indexes. So it comes first.
-        reruns = {number for number, night in enumerate(nights) if night.is_rerun}
+        reruns = {number for number, night in enumerate(turns) if night.is_rerun}
         named = {card: max(set(seen[card]) - reruns, default=-1) for card in seen}
         oldest_first = sorted(seen, key=lambda card: (named[card], seen[card][-1]))
         histories = list(grouped(oldest_first, self._identity).values())

@@ -21,6 +21,8 @@ Model = tuple[str | None, str | None, int | None]
 
 #: The keys under which the history gives a result what its log has only in ``run_start``.
 UNITS_KEY, BUS_KEY = "_units", "_bus_id"
+#: The key under which it gives the logarithm of a result's time over its fastest sample.
+SLACK_KEY = "_slack"
 #: What ROCm calls any card that its table of names lacks.
 _GENERIC_NAME = "AMD Radeon Graphics"
 PLACE_KEYS = ("host", "device", "device_uuid")

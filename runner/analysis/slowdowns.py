@@ -68,6 +68,11 @@ class _Search:
         self._devices = [shift for shift in slower if not shift.members[0].pooled_devices]
         #: For each result, the change that is accounted for.
         self._told: dict[Series, float] = {}
+        self._own_device = {
+            one: shift.reading.change + self._speeds.excuses.get(one, 0.0)
+            for shift in self._devices
+            for one in shift.members
+        }
 
     def models(self) -> Iterator[Slowdown]:
         for shift in self._models:
@@ -104,7 +109,10 @@ class _Search:
                 yield self._slowdown(Extent.RESULT, [one], self._readings[one])
 
     def _excess(self, one: Series) -> float:
-        return self._readings[one].change - self._told.get(one, 0.0)
+        told = self._told.get(one, 0.0)
+        if one in self._speeds.excuses:  # What has happened since does not bear on a stale result.
+            told = max(self._speeds.excuses[one], self._own_device.get(one, 0.0))
+        return self._readings[one].change - told
 
     def _is_beyond(self, one: Series) -> bool:
         """Return whether a series is slower, and by more than is accounted for."""

@@ -11,7 +11,7 @@ import numpy as np
 from runner import stats
 from runner.analysis.arrays import Floats, carried_forward, middle
 from runner.analysis.grouping import grouped
-from runner.analysis.levels import Levels, Reading, Rules, follow_changes, follow_times
+from runner.analysis.levels import Levels, Reading, Rules, Times, follow_changes, follow_times
 from runner.analysis.series import PLACE_KEYS, Series, peer_key
 from runner.analysis.state import State
 
@@ -43,11 +43,14 @@ class Speeds:
         self._read_table()
         self.peers = grouped(self.series, peer_key)
         groups = [self.rows_of(members) for members in self.peers.values()]
-        own = follow_times(self._values, self._spreads, self._software, groups, self._rules)
+        times = Times(self._values, self._spreads, self._slacks, self._software)
+        own = follow_times(times, groups, self._rules)
         #: The members of each pooled series, and how each series and each pooled one stands.
         self.members: dict[Series, list[Series]] = {}
         self.readings = dict(zip(self.series, own.readings, strict=True))
         pooled_values, pooled = self._pool()
+        #: For each stale result, by how much all its peers were slower on its night.
+        self.excuses: dict[Series, float] = {}
         self._excuse_stale(own, pooled)
         self.shifts = self._shifts(self.series, self._values, own.changes)
         self.shifts += self._shifts(list(self.members), pooled_values, pooled.changes)
@@ -85,7 +88,10 @@ class Speeds:
         table = self._state.table
         rows = [table.rows[one.key] for one in self.series]
         times_us, self._software = table.times_us[rows], table.software[rows]
-        self._spreads = table.spreads[rows].astype(float)
+        self._spreads, self._slacks = (
+            table.spreads[rows].astype(float),
+            table.slacks[rows].astype(float),
+        )
         for row, one in enumerate(self.series):
             for part in self._state.earlier.get(one, ()):
                 if part.ok and part.row["timer"] == one.row["timer"]:
@@ -120,7 +126,9 @@ class Speeds:
             if 2 * counts.max() <= len(rows):  # The case lands on other devices every night.
                 least_noise[row] = stats.DEVICE_NOISE / math.sqrt(counts.max())
             self.members[self._pooled_series(members, values[row])] = members
-        levels = follow_times(values, spreads, software, (), self._rules, least_noise)
+        levels = follow_times(
+            Times(values, spreads, np.zeros(shape), software), (), self._rules, least_noise
+        )
         self.readings |= zip(self.members, levels.readings, strict=True)
         return values, levels
 
@@ -145,7 +153,7 @@ class Speeds:
                     excuse = np.fmax(shared, 0)
                     own.changes[self._rows[one]] -= excuse
                     reading = self.readings[one]
-                    then = excuse[one.last_night]
+                    then = self.excuses[one] = excuse[one.last_night]
                     if then > stats.SMALLEST_CHANGE and reading.change - then < reading.limit:
                         self.readings[one] = reading._replace(is_slower=False)
 

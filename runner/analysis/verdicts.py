@@ -10,7 +10,15 @@ from runner.analysis.changes import Change, shared_changes, what_changed, with_c
 from runner.analysis.findings import KINDS, Finding, Severity
 from runner.analysis.names import case_namer, device_name, devices_name, slower_by
 from runner.analysis.pairing import Pair, base_levels, method_difference
-from runner.analysis.series import PLACE_KEYS, Series, case_keys, case_of, finding_on, grouped
+from runner.analysis.series import (
+    PLACE_KEYS,
+    SLACK_KEY,
+    Series,
+    case_keys,
+    case_of,
+    finding_on,
+    grouped,
+)
 from runner.model.outcomes import FAILURES, MEMORY_FAULTS, is_fallback_timer, status_text
 from runner.model.rows import Row
 from runner.words import counted
@@ -131,7 +139,8 @@ def _timed(
     old, new = pair.base.row, pair.new.row
     runs = len(pair.new.times_us)
     spreads = old.get("spread") or 0.0, new.get("spread") or 0.0
-    limit = stats.comparison_limit(level, runs, spreads, threshold)
+    slack = (new.get(SLACK_KEY) or 0.0) if change > 0 and runs == 1 else 0.0
+    limit = stats.comparison_limit(level, runs, spreads, threshold, slack)
     own = abs(change)
     if level.is_noise_known:
         # Subtract the shift that all cases share, but only where that makes the change smaller.

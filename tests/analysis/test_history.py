@@ -5,7 +5,7 @@ import sys
 import pytest
 from made_logs import result, results, write_log
 
-from runner.analysis.series import BUS_KEY, UNITS_KEY
+from runner.analysis.series import BUS_KEY, SLACK_KEY, UNITS_KEY
 from runner.analysis.store import cache
 from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.analysis.store.history import open_history
@@ -69,7 +69,8 @@ def test_the_cache_holds_every_key_but_the_samples(logs):
     with open_history([logs]) as history:
         (series,) = history.series(history.nights)
     del logged["samples_us"], logged["sample_times_s"], logged["wrong_times_s"]
-    del series.row[CONDITIONS_KEY], series.row[BUS_KEY], series.row[UNITS_KEY]
+    for key in (CONDITIONS_KEY, BUS_KEY, SLACK_KEY, UNITS_KEY):
+        del series.row[key]
     assert series.row == logged | {"algorithm": "7"}
 
 

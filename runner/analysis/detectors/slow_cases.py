@@ -189,7 +189,11 @@ def doubtful_times(evidence: Evidence) -> Iterator[Finding]:
             continue
         unexplained.append((one, reading.change, reading.limit))
         clear = max(stats.errors_needed(tests) * reading.noise, stats.SMALLEST_CHANGE)
-        if reading.noise and clear < reading.change <= stats.least_lone_change(tests):
+        if (
+            reading.noise
+            and clear < reading.change
+            and reading.limit <= stats.least_lone_change(tests)
+        ):
             text = (
                 f"{evidence.name_of(one.row)} on {device_name(one.row)} is "
                 f"{slower_by(math.exp(reading.change))} than {_EARLIER}, on one night so far"

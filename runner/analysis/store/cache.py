@@ -22,8 +22,9 @@ from typing import Any
 import duckdb
 
 import runner
+from runner.analysis.series import SLACK_KEY
 from runner.analysis.store.conditions import CONDITIONS_KEY, results_with_conditions
-from runner.analysis.store.judged_times import judged_times
+from runner.analysis.store.judged_times import judged_times, slack_of
 from runner.analysis.store.parquet import (
     COLUMN_TYPES,
     connect,
@@ -69,7 +70,7 @@ _TYPES = (
     {key: COLUMN_TYPES[key] for key in COLUMN_KEYS}
     | dict.fromkeys(("_part", "_settings_id", "_settings", CONDITIONS_KEY), "VARCHAR")
     # A result's place in its run's ``cards``, and the time by which it is judged.
-    | {"_card": "INTEGER", "_time_us": "DOUBLE"}
+    | {"_card": "INTEGER", "_time_us": "DOUBLE", SLACK_KEY: "FLOAT"}
 )
 #: The flags whose first night a finding gives. Each has a bit in ``_marks``.
 LASTING_FLAGS = ("under_floor", "fallback")
@@ -267,7 +268,7 @@ def _rows(files: list[Path], prefix: str, logs: list[Row]) -> Iterator[Row]:
                 settings_id, settings = _settings(tuple(map(result.get, SETTING_KEYS, _IF_ABSENT)))
                 row["_part"], row["_settings_id"] = part, settings_id
                 row[CONDITIONS_KEY], row["_card"] = conditions, numbers[card]
-                row["_time_us"] = time_us
+                row["_time_us"], row[SLACK_KEY] = time_us, slack_of(result)
                 if settings_id not in stored:
                     stored.add(settings_id)
                     row["_settings"] = settings

@@ -15,7 +15,7 @@ from runner.analysis.arrays import as_dicts
 from runner.analysis.job_names import job_names
 from runner.analysis.nights import Night, nights_of
 from runner.analysis.roster import Device, Roster
-from runner.analysis.series import BUS_KEY, UNITS_KEY, Series
+from runner.analysis.series import BUS_KEY, SLACK_KEY, UNITS_KEY, Series
 from runner.analysis.store.cache import COLUMN_KEYS, SETTING_KEYS, Entries, Part, cached
 from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.analysis.store.parquet import connect, sql_file_list, sql_string
@@ -115,6 +115,7 @@ class History:
             series,
             times_us,
             by_night("spread", np.float32, 0),
+            by_night("slack", np.float32, 0),
             by_night("software", np.int32, 0),
             by_night("marks", np.uint8, 0),
             by_night("errors", np.int32, -1),
@@ -145,6 +146,7 @@ class History:
             "night": "_night",
             "time_us": "_time_us",
             "spread": "least(coalesce(spread, 0), 100)::FLOAT",
+            "slack": SLACK_KEY,
             "software": "_software",
             "marks": "_marks",
             "errors": "least(greatest(coalesce(uncorrected_memory_errors, -1), -1), 2e9)::INT",
@@ -163,7 +165,7 @@ class History:
         if not pairs:
             return
         keys, numbers = zip(*pairs, strict=True)
-        names = (*COLUMN_KEYS, CONDITIONS_KEY)
+        names = (*COLUMN_KEYS, CONDITIONS_KEY, SLACK_KEY)
         columns = ", ".join(f'"{name}"' for name in names)
         query = (
             f"SELECT _key, _night, _owner, _part, _settings_id, {columns} "

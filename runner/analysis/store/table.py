@@ -18,6 +18,8 @@ class Table:
     #: NaN where there is no result, and 0 where it is not ok.
     times_us: NDArray[np.float64]
     spreads: NDArray[np.float32]
+    #: The logarithm of the time over the fastest sample.
+    slacks: NDArray[np.float32]
     #: A number that changes with the library, the driver, the runtime or a steering variable.
     software: NDArray[np.int32]
     #: A bit for each of ``LASTING_FLAGS``.
