@@ -172,7 +172,8 @@ class _Tracker:
 
         size, error = np.abs(self._level), self._error(weight)
         needed = np.maximum(np.maximum(self._least, within / np.sqrt(weight)), self._errors * error)
-        self._is_confirmed |= is_far | (is_in_episode & (self._results > 1) & (size > needed))
+        bears_out = is_in_episode & (np.sign(self._level) * change > stats.SMALLEST_CHANGE)
+        self._is_confirmed |= is_far | (bears_out & (self._results > 1) & (size > needed))
         is_quiet = (self._results >= _QUIET_NIGHTS) & (size < _QUIET_ERRORS * error)
         self._dissolve(is_in_episode & ~self._is_confirmed & ((size < _EPISODE) | is_quiet))
         is_faster = is_here & (self._level < 0)
@@ -183,11 +184,12 @@ class _Tracker:
     def _end_episodes(self, is_here: Truths, change: Floats, is_far: Truths) -> None:
         """End the episodes that tonight's results no longer belong to."""
         along, size = np.sign(self._level) * change, np.abs(self._level)
-        is_back = is_here & self._is_confirmed & (along < size / 2) & ~(is_far & (along > 0))
-        # One result that may only be noise does not mend a small slowdown. Two in a row do.
-        is_mended = is_back & (self._was_doubtful | (size - along > 3 * self._noise) | is_far)
-        self._was_doubtful = np.where(is_here, is_back & ~is_mended, self._was_doubtful)
-        self._clear(is_mended)
+        is_back = is_here & (along < size / 2) & ~(is_far & (along > 0))
+        # One result that may only be noise does not end a small slowdown. Two in a row do.
+        is_over = is_back & (self._was_doubtful | (size - along > 3 * self._noise) | is_far)
+        is_over &= self._is_confirmed | (size > stats.SMALLEST_CHANGE)
+        self._was_doubtful = np.where(is_here, is_back & self._is_confirmed, self._was_doubtful)
+        self._clear(is_over)
         is_other = (along < 0) | (is_far & (along > 2 * size))
         self._dissolve(is_here & ~self._is_confirmed & (self._results > 0) & is_other)
 

@@ -220,3 +220,17 @@ def test_wait_gives_up_a_held_task_but_outlasts_an_absent_accounting_database(
     outcome, _ = submit("--wait")
     assert (f"Slurm will not start it ({reason})" in outcome.err) == is_given_up
     assert bool(slurm.calls("scancel")) == is_given_up
+
+
+def test_wait_names_a_slow_gpu_as_fleet_does_and_does_not_quote_its_last_line(slurm):
+    for host in range(4):
+        rows = made_logs.results([120 if host == 2 else 100] * 4)
+        made_logs.write_log(Path(f"logs/n{host}.jsonl"), rows, host=f"n{host}")
+    Path("logs/after.out").write_text("The newest complete run ended 0 minutes ago.\n")
+    slurm.answer("sbatch", "cp logs/* results/*/; echo 5")
+    slurm.answer("squeue", "echo '5|FAILED||gpu|1|None|x'")
+    outcome, _ = submit("--nodes=n[0-3]", "--after=gemm-runner fleet results", "--wait")
+    [finding] = call("fleet", "results", "--format=json").json["summary"]["findings"]
+    assert (outcome.code, finding["devices"]) == (1, ["n2:0"])
+    assert outcome.err.count(finding["text"]) == 1 and "Drain: n2:0" in outcome.err
+    assert "the follow-up: Slurm says FAILED" in outcome.err and "minutes ago" not in outcome.err

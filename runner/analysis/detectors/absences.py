@@ -75,14 +75,22 @@ def drained_hosts(evidence: Evidence) -> Iterator[Finding]:
 def lost_devices(evidence: Evidence) -> Iterator[Finding]:
     """Yield the hosts that have fewer devices than they had, or than most like hosts have."""
     state = evidence.state
+    by_job = {
+        schedule: {
+            host: own
+            for host in filter(None, schedule.runs)
+            if (own := _rosters(host, schedule, state))
+        }
+        for schedule in state.schedules.values()
+        if schedule.job != IMPORTED
+    }
     found: dict[str | None, Finding] = {}
-    for schedule in state.schedules.values():
-        if schedule.job == IMPORTED:
-            continue
-        rosters = {host: _rosters(host, schedule, state) for host in filter(None, schedule.runs)}
-        rosters = {host: own for host, own in rosters.items() if own}
+    for schedule, rosters in by_job.items():
         for host, own in rosters.items():
-            if finding := _loss(host, own, schedule, state):
+            # Another job may since have seen the devices come back.
+            others = (other.get(host, {}).items() for other in by_job.values())
+            later = [devices for each in others for night, devices in each if night > max(own)]
+            if finding := _loss(host, own, later, schedule, state):
                 found[host] = finding
         for finding in _short_of_peers(rosters, schedule, state):
             found.setdefault(finding.host, finding)
@@ -119,7 +127,11 @@ def _has_more(devices: set[Device], others: set[Device]) -> bool:
 
 
 def _loss(
-    host: str, rosters: dict[int, set[Device]], schedule: Schedule, state: State
+    host: str,
+    rosters: dict[int, set[Device]],
+    later: list[set[Device]],
+    schedule: Schedule,
+    state: State,
 ) -> Finding | None:
     """Return a finding if the host has had more since the accepted night than it has now."""
     nights = list(rosters)
@@ -129,6 +141,8 @@ def _loss(
     if not fuller:
         return None
     had, since = rosters[fuller[-1]], nights[nights.index(fuller[-1]) + 1]
+    if any(had - now <= devices for devices in later):
+        return None
     text = f"{host} had {counted(len(had), 'device')}, and has had {len(now)}"
     if len(had) <= len(now):
         units = (sum(device.card.units or 0 for device in side) for side in (had, now))

@@ -37,7 +37,7 @@ def _finding(lag: Lag, scores: list[DeviceScore]) -> Finding:
     if lag.cause is Cause.HARDWARE:
         text = (
             f"{scores[0].name} is {how} than its {counted(scores[0].peers - 1, 'peer')} "
-            f"across {counted(scores[0].compared, 'case')}"
+            f"across {counted(len(lag.devices[0].members), 'case')}"
         )
         return first.device_finding("hardware", text)
     names = [score.name for score in scores]
