@@ -1,7 +1,7 @@
 """The tests that tell a slowdown from noise. Each answers another question.
 
-A change is the logarithm of a ratio of times. docs/comparing.md explains the rules, and
-benchmarks/false_alarms.py measures them.
+A change is the logarithm of a ratio of times. docs/comparing.md and docs/verdict.md explain the
+rules, and benchmarks/false_alarms.py measures them.
 """
 
 import math

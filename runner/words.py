@@ -1,9 +1,13 @@
 """Writes counts, lists, sizes and users' text in messages, the same way everywhere."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 _LONGEST_QUOTE = 60
+# NHC passes its message through eval in single quotes, and expands wildcards in it. scontrol strips
+# quotes from a reason, and the programs that read sinfo split it at bars.
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9 .,:;()%/=+_-]")
 _BINARY_UNITS = (("GiB", 2**30), ("MiB", 2**20), ("KiB", 2**10))
 
 
@@ -28,6 +32,11 @@ def quoted(value: object) -> str:
     if len(text) > _LONGEST_QUOTE:
         text = text[: _LONGEST_QUOTE - 3] + "..."
     return repr(text)
+
+
+def plain_text(text: str) -> str:
+    """Return text for a drain reason: no apostrophes, and an underscore for other unsafe marks."""
+    return _NOT_PLAIN.sub("_", text.replace("'", ""))
 
 
 def closest(text: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:

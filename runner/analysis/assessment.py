@@ -10,8 +10,9 @@ from runner.analysis.compare import Side, compare_sides
 from runner.analysis.comparison import Comparison
 from runner.analysis.findings import Finding, Gap, Topic
 from runner.analysis.fleet import Fleet, assess_fleet
+from runner.analysis.grouping import grouped
 from runner.analysis.nights import NO_NIGHT
-from runner.analysis.series import Series, grouped, model_of
+from runner.analysis.series import Series, model_of
 from runner.analysis.state import Question
 from runner.analysis.store.history import History
 from runner.analysis.trend import Trend, find_trends

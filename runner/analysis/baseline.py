@@ -9,11 +9,12 @@ from typing import Any
 
 from runner import stats
 from runner.analysis.changes import shared_changes, what_changed, with_causes
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, slower_by
 from runner.analysis.nights import recent
 from runner.analysis.pairing import Pair, base_levels, pair_up
 from runner.analysis.regressions import no_longer_supported, remeasured_line
-from runner.analysis.series import Series, grouped
+from runner.analysis.series import Series
 from runner.analysis.store.history import open_history
 from runner.errors import InputError
 from runner.logs.provenance import host_name

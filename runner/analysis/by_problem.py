@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from statistics import median
 
 from runner import stats
+from runner.analysis.grouping import grouped
 from runner.analysis.names import model_name
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.pairing import method_difference
-from runner.analysis.series import Series, case_of, grouped, merged
+from runner.analysis.series import Series, case_of, merged
 from runner.analysis.verdicts import CaseVerdict
 from runner.errors import InputError
 from runner.model.operations import OPERATIONS

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from runner.analysis.series import grouped, model_of, place_of
+from runner.analysis.grouping import grouped
+from runner.analysis.series import model_of, place_of
 from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.model.rows import Row
 

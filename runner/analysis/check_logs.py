@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from runner.analysis.findings import Finding, Topic
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
-from runner.analysis.series import Series, grouped
+from runner.analysis.series import Series
 from runner.logs.runs import RunInfo
 from runner.model.outcomes import FAILURES, MEMORY_FAULTS
 from runner.model.rows import Row

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from runner.analysis.check_logs import check_faults_among
-from runner.analysis.detectors import among_peers
-from runner.analysis.detectors.over_nights import confirmed_by_repeats, unexplained_exits
+from runner.analysis.detectors import among_peers, over_nights
+from runner.analysis.detectors.from_runs import confirmed_by_repeats, unexplained_exits
 from runner.analysis.evidence import DeviceScore, Evidence, gather_evidence
 from runner.analysis.findings import Finding, Gap, Topic, closing_keys, exit_code
 from runner.analysis.names import age_name, natural
@@ -120,7 +120,8 @@ def assess_fleet(history: History, question: Question | None = None) -> Fleet:
     """Run every detector on the fleet's state."""
     question = question or Question()
     evidence = gather_evidence(history, question)
-    findings = [finding for detect in among_peers.DETECTORS for finding in detect(evidence)]
+    detectors = (*among_peers.DETECTORS, *over_nights.DETECTORS)
+    findings = [finding for detect in detectors for finding in detect(evidence)]
     findings += confirmed_by_repeats(evidence, list(findings))
     findings += check_faults_among(evidence.series, tuple(findings))
     findings += unexplained_exits(evidence, [each for each in findings if each.is_fault])

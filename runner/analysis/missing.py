@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from runner.analysis.grouping import grouped
 from runner.analysis.pairing import Pair
-from runner.analysis.series import Series, alike, case_of, grouped, model_of
+from runner.analysis.series import Series, alike, case_of, model_of
 from runner.analysis.verdicts import CaseVerdict
 
 NO_RESULT = "the new side has no result for it"

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from runner.analysis.series import Place, grouped, model_of, place_of
+from runner.analysis.grouping import grouped
+from runner.analysis.series import Place, model_of, place_of
 from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.model.rows import Row
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from runner import stats
+from runner.analysis.grouping import grouped
 from runner.analysis.nights import HISTORY_NIGHTS
-from runner.analysis.series import BUS_KEY, Series, alike, case_of, grouped, merged, model_of
+from runner.analysis.series import BUS_KEY, Series, alike, case_of, merged, model_of
 from runner.model.keys import METHOD_KEYS
 from runner.model.outcomes import is_hold
 from runner.model.rows import Row

@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from runner.analysis.changes import with_causes
 from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, slower_by
 from runner.analysis.pairing import Pair
-from runner.analysis.series import case_of, grouped
+from runner.analysis.series import case_of
 from runner.logs.runs import UNCONFIRMED, RunInfo
 from runner.model.naming import case_name
 from runner.model.rows import Row

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 
 from runner.analysis.findings import Finding
-from runner.analysis.grouping import grouped as grouped
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
 from runner.analysis.select import Condition
 from runner.logs.cards import Card

@@ -7,7 +7,8 @@ import numpy as np
 
 from runner import stats
 from runner.analysis.arrays import Floats, middle
-from runner.analysis.series import Series, grouped, peer_key
+from runner.analysis.grouping import grouped
+from runner.analysis.series import Series, peer_key
 from runner.analysis.steps import FEWEST_NIGHTS, Move, Reading, find_steps
 from runner.model.rows import Row
 

@@ -16,10 +16,11 @@ from runner.analysis.arrays import Floats, as_dicts, middle
 from runner.analysis.changes import what_changed
 from runner.analysis.findings import Finding, Gap, closing_keys, covered_by, exit_code, is_covered
 from runner.analysis.fleet import Fleet
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
 from runner.analysis.nights import TREND_NIGHTS, Night, recent
 from runner.analysis.pairing import base_levels, pair_up
-from runner.analysis.series import PLACE_KEYS, Series, grouped, only, peer_key
+from runner.analysis.series import PLACE_KEYS, Series, only, peer_key
 from runner.analysis.state import State
 from runner.analysis.step_dating import DatedMove
 from runner.analysis.steps import FEWEST_NIGHTS

@@ -6,8 +6,9 @@ from statistics import median
 
 from runner.analysis.changes import Change, with_causes
 from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, day_name, device_name, model_name, natural, slower_by
-from runner.analysis.series import MODEL_KEYS, PLACE_KEYS, case_keys, grouped, model_of
+from runner.analysis.series import MODEL_KEYS, PLACE_KEYS, case_keys, model_of
 from runner.analysis.step_dating import Group
 from runner.logs.runs import timestamp_of
 from runner.model.rows import Row

@@ -8,17 +8,10 @@ from statistics import median
 from runner import stats
 from runner.analysis.changes import Change, shared_changes, what_changed, with_causes
 from runner.analysis.findings import KINDS, Finding, Severity
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, device_name, devices_name, slower_by
 from runner.analysis.pairing import Pair, base_levels, method_difference
-from runner.analysis.series import (
-    PLACE_KEYS,
-    SLACK_KEY,
-    Series,
-    case_keys,
-    case_of,
-    finding_on,
-    grouped,
-)
+from runner.analysis.series import PLACE_KEYS, SLACK_KEY, Series, case_keys, case_of, finding_on
 from runner.model.outcomes import FAILURES, MEMORY_FAULTS, is_fallback_timer, status_text
 from runner.model.rows import Row
 from runner.words import counted

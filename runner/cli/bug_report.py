@@ -6,8 +6,8 @@ from pathlib import Path
 
 from runner import __version__
 from runner.analysis.changes import with_causes
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, device_name, model_name
-from runner.analysis.series import grouped
 from runner.analysis.variant_verdicts import VariantVerdict
 from runner.analysis.variants import VariantComparison, compare_variants
 from runner.cli.render import markdown_text, number

@@ -219,7 +219,7 @@ class _Attempt:
 def _bit_faults(path: Path) -> tuple[str, ...]:
     """Return how the run's devices disagree. Only its log says which attempt measured what."""
     from runner.analysis.detectors.bit_for_bit import bit_faults_in
-    from runner.analysis.series import grouped
+    from runner.analysis.grouping import grouped
 
     log = read_log(path)
     by_variant = grouped(log.results, lambda row: row.get("variant")).values()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from runner.analysis.grouping import grouped
 from runner.analysis.output_bits import (
     Disagreement,
     Pattern,
@@ -9,7 +10,7 @@ from runner.analysis.output_bits import (
     differences,
     disagreements,
 )
-from runner.analysis.series import grouped, model_of
+from runner.analysis.series import model_of
 from runner.health.verdict import Observation
 from runner.model.device import DeviceInfo
 from runner.model.naming import case_name

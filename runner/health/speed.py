@@ -7,9 +7,10 @@ from statistics import median
 
 from runner import stats
 from runner.analysis.changes import shared_changes, what_changed, with_causes
+from runner.analysis.grouping import grouped
 from runner.analysis.names import slower_by
 from runner.analysis.pairing import base_levels, pair_up
-from runner.analysis.series import Series, grouped, model_of, peer_key
+from runner.analysis.series import Series, model_of, peer_key
 from runner.model.naming import case_name
 from runner.model.rows import Row
 

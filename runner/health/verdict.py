@@ -1,6 +1,5 @@
 """What a check found, the exit code that follows, and the one line that says it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -9,12 +8,10 @@ from runner.errors import ExitCode
 from runner.model.device import DeviceInfo
 from runner.model.rows import Row
 from runner.model.table import Table
-from runner.words import counted
+from runner.words import counted, plain_text
 
 #: The longest verdict line.
 LINE_CHARACTERS = 160
-# NHC passes its message through eval in single quotes, and expands wildcards in it.
-_NOT_PLAIN = re.compile(r"[^A-Za-z0-9 .,:;()%/=+_-]")
 
 
 class Weight(Enum):
@@ -121,7 +118,7 @@ class Verdict:
             if each.weight is weight:
                 alike.setdefault(each.brief, []).append(each)
         parts += [self._phrase(members) for members in alike.values()]
-        return _fitted(_WORDS[self.exit_code], [_plain(part) for part in parts])
+        return _fitted(_WORDS[self.exit_code], [plain_text(part) for part in parts])
 
     def as_row(self) -> Row:
         """Return what ``check --format json`` prints."""
@@ -155,11 +152,6 @@ class Verdict:
 def gpu_name(gpu: DeviceInfo) -> str:
     """Return ``GPU 2 (0000:43:00.0)``."""
     return f"GPU {gpu.index} ({gpu.bus_id})" if gpu.bus_id else f"GPU {gpu.index}"
-
-
-def _plain(text: str) -> str:
-    """Return the text without apostrophes, and with an underscore for each other unsafe mark."""
-    return _NOT_PLAIN.sub("_", text.replace("'", ""))
 
 
 def _fitted(word: str, parts: Sequence[str]) -> str:

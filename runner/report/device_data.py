@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from runner.analysis.assessment import Assessment
 from runner.analysis.evidence import DeviceScore
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name, model_name, natural
-from runner.analysis.series import Series, grouped
+from runner.analysis.series import Series
 from runner.model.rows import Row
 from runner.report.commands import device_slots
 from runner.report.histories import Histories

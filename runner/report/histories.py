@@ -7,8 +7,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
-from runner.analysis.series import Model, Place, Series, case_of, grouped, model_of, place_of
+from runner.analysis.series import Model, Place, Series, case_of, model_of, place_of
 from runner.analysis.trend import Trend
 from runner.analysis.trend_events import TrendChange
 from runner.model.outcomes import FAILURES

@@ -10,9 +10,9 @@ import jinja2
 
 from runner import __version__
 from runner.analysis.assessment import Assessment
+from runner.analysis.grouping import grouped
 from runner.analysis.names import date_name, model_name
 from runner.analysis.nights import Night
-from runner.analysis.series import grouped
 from runner.analysis.summaries import age_line, fleet_size
 from runner.model.bulk import collector_paused
 from runner.report import overview

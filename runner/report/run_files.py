@@ -6,11 +6,8 @@ from pathlib import Path
 from runner.analysis.series import Series
 from runner.errors import InputError
 from runner.formats.job_file import is_tuned
+from runner.logs.layout import FROZEN_JOB, OUTPUT_FOLDER
 from runner.logs.runs import RunInfo
-
-#: As ``submit`` lays out a submission's folder.
-_FROZEN_JOB = "job/job.yaml"
-_OUTPUT_FOLDER = "slurm"
 
 
 def _is_file(path: str | Path) -> bool:
@@ -21,7 +18,7 @@ def _is_file(path: str | Path) -> bool:
 def task_output(folder: Path, log_name: str) -> Path | None:
     """Return Slurm's output for the task that writes this log, if there is any."""
     task = log_name.removesuffix(".gz").removesuffix(".jsonl")
-    output = folder / _OUTPUT_FOLDER / f"{task}.out"
+    output = folder / OUTPUT_FOLDER / f"{task}.out"
     return output if _is_file(output) else None
 
 
@@ -34,8 +31,8 @@ class JobFiles:
     @staticmethod
     def job_of(run: RunInfo) -> Path | None:
         """Return the run's job file, if it is still there. A frozen copy comes first."""
-        if run.submission_id and _is_file(run.folder / _FROZEN_JOB):
-            return run.folder / _FROZEN_JOB
+        if run.submission_id and _is_file(run.folder / FROZEN_JOB):
+            return run.folder / FROZEN_JOB
         return Path(run.job_file) if run.job_file and _is_file(run.job_file) else None
 
     def tables_of(self, series: Series) -> tuple[Path, ...] | None:

@@ -4,8 +4,9 @@ import math
 
 from runner.analysis.by_problem import Totals, flops_of
 from runner.analysis.comparison import Comparison
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, model_name
-from runner.analysis.series import Series, grouped, middle_of, model_of, peer_key
+from runner.analysis.series import Series, middle_of, model_of, peer_key
 from runner.analysis.summaries import comparison_lines
 from runner.model.naming import problem_name
 from runner.model.rows import Row

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from runner.analysis.assessment import Assessment
 from runner.analysis.findings import Finding, Topic
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
-from runner.analysis.series import Series, case_of, grouped, place_of
+from runner.analysis.series import Series, case_of, place_of
 from runner.model.outcomes import is_bad_result
 
 _MOST_EXAMPLES = 3

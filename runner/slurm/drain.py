@@ -1,6 +1,5 @@
 """The ``scontrol`` lines that would drain a fleet's faulty nodes. Nothing here runs them."""
 
-import re
 import shlex
 import textwrap
 from collections import defaultdict
@@ -10,11 +9,9 @@ from runner.analysis.findings import Finding, Topic
 from runner.analysis.fleet import Fleet
 from runner.analysis.names import device_name, natural
 from runner.slurm.hostlist import is_node_name
-from runner.words import quoted
+from runner.words import plain_text, quoted
 
 _REASON_CHARACTERS = 120
-# scontrol strips quotes from a reason, and the programs that read sinfo split it at bars.
-_NOT_PLAIN = re.compile(r"[^A-Za-z0-9 .,:;()%/=+_-]")
 
 
 def faults_by_host(fleet: Fleet) -> dict[str, list[Finding]]:
@@ -50,5 +47,5 @@ def drain_commands(fleet: Fleet, drained: Collection[str]) -> tuple[list[str], l
 def _reason(faults: list[Finding]) -> str:
     """Return the first fault in a short line of plain characters, and how many more there are."""
     more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
-    text = _NOT_PLAIN.sub("_", f"gemm-runner: {faults[0].text}".replace("'", ""))
+    text = plain_text(f"gemm-runner: {faults[0].text}")
     return textwrap.shorten(text, _REASON_CHARACTERS - len(more), placeholder="...") + more

@@ -9,8 +9,8 @@ from pathlib import Path
 from runner import __version__
 from runner.files import publish
 from runner.jobs.freeze import freeze_job
+from runner.logs import layout
 from runner.logs.read import SUBMISSION_FILE
-from runner.slurm import layout
 from runner.slurm.client import whole_job_id
 from runner.slurm.request import Request
 from runner.slurm.script import after_script, task_script

@@ -12,11 +12,11 @@ from runner.analysis.state import Question
 from runner.analysis.store.history import open_history
 from runner.analysis.summaries import finding_lines
 from runner.errors import ExitCode, InputError
+from runner.logs.layout import AFTER_OUTPUT
 from runner.logs.read import Log, read_log
 from runner.logs.runs import run_info
 from runner.model.outcomes import is_bad_result, shortcomings
 from runner.slurm.folder import Receipt
-from runner.slurm.layout import AFTER_OUTPUT
 from runner.slurm.request import Request
 from runner.words import counted
 

@@ -8,9 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from runner.errors import InputError
+from runner.logs.layout import OUTPUT_FOLDER
 from runner.model.job import Job
 from runner.slurm.hostlist import expand_nodes
-from runner.slurm.layout import OUTPUT_FOLDER
 
 #: Matches every ``submission_id``.
 ID_GLOB = "????????T??????Z-??????"

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Mapping
 from shlex import quote
 
-from runner.slurm.layout import AFTER_OUTPUT, FROZEN_JOB, OUTPUT_FOLDER, TASK_SCRIPT
+from runner.logs.layout import AFTER_OUTPUT, FROZEN_JOB, OUTPUT_FOLDER, TASK_SCRIPT
 from runner.slurm.options import after_options, task_options
 from runner.slurm.request import Request
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.errors import CannotRunError
+from runner.logs.layout import AFTER_SCRIPT, TASK_SCRIPT
 from runner.slurm import client
 from runner.slurm.client import NoAnswerError, Node, Queued, RefusedError
 from runner.slurm.folder import Receipt, remove_folder, write_folder, write_task_list
-from runner.slurm.layout import AFTER_SCRIPT, TASK_SCRIPT
 from runner.slurm.options import after_options, gpu_options, partitions_asked, task_options
 from runner.slurm.queue_rules import blockers, shares_output, why_stranded, why_superseded
 from runner.slurm.request import Request, Task

@@ -15,7 +15,7 @@ from pathlib import Path
 from types import FrameType
 
 from runner.errors import CannotRunError, ExitCode
-from runner.slurm.layout import INPUTS_FILE, checksum
+from runner.logs.layout import INPUTS_FILE, checksum
 
 #: How long after a SIGTERM it is passed on to a run that is still there. Slurm sends one to the run
 #: too, and a second would end the run before it has closed its log.

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from runner.slurm.layout import frozen_checksums
+from runner.logs.layout import frozen_checksums
 
 #: Like ``run``: on a signal it closes its log and exits 3.
 RUN = """

@@ -1,1 +1,1 @@
-"""The detectors, each of which looks for one pattern in the newest night and yields findings."""
+"""The detectors, each of which looks for one pattern in the fleet's state and yields findings."""

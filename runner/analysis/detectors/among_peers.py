@@ -1,21 +1,20 @@
-"""The detectors that need only the newest results, and the list of all that take no more."""
+"""Detectors that hold like devices against each other, or say why they could not."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
-from runner.analysis.detectors import absences, over_nights
 from runner.analysis.detectors.bit_for_bit import odd_bits, uncompared_bits
 from runner.analysis.detectors.failures import failures
 from runner.analysis.detectors.from_sensors import memory_errors, sensor_warnings
 from runner.analysis.detectors.own_kernels import wrong_kernels
-from runner.analysis.detectors.slow_cases import doubtful_times, slower_than_before
 from runner.analysis.detectors.slow_devices import slow_devices
 from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name, model_name
 from runner.analysis.ranking import FEWEST_DEVICES
-from runner.analysis.series import by_device, grouped, model_of
+from runner.analysis.series import by_device, model_of
 from runner.model.floors import lacks_floor
 from runner.model.outcomes import FAILURES
 from runner.words import counted
@@ -90,22 +89,10 @@ DETECTORS = (
     odd_bits,
     wrong_kernels,
     memory_errors,
-    absences.lost_devices,
     slow_devices,
     missing_floors,
-    over_nights.undated_failures,
-    over_nights.lost_cases,
-    over_nights.new_fallbacks,
-    over_nights.other_timers,
-    slower_than_before,
-    absences.stopped_jobs,
-    absences.silent_hosts,
-    absences.missing_cases,
-    doubtful_times,
     passing_crashes,
     sensor_warnings,
-    over_nights.doubted_clocks,
-    absences.drained_hosts,
     unchecked_results,
     unrelated_models,
     uncompared_bits,

@@ -6,9 +6,10 @@ from dataclasses import replace
 from runner.analysis.blame import CLEAN_NIGHTS
 from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
+from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, device_name
 from runner.analysis.output_bits import Disagreement, Pattern, computations, disagreements
-from runner.analysis.series import Place, Series, grouped, place_of
+from runner.analysis.series import Place, Series, place_of
 from runner.analysis.store.conditions import CONDITIONS_KEY, results_with_conditions
 from runner.logs.read import Log
 from runner.model.rows import Row
