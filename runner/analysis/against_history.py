@@ -22,12 +22,17 @@ def against_history(fleet: Fleet, threshold: float | None = None) -> Comparison:
     """Return a verdict for each newest result, with the assessment's own findings and gaps."""
     evidence = fleet.evidence
     pooled = {one: whole for whole, own in evidence.speeds.members.items() for one in own}
-    verdicts = [_current(one, pooled.get(one), fleet) for one in evidence.current]
+    verdicts = [
+        _current(one, pooled.get(one), fleet)
+        for one in evidence.current
+        if evidence.state.is_shown(one)
+    ]
     verdicts += _missing(fleet)
     shifts = [
         Shift(shift.members[0], math.exp(shift.reading.change), len(shift.members), ())
         for shift in evidence.speeds.shifts
         if shift.members[0] not in evidence.state.stale and not shift.members[0].pooled_devices
+        if any(map(evidence.state.is_shown, shift.members))
         if shift.reading.is_slower or shift.reading.change < -shift.reading.limit
     ]
     overall = sensitivity_of(verdicts, threshold)
@@ -104,7 +109,7 @@ def _missing(fleet: Fleet) -> list[CaseVerdict]:
     short = {each.host for each in fleet.faults if each.kind == "hardware" and not each.devices}
     devices = {name for each in fleet.faults if each.kind == "missing" for name in each.devices}
     state = fleet.evidence.state
-    stale = (one for one in state.series if one in state.stale)
+    stale = (one for one in state.series if one in state.stale and state.is_shown(one))
     absent = [one for one in stale if one.row["host"] in hosts or device_name(one.row) in devices]
     absent += [one for one in only(state.lost, state.where) if one.row["host"] in short]
     return [

@@ -45,3 +45,9 @@ def start_of_rise(gaps: Floats) -> int:
     nights = np.flatnonzero(~np.isnan(gaps))
     excess = gaps[nights] - gaps[nights[-1]] / 2
     return int(nights[::-1][np.argmax(np.cumsum(excess[::-1]))])
+
+
+def first_near_last(gaps: Floats, since: int, tolerance: float) -> int:
+    """Return the first night from ``since`` on which one row came this near its last value."""
+    nights = since + np.flatnonzero(~np.isnan(gaps[since:]))
+    return int(nights[np.argmax(gaps[nights] >= gaps[nights[-1]] - tolerance)])

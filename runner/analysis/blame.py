@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from runner.analysis.clocks import NIGHT_S
 from runner.analysis.nights import HISTORY_NIGHTS
 from runner.analysis.series import Series
 from runner.analysis.state import State
@@ -68,11 +69,16 @@ class Peers:
 
 
 def clean_nights(lapse: Lapse, state: State, before: float = float("inf")) -> int:
-    """Return on how many nights after a lapse its case was right. Reruns do not count."""
+    """Return on how many nights after a lapse its case was right.
+
+    Reruns do not count, and nor do runs within 12 hours of one that did.
+    """
     passed = {night for part in state.parts_of(lapse.newest) if part.ok for night in part.times_us}
-    return sum(
-        lapse.night < night < before and not state.nights[night].is_rerun for night in passed
-    )
+    count, last_s = 0, state.started(lapse.night)
+    for night in sorted(night for night in passed if lapse.night < night < before):
+        if not state.nights[night].is_rerun and state.started(night) - last_s > NIGHT_S:
+            count, last_s = count + 1, state.started(night)
+    return count
 
 
 def latest_bout(lapses: list[Lapse], state: State) -> tuple[list[Lapse], int]:

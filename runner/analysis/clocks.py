@@ -14,6 +14,7 @@ from runner.logs.runs import RunInfo
 NIGHT_S = 12 * 3600
 #: So many hosts outvote one clock.
 FEWEST_CLOCKS = 3
+IN_THE_FUTURE = "which lies in the future"
 #: Clocks that are kept in time differ by less than this.
 _SLACK_S = 15 * 60
 #: How ``submit`` and ``run`` write the time into an id or a file's name.
@@ -41,6 +42,11 @@ class Doubt:
 
 def is_future(seconds: float) -> bool:
     return seconds > time.time() + _SLACK_S
+
+
+def is_dated(name: str) -> bool:
+    """Return whether a submission's id or a log's name holds a time."""
+    return bool(_STAMP.search(name))
 
 
 def time_in_name(name: str) -> float | None:
@@ -80,7 +86,7 @@ def doubts_among(runs: Sequence[RunInfo], submitted: float | None) -> list[Doubt
     for run in dated:
         apart_s = run.started - middle
         if is_future(run.started):
-            doubts.append(Doubt(run, "which lies in the future"))
+            doubts.append(Doubt(run, IN_THE_FUTURE))
         elif submitted and run.started < submitted - _SLACK_S:
             doubts.append(Doubt(run, f"{age_name(submitted - run.started)} before its submission"))
         elif len(dated) >= FEWEST_CLOCKS and abs(apart_s) > NIGHT_S:

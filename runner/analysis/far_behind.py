@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runner import stats
-from runner.analysis.arrays import Floats, middle, start_of_rise
+from runner.analysis.arrays import Floats, first_near_last, middle, start_of_rise
 from runner.analysis.changes import Setup
 from runner.analysis.evidence import Evidence
 from runner.analysis.grouping import grouped
@@ -27,6 +27,8 @@ class Straggler:
     leader: Series
     ratio: float
     since: int
+    #: The earliest night that accepts it.
+    settled: int
     #: Whether a large fleet or a second night bears it out.
     is_confirmed: bool
 
@@ -74,4 +76,5 @@ def _among(peers: list[Series], evidence: Evidence) -> Iterator[Straggler]:
         if not is_repeated and gap - one.row[SLACK_KEY] < limit / 2:
             continue  # Its fastest sample kept up.
         leader = peers[leaders[len(leaders) // 2]]
-        yield Straggler(one, leader, math.exp(gap), since, is_large or is_repeated)
+        settled = first_near_last(history, since, limit / 2)
+        yield Straggler(one, leader, math.exp(gap), since, settled, is_large or is_repeated)

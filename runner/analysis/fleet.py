@@ -9,8 +9,8 @@ from runner.analysis.detectors import among_peers, over_nights
 from runner.analysis.detectors.from_runs import confirmed_by_repeats, unexplained_exits
 from runner.analysis.evidence import DeviceScore, Evidence, gather_evidence
 from runner.analysis.findings import Finding, Gap, Topic, closing_keys, exit_code
-from runner.analysis.names import age_name, natural
-from runner.analysis.series import MODEL_KEYS, PLACE_KEYS
+from runner.analysis.names import age_name, device_name, natural
+from runner.analysis.series import MODEL_KEYS, PLACE_KEYS, Series, place_of
 from runner.analysis.state import Question
 from runner.analysis.store.history import History
 from runner.errors import ExitCode
@@ -59,7 +59,11 @@ class Fleet:
     def scores(self) -> list[DeviceScore]:
         """The devices that reported when they were due, and the others that have a fault."""
         named = {each.devices[0] for each in self.faults if len(each.devices) == 1}
-        return [each for each in self.evidence.devices if not each.is_stale or each.name in named]
+        devices, shown = self.evidence.devices, self.evidence.state.shown
+        if shown is not None:
+            places = {one.place for one in shown}
+            devices = [each for each in devices if place_of(each.row) in places]
+        return [each for each in devices if not each.is_stale or each.name in named]
 
     @property
     def hosts(self) -> int:
@@ -125,6 +129,8 @@ def assess_fleet(history: History, question: Question | None = None) -> Fleet:
     findings += confirmed_by_repeats(evidence, list(findings))
     findings += check_faults_among(evidence.series, tuple(findings))
     findings += unexplained_exits(evidence, [each for each in findings if each.is_fault])
+    if evidence.state.shown is not None:
+        findings = _concerning(evidence.state.shown, findings)
     nights = [night for night in evidence.state.nights if not night.is_rerun]
     ends = (job.ended for night in nights for job in night.jobs)
     newest = max(filter(None, ends), default=None)
@@ -141,6 +147,19 @@ def assess_fleet(history: History, question: Question | None = None) -> Fleet:
         newest_complete=newest,
         age_s=None if age_s is None else round(age_s),
     )
+
+
+def _concerning(shown: set[Series], findings: list[Finding]) -> list[Finding]:
+    """Return the findings that concern any of these results, their hosts, or no place at all."""
+    names, hosts = (
+        {device_name(one.row) for one in shown},
+        {None, *(one.row["host"] for one in shown)},
+    )
+    return [
+        each
+        for each in findings
+        if (not names.isdisjoint(each.devices) if each.devices else each.host in hosts)
+    ]
 
 
 def _gaps(evidence: Evidence, is_filtered: bool) -> list[Gap]:

@@ -59,7 +59,7 @@ def job_names(
     reruns: dict[str, str] = {}
     for small in named:
         wholes = [each for each in named if _is_part(small, each) and each.name not in reruns]
-        if wholes and not _has_schedule(small):
+        if wholes and not _has_schedule(small) and not any(_succeeds(small, w) for w in wholes):
             reruns[small.name] = max(wholes, key=lambda each: len(each.runs)).name
     jobs = [each for each in named if each.name not in reruns]
     renamed: dict[str, str] = {}

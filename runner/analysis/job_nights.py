@@ -1,12 +1,13 @@
-"""Groups one job's runs into its nights, and tells those from reruns."""
+"""Groups one job's runs into its nights."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
 from runner.analysis.clocks import (
     FEWEST_CLOCKS,
+    IN_THE_FUTURE,
     NIGHT_S,
     Doubt,
     doubts_among,
@@ -20,8 +21,6 @@ from runner.logs.runs import RunInfo, lost_shards, silent_tasks
 from runner.logs.submissions import Submission
 
 DAY_S = 86400
-#: A job or a host is due again after this share of its usual interval.
-DUE_SHARE = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +50,11 @@ class JobNight:
     @property
     def hosts(self) -> set[str | None]:
         return {run.host for run in self.runs if run.records}
+
+    @property
+    def cases(self) -> int:
+        """The most cases that one of its runs has."""
+        return max((run.cases for run in self.runs), default=0)
 
     @property
     def tasks(self) -> int:
@@ -96,7 +100,7 @@ def nights_by_hand(job: str, runs: Sequence[RunInfo]) -> list[JobNight]:
     """Return the nights of runs that belong to no submission, and have records."""
     if all(run.host for run in runs) and _are_apart(runs) and not _take_turns(runs):
         # One run on each of several machines makes one night, whatever the dates.
-        future = [Doubt(run, "which lies in the future") for run in runs if is_future(run.started)]
+        future = [Doubt(run, IN_THE_FUTURE) for run in runs if is_future(run.started)]
         started = time_of_night(runs, None) or min(run.started for run in runs)
         return [_night(job, runs, started, future)]
     nights, loose = [], []
@@ -165,40 +169,6 @@ def _by_time(runs: Sequence[RunInfo]) -> Iterator[list[RunInfo]]:
         yield group
 
 
-def with_future_placed(nights: list[JobNight]) -> list[JobNight]:
-    """Return a job's nights in order, with the runs that claim to be in the future moved.
-
-    Each fills the oldest night that lacks its host, or else comes before all. So it can never
-    stand in for a newer result. Nights of the future that most hosts agree on stay as they are.
-    """
-    nights = sorted(nights, key=lambda night: night.started)
-    most_hosts = max(len(night.hosts) for night in nights)
-    believed: list[JobNight] = []
-    strays: list[RunInfo] = []
-    for night in nights:
-        if is_future(night.started) and len(night.hosts) <= max(1, most_hosts / 2):
-            strays += night.runs
-        else:
-            believed.append(night)
-    if not believed:
-        return nights
-    before: list[JobNight] = []
-    for run in strays:
-        doubt = Doubt(run, "which lies in the future", is_dated=False)
-        for place, night in enumerate(believed):
-            if not night.is_submitted and 2 * len(night.hosts) >= most_hosts and _lacks(night, run):
-                runs, doubts = (*night.runs, run), (*night.doubts, doubt)
-                believed[place] = replace(night, runs=runs, doubts=doubts)
-                break
-        else:
-            before.append(_night(nights[0].job, [run], believed[0].started - 1, [doubt]))
-    return before + believed
-
-
-def _lacks(night: JobNight, run: RunInfo) -> bool:
-    return run.host not in night.hosts and run.cases >= min(each.cases for each in night.runs)
-
-
 def usual_interval(starts: Sequence[float]) -> float | None:
     """Return the seconds between these moments, if they follow a schedule."""
     gaps = [later - earlier for earlier, later in pairwise(starts)]
@@ -210,35 +180,3 @@ def usual_interval(starts: Sequence[float]) -> float | None:
         days = round(middle / DAY_S)
         return middle if days and abs(middle / DAY_S - days) < 0.1 else None
     return middle if middle >= 3600 and 2 * on_time > len(gaps) else None
-
-
-def with_reruns_marked(nights: Sequence[JobNight], borrowed: set[str]) -> list[JobNight]:
-    """Return a job's nights, in order, with those marked that repeat a part of the one before.
-
-    ``borrowed`` holds the ids of runs that went by another name, and are reruns in any case.
-    """
-    most = max(night.work for night in nights)
-    starts = [night.started for night in nights if 2 * night.work > most]
-    interval_s = (len(starts) > 2 and usual_interval(starts)) or DAY_S
-    marked, last = [], None
-    for night in nights:
-        is_borrowed = bool(night.runs) and all(run.run_id in borrowed for run in night.runs)
-        if night.is_undated or (last and (is_borrowed or _repeats_part(night, last, interval_s))):
-            silent = night.silent if night.is_submitted else ()
-            marked.append(replace(night, is_rerun=True, silent=silent))
-        else:
-            marked.append(last := night)
-    return marked
-
-
-def _repeats_part(night: JobNight, last: JobNight, interval_s: float) -> bool:
-    """Return whether a night asks for less than ``last`` did, before the next one is due."""
-    has_fewer_tasks = night.tasks < last.tasks
-    if not has_fewer_tasks:
-        if night.work >= last.work or not night.runs:
-            return False
-        has_all_cases = max(r.cases for r in night.runs) >= max(r.cases for r in last.runs)
-        if has_all_cases and all(run.takes_all_devices for run in night.runs):
-            return False  # It asked for as much, and found fewer devices.
-    share = (night.started - last.started) / interval_s
-    return share < DUE_SHARE or (share < 0.95 and 4 * night.work <= last.work)

@@ -42,8 +42,9 @@ class Reading(NamedTuple):
     #: The change that would have counted in that one result.
     limit: float
     is_slower: bool
-    #: The night on which the episode began, and its number of results.
+    #: The night on which the episode began, its first at the present level, and its results.
     since: int
+    settled: int
     results: int
 
 
@@ -142,9 +143,12 @@ class _Tracker:
         change = self._newest - normal
         is_small = self._was_doubtful & (change < stats.SMALLEST_CHANGE)
         is_slower = self._is_confirmed & (self._level > 0) & ~is_small
+        is_level = changes >= (change - limit / 2)[:, None]
+        is_level &= np.arange(values.shape[1]) >= self._since[:, None]
+        settled = np.argmax(is_level, axis=1) if is_level.size else self._since
         columns = (
             *(normal, np.nan_to_num(nights, posinf=0).astype(int), self._noise, change, limit),
-            *(is_slower, self._since, self._results.astype(int)),
+            *(is_slower, self._since, settled, self._results.astype(int)),
         )
         rows = zip(*(column.tolist() for column in columns), strict=True)
         return Levels([Reading(*row) for row in rows], changes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from runner.analysis.clocks import NIGHT_S, is_future, time_in_name
+from runner.analysis.clocks import NIGHT_S, is_dated, is_future, time_in_name
 from runner.analysis.findings import Gap
 from runner.analysis.grouping import commonest, grouped
 from runner.analysis.job_names import JobNames, own_name
@@ -14,11 +14,11 @@ from runner.analysis.job_nights import (
     JobNight,
     nights_by_hand,
     submitted_night,
-    with_future_placed,
-    with_reruns_marked,
 )
 from runner.analysis.names import natural
+from runner.analysis.reruns import with_reruns_marked
 from runner.analysis.select import Condition, tags_match
+from runner.analysis.strays import in_order_of_ids, with_strays_placed
 from runner.logs.runs import Gathered, RunInfo
 from runner.logs.submissions import Submission
 from runner.words import abbreviated
@@ -86,7 +86,7 @@ def nights_of(
     marked = [
         night
         for own in grouped(parts, lambda part: part.job).values()
-        for night in with_reruns_marked(with_future_placed(own), borrowed)
+        for night in with_reruns_marked(with_strays_placed(own), borrowed)
     ]
     return _joined(_with_empty_logs(sorted(marked, key=lambda part: part.started), empty))
 
@@ -119,7 +119,12 @@ def _submitted_nights(
                 if is_future(claimed) and not night.started:
                     night = replace(night, started=claimed)
             nights.append(night)
-    return nights
+    alike = grouped(nights, lambda night: (night.job, is_dated(night.submission_id or "")))
+    return [
+        night
+        for (_, has_time), own in alike.items()
+        for night in (own if has_time else in_order_of_ids(own))
+    ]
 
 
 def _with_empty_logs(nights: list[JobNight], empty: Sequence[RunInfo]) -> list[JobNight]:
@@ -172,7 +177,15 @@ def with_tags(nights: Sequence[Night], conditions: Sequence[Condition]) -> list[
         return list(nights)
     runs = (run for night in nights for run in night.runs)
     wanted = {run.run_id for run in runs if tags_match(run.tags, conditions)}
-    return [kept for night in nights if (kept := night.keeping(wanted)).jobs]
+    jobs = {job.job for night in nights for job in night.keeping(wanted).jobs}
+    kept = []
+    for night in nights:
+        # A night with no record has no tags, and is what a job that matches has failed to do.
+        blank = tuple(job for job in night.jobs if job.job in jobs and not job.hosts)
+        matched = (job for job in night.jobs if any(run.run_id in wanted for run in job.runs))
+        empty = {run.run_id for job in matched for run in job.runs if not run.records}
+        kept.append(Night(night.keeping(wanted | empty).jobs + blank))
+    return [night for night in kept if night.jobs]
 
 
 def run_gaps(runs: Iterable[RunInfo]) -> list[Gap]:

@@ -9,7 +9,7 @@ from statistics import median
 import numpy as np
 
 from runner import stats
-from runner.analysis.arrays import Floats, middle, start_of_rise
+from runner.analysis.arrays import Floats, first_near_last, middle, start_of_rise
 from runner.analysis.changes import Setup, setup_differences
 from runner.analysis.grouping import commonest, grouped
 from runner.analysis.series import Place, Series
@@ -64,6 +64,8 @@ class Lag:
     leaders: list[Contender]
     ratio: float
     since: int
+    #: The earliest night that accepts it for all its devices.
+    settled: int
     #: Whether it is only that a few devices are faster, as when an upgrade is tried on them first.
     is_excused: bool
 
@@ -182,7 +184,10 @@ class Ranking:
             is_excused = 2 * slowed < len(devices) and is_only_a_few_faster(
                 len(leaders), len(devices), ratio
             )
-            yield Lag(cause, devices, leaders, ratio, start_of_rise(gaps), is_excused)
+            since = start_of_rise(gaps)
+            arrived = max(self._speeds.nights_of(each.members[0])[0] for each in devices)
+            settled = max(first_near_last(gaps, since, self._limit / 4), arrived)
+            yield Lag(cause, devices, leaders, ratio, since, settled, is_excused)
 
     def _is_accepted(self, device: Contender, centre: float, track: Floats) -> bool:
         then = (self._track([device]) - np.nan_to_num(track))[self._accepted]

@@ -1,16 +1,19 @@
 """What is expected of one job: on which nights it runs, and on which hosts."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+from runner.analysis.clocks import NIGHT_S, is_dated
 from runner.analysis.findings import Gap
 from runner.analysis.job_names import IMPORTED
-from runner.analysis.job_nights import DUE_SHARE, JobNight, usual_interval
+from runner.analysis.job_nights import DAY_S, JobNight, usual_interval
 from runner.analysis.names import natural
 from runner.analysis.nights import Night, run_gaps, silence_gaps
+from runner.analysis.reruns import DUE_SHARE, HOST_DUE_SHARE
 from runner.analysis.roster import Roster
 from runner.logs.runs import RunInfo
 
@@ -35,7 +38,10 @@ class Schedule:
             for run in night.runs:
                 if run.records:
                     self.runs[roster.host_of(run.host)].setdefault(number, []).append(run)
-        self._cases = max((run.cases for run in nights[self.tonight].runs), default=0)
+        tonight = nights[self.tonight]
+        self._cases = tonight.cases
+        starts = (run.started for run in tonight.runs if run.started < tonight.started + DAY_S)
+        self._newest_start_s = max(starts, default=tonight.started)
         self._takes_one_host = all(nights[number].tasks == 1 for number in self.full)
         #: For each host, the night from which its results are current. Absent hosts have none.
         self.current_from = {
@@ -76,9 +82,15 @@ class Schedule:
             return None
         return self.nights[self.tonight].started + self.interval_s
 
-    def is_overdue(self, now_s: float) -> bool:
-        due_s = self.due_s()
-        return due_s is not None and now_s > due_s + min(_GRACE_S, (self.interval_s or 0) / 4)
+    def is_overdue(self, newest_s: float) -> bool:
+        """Return whether it is late, given when the newest night of any job began.
+
+        Old logs are judged as on the morning after that. ``--max-age`` is for their age.
+        """
+        due_s, interval_s = self.due_s(), self.interval_s or 0
+        if due_s is None or newest_s < due_s - (1 - DUE_SHARE) * min(interval_s, DAY_S):
+            return False
+        return min(time.time(), newest_s + NIGHT_S) > due_s + min(_GRACE_S, interval_s / 4)
 
     def silent(self) -> list[str]:
         """Return the tasks of the newest night and its reruns that have not reported since."""
@@ -107,6 +119,9 @@ class Schedule:
     def _is_made_up_for(self, run: RunInfo, night: int) -> bool:
         if run.complete and not run.check_gaps:
             return False
+        is_undated = not run.records and not self.nights[night].is_submitted
+        if is_undated and self._accepted >= 0 and not is_dated(Path(run.path).name):
+            return True  # It would be the newest night's gap for ever.
         task = run.shard or run.host or Path(run.path).name.partition(".jsonl")[0]
         return any(
             (other.shard or other.host) == task
@@ -124,7 +139,7 @@ class Schedule:
         accepted = [number for number in self.full if number <= self._accepted]
         if not accepted or task.startswith("shard-") or not self.nights[self.tonight].hosts:
             return False
-        was_listed = task in (*self.nights[accepted[-1]].silent, *self.nights[accepted[-1]].drained)
+        was_listed = task in self.nights[accepted[-1]].silent
         return was_listed and max(self.runs.get(task, ()), default=-1) < accepted[-1]
 
     def _current_from(self, host: str | None) -> int | None:
@@ -136,13 +151,18 @@ class Schedule:
             if number > self.tonight and any(r.complete and r.cases >= self._cases for r in runs):
                 return number
         nights = self.attended(host)
-        starts = [self.nights[number].started for number in nights]
-        if len(starts) > 2 and not self.nights[self.tonight].is_submitted:
-            # Hosts that start the job by themselves need not do so in step.
-            usual_s = median(later - earlier for earlier, later in pairwise(starts))
-            if self.nights[self.tonight].started - starts[-1] < DUE_SHARE * usual_s:
-                return nights[-1]
-        return None
+        if len(nights) < 3 or self.nights[self.tonight].is_submitted:
+            return None
+        # Hosts that start the job by themselves need not do so in step.
+        starts = [own[number][0].started for number in nights]
+        usual_s = median(later - earlier for earlier, later in pairwise(starts))
+        is_due = self._newest_start_s - starts[-1] >= HOST_DUE_SHARE * usual_s
+        came = self.nights[self.tonight].hosts
+        then = (run.started for run in self.nights[nights[-1]].runs if run.host in came)
+        was_in_step = any(
+            abs(start - starts[-1]) < (1 - HOST_DUE_SHARE) * usual_s for start in then
+        )
+        return None if is_due or was_in_step else nights[-1]
 
 
 def schedules_of(nights: Sequence[Night], roster: Roster, accepted: int) -> dict[str, Schedule]:

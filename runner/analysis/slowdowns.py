@@ -38,6 +38,8 @@ class Slowdown:
     members: list[Series]
     ratio: float
     since: int
+    #: The first night at its present level, and so the earliest that accepts it.
+    settled: int
     #: How many results in a row have shown it.
     results: int
     #: What else changed on the night on which it began.
@@ -124,7 +126,8 @@ class _Search:
         return told is None or shift.reading.change - told > shift.reading.limit
 
     def _has_history(self, one: Series, night: int) -> bool:
-        return self._speeds.nights_of(one)[0] < night
+        """Return whether a series was timed both before this night and since."""
+        return self._speeds.nights_of(one)[0] < night <= one.last_night
 
     def _those_that_moved(self, members: list[Series], pooled: Reading) -> list[Series]:
         """Return the members that took part in a pooled slowdown, or none if most did not.
@@ -132,6 +135,7 @@ class _Search:
         Half a fleet moves a median too, and so do devices that are known to lag.
         """
         halfway = pooled.change / 2
+        members = [one for one in members if one.last_night >= pooled.since]
         witnesses = {one for one in members if self._has_history(one, pooled.since)}
         moved = [o for o in members if o not in witnesses or self._readings[o].change > halfway]
         sound = [one for one in witnesses if one.place not in self._lagging]
@@ -139,7 +143,14 @@ class _Search:
         return moved if not sound or 2 * agreeing > len(sound) else []
 
     def _slowdown(self, extent: Extent, members: list[Series], reading: Reading) -> Slowdown:
-        return Slowdown(extent, members, math.exp(reading.change), reading.since, reading.results)
+        return Slowdown(
+            extent,
+            members,
+            math.exp(reading.change),
+            reading.since,
+            reading.settled,
+            reading.results,
+        )
 
 
 def _with_changes(slowdowns: list[Slowdown], evidence: Evidence) -> list[Slowdown]:

@@ -189,15 +189,21 @@ class Speeds:
 
     def _behind(self) -> Floats:
         newest = carried_forward(self._values)
-        after_last = np.arange(newest.shape[1]) > self._last_nights[:, None]
-        newest[after_last & self._is_stale[:, None]] = math.nan
+        newest[self._is_stale] = self._values[self._is_stale]
         behind = np.full_like(newest, math.nan)
         for members in self.peers.values():
             # Another library's time says nothing about the hardware.
             for like in grouped(members, lambda one: one.row["backend"]).values():
                 if len(like) > 1:
-                    block = newest[self.rows_of(like)]
-                    has_peers = np.sum(~np.isnan(block), axis=0) > 1
-                    usual = np.where(has_peers, middle(block, axis=0), math.nan)
-                    behind[self.rows_of(like)] = block - usual
+                    rows = np.array(self.rows_of(like))
+                    behind[rows] = _less_median(newest[rows])
+                    # A stale result is held only against those of its own night.
+                    if (is_stale := self._is_stale[rows]).any():
+                        behind[rows[is_stale]] = _less_median(self._values[rows])[is_stale]
         return behind
+
+
+def _less_median(block: Floats) -> Floats:
+    """Return the rows less each night's median. A night with one value has no median."""
+    has_peers = np.sum(~np.isnan(block), axis=0) > 1
+    return block - np.where(has_peers, middle(block, axis=0), math.nan)

@@ -1,13 +1,11 @@
 """The fleet's state: for each job, device and case, the newest result and those before it."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
 from runner.analysis.changes import Change, what_changed, with_causes
-from runner.analysis.clocks import NIGHT_S
 from runner.analysis.findings import Finding
 from runner.analysis.grouping import grouped
 from runner.analysis.names import day_name, natural
@@ -15,7 +13,7 @@ from runner.analysis.nights import Night, with_tags
 from runner.analysis.pairing import method_difference
 from runner.analysis.schedule import Schedule, schedules_of
 from runner.analysis.select import Condition
-from runner.analysis.series import Series, case_of, first_after, only, place_of_card
+from runner.analysis.series import Series, case_of, first_after, only, place_of_card, same_case
 from runner.analysis.store.history import History
 from runner.analysis.store.table import Table
 
@@ -47,9 +45,9 @@ class State:
     where: Sequence[Condition]
     #: The number of the newest night that was accepted, or -1.
     accepted: int
-    #: The jobs that have not been retired, and the moment against which they are due.
+    #: The jobs that have not been retired, and when the newest night of any began.
     schedules: dict[str, Schedule]
-    now_s: float
+    newest_s: float
     #: The newest series of each job, device, case and variant that has not been retired.
     series: list[Series]
     #: For some of those, the series of another status or timer, or of a case that it replaced.
@@ -58,6 +56,11 @@ class State:
     stale: set[Series]
     #: The last series of devices that their host has lost. They are not among ``series``.
     lost: list[Series]
+    #: Those of ``series`` that match ``--where``. None if all do.
+    shown: set[Series] | None
+
+    def is_shown(self, one: Series) -> bool:
+        return self.shown is None or one in self.shown
 
     def started(self, night: int) -> float:
         return self.nights[night].started
@@ -122,12 +125,10 @@ def state_of(history: History, question: Question) -> State:
     accept_s = question.accept_s
     accepted = -1 if accept_s is None else sum(night.started < accept_s for night in nights) - 1
     newest_s = max((night.started for night in nights if not night.is_rerun), default=0.0)
-    # Old logs are judged as on the morning after them. --max-age is for their age.
-    now_s = min(time.time(), newest_s + NIGHT_S)
     schedules = {
         job: schedule
         for job, schedule in schedules_of(nights, history.roster, accepted).items()
-        if not _is_retired(schedule, nights, accepted, accept_s, now_s)
+        if not _is_retired(schedule, nights, accepted, accept_s, newest_s)
     }
     table = history.table(nights)
     replaced = {place_of_card(each.card) for each in history.roster.devices if each.is_replaced}
@@ -153,7 +154,12 @@ def state_of(history: History, question: Question) -> State:
             series.append(newest)
             if others:
                 earlier[newest] = others
-    series = only(series, question.where)
+    shown = None
+    if any(not condition.is_on_tag for condition in question.where):
+        # What is left out still serves as the peers of what is kept.
+        shown = set(only(series, question.where))
+        cases = {same_case(one) for one in shown}
+        series = [one for one in series if same_case(one) in cases]
     return State(
         history,
         nights,
@@ -161,11 +167,12 @@ def state_of(history: History, question: Question) -> State:
         question.where,
         accepted,
         schedules,
-        now_s,
+        newest_s,
         series,
         earlier,
         stale,
         lost,
+        shown,
     )
 
 
@@ -181,13 +188,13 @@ def _chosen_nights(history: History, question: Question) -> list[Night]:
 
 
 def _is_retired(
-    schedule: Schedule, nights: list[Night], accepted: int, accept_s: float | None, now_s: float
+    schedule: Schedule, nights: list[Night], accepted: int, accept_s: float | None, newest_s: float
 ) -> bool:
     """Return whether the job had stopped by the accepted night, while others went on."""
     if accept_s is None or max(schedule.nights) > accepted:
         return False
     if (due_s := schedule.due_s()) is not None:
-        return due_s < accept_s and schedule.is_overdue(now_s)
+        return due_s < accept_s and schedule.is_overdue(newest_s)
     return any(not night.is_rerun for night in nights[max(schedule.nights) + 1 : accepted + 1])
 
 

@@ -69,8 +69,8 @@ def _mapping(value: object) -> dict[str, Any]:
 
 
 def hides_devices(environment: Mapping[str, object]) -> bool:
-    """Return whether a variable chooses among the host's devices."""
-    return any(map(CHOOSES_DEVICES.fullmatch, environment))
+    """Return whether a variable chooses among the host's devices, and not just their order."""
+    return any(CHOOSES_DEVICES.fullmatch(name) for name in environment if "ORDER" not in name)
 
 
 def only_logs_calls(name: str) -> bool:

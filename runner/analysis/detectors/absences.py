@@ -8,8 +8,8 @@ from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
 from runner.analysis.grouping import commonest, grouped
 from runner.analysis.job_names import IMPORTED
-from runner.analysis.job_nights import DUE_SHARE
 from runner.analysis.names import date_name, day_name, device_name, devices_name, natural
+from runner.analysis.reruns import DUE_SHARE
 from runner.analysis.roster import Device
 from runner.analysis.schedule import Schedule
 from runner.analysis.series import Series, case_of, finding_on, model_of
@@ -24,7 +24,7 @@ def stopped_jobs(evidence: Evidence) -> Iterator[Finding]:
     for job, schedule in state.schedules.items():
         last_s, due_s = state.started(schedule.tonight), schedule.due_s()
         text = f"the job {job or 'with no name'} last ran on {day_name(last_s)}"
-        if due_s is not None and schedule.is_overdue(state.now_s):
+        if due_s is not None and schedule.is_overdue(state.newest_s):
             text += f", and has been due since {day_name(due_s)}{accept_hint(due_s)}"
             yield Finding("stopped_job", text, job=job, since=due_s)
         elif due_s is None and job != IMPORTED:
@@ -103,7 +103,8 @@ def _rosters(host: str, schedule: Schedule, state: State) -> dict[int, set[Devic
     if schedule.was_gone_when_accepted(max(schedule.runs[host])):
         return rosters
     for night, runs in schedule.runs[host].items():
-        if all(run.complete and run.cards for run in runs):
+        # A run that was resumed on another host shows neither host's devices in full.
+        if all(run.complete and len({card.host for card in run.cards}) == 1 for run in runs):
             devices = _devices_in(runs, state)
             is_partial = schedule.nights[night].is_rerun
             # A rerun may choose a few devices, so it can only show that they are back.

@@ -115,9 +115,7 @@ def _not_yet_mended(lapses: list[Lapse], evidence: Evidence) -> Iterator[Finding
     longest pause. A crash that has not come back needs only a pass.
     """
     state = evidence.state
-    lapses = [
-        each for each in lapses if each.night > state.accepted and not has_failed(each.newest)
-    ]
+    lapses = [each for each in lapses if each.night > state.accepted and each.newest.ok]
     lapses, pause = latest_bout(lapses, state)
     if not pause:
         lapses = [lapse for lapse in lapses if lapse.failure.row["status"] == "wrong"]

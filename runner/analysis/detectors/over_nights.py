@@ -85,10 +85,11 @@ def other_timers(evidence: Evidence) -> Iterator[Finding]:
     """
     state = evidence.state
     timed = [one for one in evidence.current if one.ok and one.row["timer"]]
-    if len({part.row["timer"] for one in timed for part in state.parts_of(one) if part.ok}) < 2:
+    ever = [part for one in evidence.series for part in state.parts_of(one) if part.ok]
+    if len({part.row["timer"] for part in ever}) < 2:
         return
     graphs = {
-        same_case(one): one.row["timer"] for one in timed if not is_fallback_timer(one.row["timer"])
+        same_case(one): one.row["timer"] for one in ever if not is_fallback_timer(one.row["timer"])
     }
     changed: dict[tuple[str, str, str, int], list[Series]] = defaultdict(list)
     for one in timed:

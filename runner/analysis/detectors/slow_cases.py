@@ -15,6 +15,7 @@ from runner.analysis.names import device_name, devices_name, model_name, slower_
 from runner.analysis.ranking import FEWEST_DEVICES
 from runner.analysis.series import Series, case_ids_of, finding_on, peer_key
 from runner.analysis.slowdowns import Extent, Slowdown, find_slowdowns
+from runner.analysis.state import State
 from runner.analysis.verdicts import too_noisy
 from runner.words import counted
 
@@ -28,6 +29,7 @@ class _Slow:
     series: Series
     ratio: float
     since: int
+    settled: int
     against: str
     causes: tuple[str, ...]
     #: Whether other software or settings may explain it.
@@ -56,10 +58,14 @@ def _kind(devices: int) -> str:
 
 
 def _dated(
-    finding: Finding, members: Sequence[Series], since: int, causes: Sequence[Change | str],
-    evidence: Evidence,
-) -> Finding:  # fmt: skip
-    return evidence.state.dated(finding, since, max(one.last_night for one in members), causes)
+    finding: Finding,
+    parts: Sequence[Slowdown | _Slow],
+    causes: Sequence[Change | str],
+    state: State,
+) -> Finding:
+    """Return the finding with the first night of its parts, and the earliest that accepts them."""
+    since, settled = min(each.since for each in parts), max(each.settled for each in parts)
+    return state.dated(finding, since, settled, causes)
 
 
 def _widespread(slowdown: Slowdown, evidence: Evidence) -> Finding:
@@ -67,21 +73,21 @@ def _widespread(slowdown: Slowdown, evidence: Evidence) -> Finding:
     members, how = slowdown.members, f"{slower_by(slowdown.ratio)} than {_EARLIER}"
     first, devices = members[0], len({one.place for one in members})
     if slowdown.extent is Extent.MODEL:
-        text = f"{_whole(model_name(first.row), first)} is {how}"
+        text = f"{_whole(model_name(first.row), first, evidence.state)} is {how}"
     else:
         text = f"{evidence.name_of(first.row)} is {how}"
     if devices > 1:
         text += f", in the median of {counted(devices, 'device')},"
     finding = finding_on(members, _kind(devices), text)
-    return _dated(finding, members, slowdown.since, slowdown.changes, evidence)
+    return _dated(finding, [slowdown], slowdown.changes, evidence.state)
 
 
-def _whole(name: str, one: Series) -> str:
+def _whole(name: str, one: Series, state: State) -> str:
     """Return ``n1:0 as a whole``, with the variant and the job where those tell results apart."""
     text = f"{name} as a whole"
     if one.row["variant"]:
         text += f" [{one.row['variant']}]"
-    return f"{text} in {one.job}" if one.has_rival else text
+    return f"{text} in {one.job}" if len(state.schedules) > 1 else text
 
 
 def _devices(slowdowns: list[Slowdown], evidence: Evidence) -> Iterator[Finding]:
@@ -89,17 +95,17 @@ def _devices(slowdowns: list[Slowdown], evidence: Evidence) -> Iterator[Finding]
 
     def occasion(slowdown: Slowdown) -> tuple[object, ...]:
         excuses = (str(change) for change in slowdown.changes if not change.is_symptom)
-        return slowdown.members[0].fleet, slowdown.since, *excuses
+        return slowdown.members[0].fleet, slowdown.members[0].job, slowdown.since, *excuses
 
     for together in grouped(slowdowns, occasion).values():
         first, members = together[0], [one for each in together for one in each.members]
         names = devices_name([device_name(each.members[0].row) for each in together])
         how = slower_by(median(each.ratio for each in together))
         verb = "is" if len(together) == 1 else "are"
-        text = f"{_whole(names, members[0])} {verb} {how} than {_EARLIER}"
+        text = f"{_whole(names, members[0], evidence.state)} {verb} {how} than {_EARLIER}"
         is_judged = evidence.scores[members[0].place].is_judged
         finding = finding_on(members, "slower_as_a_whole" if is_judged else "slowdown", text)
-        yield _dated(finding, members, first.since, first.changes, evidence)
+        yield _dated(finding, together, first.changes, evidence.state)
 
 
 def _by_history(slowdown: Slowdown) -> _Slow:
@@ -107,6 +113,7 @@ def _by_history(slowdown: Slowdown) -> _Slow:
         slowdown.members[0],
         slowdown.ratio,
         slowdown.since,
+        slowdown.settled,
         _EARLIER,
         tuple(map(str, slowdown.changes)),
         has_excuse=any(not change.is_symptom for change in slowdown.changes),
@@ -124,6 +131,7 @@ def _by_peers(straggler: Straggler, evidence: Evidence) -> _Slow:
         one,
         straggler.ratio,
         straggler.since,
+        straggler.settled,
         _PEERS,
         tuple(causes),
         has_excuse=bool(causes),
@@ -156,7 +164,7 @@ def _one_case(alike: list[_Slow], evidence: Evidence) -> Finding:
     text = f"{evidence.name_of(first.series.row)} on {where} is {how} than {first.against}"
     is_confirmed = len(alike) > 1 or first.is_confirmed
     finding = finding_on(members, _kind(len(alike)) if is_confirmed else "slow_case", text)
-    return _dated(finding, members, min(each.since for each in alike), first.causes, evidence)
+    return _dated(finding, alike, first.causes, evidence.state)
 
 
 def _one_device(own: list[_Slow], evidence: Evidence) -> Finding:
@@ -175,7 +183,7 @@ def _one_device(own: list[_Slow], evidence: Evidence) -> Finding:
         text = f"{device} is slow in {counted(len(own), 'case')}, where its peers are not. {text}"
     members = [worst.series, *(each.series for each in own if each is not worst)]
     finding = replace(worst.series.finding(kind, text), case_ids=case_ids_of(members))
-    return _dated(finding, members, min(each.since for each in own), worst.causes, evidence)
+    return _dated(finding, own, worst.causes, evidence.state)
 
 
 def doubtful_times(evidence: Evidence) -> Iterator[Finding]:

@@ -27,9 +27,10 @@ def slow_devices(evidence: Evidence) -> Iterator[Finding]:
         causes = setup_differences(own.setup, leaders.setup)
         if lag.cause is Cause.UNKNOWN and not causes:
             causes = [_NO_CAUSE]
-        newest = max(one.last_night for each in lag.devices for one in each.members)
         finding = _finding(lag, own.scores)
-        yield evidence.state.dated(finding, lag.since, newest, [*causes, *own.symptoms(leaders)])
+        yield evidence.state.dated(
+            finding, lag.since, lag.settled, [*causes, *own.symptoms(leaders)]
+        )
 
 
 def _finding(lag: Lag, scores: list[DeviceScore]) -> Finding:

@@ -19,7 +19,7 @@ def doubted_clocks(evidence: Evidence) -> Iterator[Finding]:
         for schedule in state.schedules.values()
         for number, night in schedule.nights.items()
         for doubt in night.doubts
-        if number >= schedule.tonight or doubt.is_future
+        if number >= schedule.tonight or doubt.is_future or not doubt.is_dated
     ]
     for (host, is_suspect), own in grouped(
         doubts, lambda each: (each[0].run.host, each[2])
