@@ -37,7 +37,7 @@ def find_stragglers(evidence: Evidence) -> Iterator[Straggler]:
     """Yield the stragglers. That needs no history, so it finds what was slow from the start."""
     faulty = {lag.devices[0].place for lag in evidence.lags if lag.cause is Cause.HARDWARE}
     for peers in evidence.speeds.peers.values():
-        peers = [one for one in peers if one in evidence.ratios and one not in evidence.state.stale]
+        peers = [one for one in peers if one in evidence.ratios]
         if len(peers) >= FEWEST_DEVICES:
             yield from (each for each in _among(peers, evidence) if each.series.place not in faulty)
 
@@ -67,7 +67,7 @@ def _among(peers: list[Series], evidence: Evidence) -> Iterator[Straggler]:
             rows = speeds.rows_of([peers[leader] for leader in leaders])
             tracks[setup] = np.nan_to_num(middle(speeds.behind[rows], axis=0))
         history = speeds.behind[speeds.rows_of([one])[0]] - tracks[setup]
-        gap = history[-1]
+        gap = history[one.last_night if one in evidence.state.stale else -1]
         # A device that is faster in its other cases is not slow in this one for that.
         if gap <= limit / 2 or (accepted >= 0 and gap - history[accepted] < limit):
             continue

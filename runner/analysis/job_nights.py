@@ -96,9 +96,12 @@ def submitted_night(
     )
 
 
-def nights_by_hand(job: str, runs: Sequence[RunInfo]) -> list[JobNight]:
-    """Return the nights of runs that belong to no submission, and have records."""
-    if all(run.host for run in runs) and _are_apart(runs) and not _take_turns(runs):
+def nights_by_hand(job: str, runs: Sequence[RunInfo], are_all: bool = False) -> list[JobNight]:
+    """Return the nights of runs that belong to no submission, and have records.
+
+    ``are_all`` says that the job has no other runs.
+    """
+    if are_all and all(run.host for run in runs) and _are_apart(runs) and not _take_turns(runs):
         # One run on each of several machines makes one night, whatever the dates.
         future = [Doubt(run, IN_THE_FUTURE) for run in runs if is_future(run.started)]
         started = time_of_night(runs, None) or min(run.started for run in runs)

@@ -18,7 +18,7 @@ from runner.analysis.job_nights import (
 from runner.analysis.names import natural
 from runner.analysis.reruns import with_reruns_marked
 from runner.analysis.select import Condition, tags_match
-from runner.analysis.strays import in_order_of_ids, with_strays_placed
+from runner.analysis.strays import in_order_of_ids, with_clocks_set_back, with_strays_placed
 from runner.logs.runs import Gathered, RunInfo
 from runner.logs.submissions import Submission
 from runner.words import abbreviated
@@ -80,8 +80,10 @@ def nights_of(
         else:
             empty.append(run)
     parts = _submitted_nights(submitted, submissions, names)
+    submitted_jobs = {part.job for part in parts}
+    by_hand = with_clocks_set_back(by_hand, parts)
     for job, own in grouped(by_hand, lambda run: names.job_of(own_name(run))).items():
-        parts += nights_by_hand(job, own)
+        parts += nights_by_hand(job, own, are_all=job not in submitted_jobs)
     borrowed = {run.run_id for part in parts for run in part.runs if own_name(run) in names.reruns}
     marked = [
         night

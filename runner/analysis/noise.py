@@ -35,11 +35,8 @@ def noise_of(values: Floats, peers: Sequence[Sequence[int]]) -> tuple[Floats, Tr
         variances[known] = blended[known]
     vouched = np.zeros(len(values), bool)
     for rows in (list(rows) for rows in peers if len(rows) >= MANY_PEERS):
-        if (shared := _variance_among(differences[rows])) is not None:
-            blended = (nights[rows] * own[rows] + _PEER_NIGHTS * shared) / (
-                nights[rows] + _PEER_NIGHTS
-            )
-            variances[rows], vouched[rows] = np.maximum(blended, shared), True
+        if (found := _among_peers(differences[rows])) is not None:
+            variances[rows], vouched[rows] = found, True
     return np.where(known | vouched, np.maximum(np.sqrt(variances), stats.NOISE_FLOOR), 0), vouched
 
 
@@ -55,10 +52,26 @@ def _variances(sizes: Floats) -> Floats:
     return variances
 
 
-def _variance_among(differences: Floats) -> float | None:
-    """Return the variance that these rows share, apart from what moved them all on one night."""
+def _among_peers(differences: Floats) -> Floats | None:
+    """Return the variances of like devices, or None if too few ran on any two nights.
+
+    What moved them all on one night is taken out, and its typical size is added back.
+    """
     full = differences[:, np.sum(~np.isnan(differences), axis=0) >= MANY_PEERS]
     if not full.size:
         return None
-    sizes = np.abs(full - middle(full, axis=0))
-    return float(stats.DEVIATION_PER_MAD * middle(sizes.ravel(), axis=0)) ** 2 / 2
+    together = middle(full, axis=0)
+    sizes = np.abs(full - together)
+    shared = _robust_variance(sizes.ravel())
+    counts = np.sum(~np.isnan(sizes), axis=1)
+    nights, own = np.where(counts > 1, counts, 0), np.zeros(len(sizes))
+    if nights.any():
+        own[nights > 0] = _variances(sizes[nights > 0])
+    blended = (nights * own + _PEER_NIGHTS * shared) / (nights + _PEER_NIGHTS)
+    common = _robust_variance(np.abs(together)) if len(together) > 2 * _REAL_CHANGES else 0.0
+    variances: Floats = np.maximum(blended, shared) + common
+    return variances
+
+
+def _robust_variance(sizes: Floats) -> float:
+    return float(stats.DEVIATION_PER_MAD * middle(sizes, axis=0, lower=True)) ** 2 / 2

@@ -9,7 +9,7 @@ from statistics import median, quantiles
 import numpy as np
 
 from runner import stats
-from runner.analysis.arrays import Floats, carried_forward, middle
+from runner.analysis.arrays import Floats, Numbers, carried_forward, middle
 from runner.analysis.grouping import grouped
 from runner.analysis.levels import Levels, Reading, Rules, Times, follow_changes, follow_times
 from runner.analysis.series import PLACE_KEYS, Series, peer_key
@@ -200,7 +200,19 @@ class Speeds:
                     # A stale result is held only against those of its own night.
                     if (is_stale := self._is_stale[rows]).any():
                         behind[rows[is_stale]] = _less_median(self._values[rows])[is_stale]
+                        self._hold_against_own_software(behind, rows, rows[is_stale])
         return behind
+
+    def _hold_against_own_software(self, behind: Floats, rows: Numbers, stale: Numbers) -> None:
+        """Hold each stale result against those with its software, if that was in wide use."""
+        nights = self._last_nights[stale]
+        for night, code in set(zip(nights, self._software[stale, nights], strict=True)):
+            present = rows[~np.isnan(self._values[rows, night])]
+            alike = present[self._software[present, night] == code]
+            if 4 * len(alike) >= len(present) > len(alike) > 1:
+                own = np.intersect1d(alike, stale[nights == night])
+                values = self._values[:, night]
+                behind[own, night] = values[own] - np.median(values[alike])
 
 
 def _less_median(block: Floats) -> Floats:

@@ -13,7 +13,15 @@ from runner.analysis.nights import Night, with_tags
 from runner.analysis.pairing import method_difference
 from runner.analysis.schedule import Schedule, schedules_of
 from runner.analysis.select import Condition
-from runner.analysis.series import Series, case_of, first_after, only, place_of_card, same_case
+from runner.analysis.series import (
+    Place,
+    Series,
+    case_of,
+    first_after,
+    only,
+    place_of_card,
+    same_case,
+)
 from runner.analysis.store.history import History
 from runner.analysis.store.table import Table
 
@@ -137,6 +145,7 @@ def state_of(history: History, question: Question) -> State:
     }
     series, earlier, stale = [], {}, set()
     lost: list[Series] = []
+    lost_on: dict[Place, int] = {}
     for (job, place), own in grouped(table.series, lambda one: (one.job, one.place)).items():
         if job not in schedules or place in replaced:
             continue
@@ -145,6 +154,7 @@ def state_of(history: History, question: Question) -> State:
         last = max(by_case, key=lambda one: one.last_night)
         if last.last_night < current_from < len(nights) and _is_lost(last, schedule, current_from):
             lost += by_case
+            lost_on[place] = current_from
             continue
         for newest, others in by_case.items():
             if newest.last_night < min(current_from, schedule.tonight):
@@ -154,6 +164,9 @@ def state_of(history: History, question: Question) -> State:
             series.append(newest)
             if others:
                 earlier[newest] = others
+    if lost_on:  # Other jobs have not missed such a device yet.
+        series = [one for one in series if one.last_night >= lost_on.get(one.place, 0)]
+        stale &= set(series)
     shown = None
     if any(not condition.is_on_tag for condition in question.where):
         # What is left out still serves as the peers of what is kept.

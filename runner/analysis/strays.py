@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from runner.analysis.clocks import IN_THE_FUTURE, NIGHT_S, Doubt, is_future
+from runner.analysis.grouping import grouped
 from runner.analysis.job_nights import DAY_S, JobNight, usual_interval
 from runner.logs.runs import RunInfo
 
@@ -68,6 +69,25 @@ def _first_gap(run: RunInfo, nights: Sequence[JobNight]) -> int | None:
         if is_whole and run.host not in night.hosts and run.cases >= night.cases:
             return place
     return None
+
+
+def with_clocks_set_back(runs: list[RunInfo], submitted: Sequence[JobNight]) -> list[RunInfo]:
+    """Return runs by hand, redated where a submission showed that their host's clock was ahead."""
+    ahead = grouped(
+        (
+            (doubt.run, doubt.run.started - night.started)
+            for night in submitted
+            for doubt in night.doubts
+            if doubt.run.started - night.started > NIGHT_S
+        ),
+        lambda pair: pair[0].host,
+    )
+    dated = []
+    for run in runs:
+        known = ahead.get(run.host, ())
+        skew_s = next((skew for seen, skew in known if 0 <= run.started - seen.started < DAY_S), 0)
+        dated.append(replace(run, started=run.started - skew_s, ended=run.ended - skew_s))
+    return dated
 
 
 def in_order_of_ids(nights: list[JobNight]) -> list[JobNight]:
