@@ -7,19 +7,15 @@ from itertools import islice
 
 from runner.analysis.changes import Change, what_changed, with_causes
 from runner.analysis.findings import Finding
-from runner.analysis.grouping import grouped
 from runner.analysis.names import day_name, natural
+from runner.analysis.newest import newest_of
 from runner.analysis.nights import Night, with_tags
-from runner.analysis.pairing import method_difference
 from runner.analysis.schedule import Schedule, schedules_of
 from runner.analysis.select import Condition
 from runner.analysis.series import (
-    Place,
     Series,
-    case_of,
     first_after,
     only,
-    place_of_card,
     same_case,
 )
 from runner.analysis.store.history import History
@@ -139,35 +135,8 @@ def state_of(history: History, question: Question) -> State:
         if not _is_retired(schedule, nights, accepted, accept_s, newest_s)
     }
     table = history.table(nights)
-    replaced = {place_of_card(each.card) for each in history.roster.devices if each.is_replaced}
-    replaced -= {
-        place_of_card(each.card) for each in history.roster.devices if not each.is_replaced
-    }
-    series, earlier, stale = [], {}, set()
-    lost: list[Series] = []
-    lost_on: dict[Place, int] = {}
-    for (job, place), own in grouped(table.series, lambda one: (one.job, one.place)).items():
-        if job not in schedules or place in replaced:
-            continue
-        schedule, by_case = schedules[job], _newest_by_case(own)
-        current_from = schedule.current_from.get(own[0].row["host"], len(nights))
-        last = max(by_case, key=lambda one: one.last_night)
-        if last.last_night < current_from < len(nights) and _is_lost(last, schedule, current_from):
-            lost += by_case
-            lost_on[place] = current_from
-            continue
-        for newest, others in by_case.items():
-            if newest.last_night < min(current_from, schedule.tonight):
-                if schedule.was_gone_when_accepted(newest.last_night):
-                    continue
-                stale.add(newest)
-            series.append(newest)
-            if others:
-                earlier[newest] = others
-    if lost_on:  # Other jobs have not missed such a device yet.
-        series = [one for one in series if one.last_night >= lost_on.get(one.place, 0)]
-        stale &= set(series)
-    shown = None
+    newest = newest_of(table.series, schedules, history.roster)
+    series, shown = newest.series, None
     if any(not condition.is_on_tag for condition in question.where):
         # What is left out still serves as the peers of what is kept.
         shown = set(only(series, question.where))
@@ -182,9 +151,9 @@ def state_of(history: History, question: Question) -> State:
         schedules,
         newest_s,
         series,
-        earlier,
-        stale,
-        lost,
+        newest.earlier,
+        newest.stale,
+        newest.lost,
         shown,
     )
 
@@ -193,9 +162,10 @@ def _chosen_nights(history: History, question: Question) -> list[Night]:
     nights = with_tags(history.nights, question.where)
     if question.submission_id:
         parts = [job for night in nights for job in night.jobs]
-        last = next(
-            at for at, job in enumerate(parts) if job.submission_id == question.submission_id
-        )
+        ids = [job.submission_id for job in parts]
+        if question.submission_id not in ids:  # Its folder has been removed.
+            return []
+        last = ids.index(question.submission_id)
         nights = [Night((job,)) for job in parts[: last + 1] if job.job == parts[last].job]
     return nights[-question.most_nights :] if question.most_nights else nights
 
@@ -209,47 +179,3 @@ def _is_retired(
     if (due_s := schedule.due_s()) is not None:
         return due_s < accept_s and schedule.is_overdue(newest_s)
     return any(not night.is_rerun for night in nights[max(schedule.nights) + 1 : accepted + 1])
-
-
-def _is_lost(last: Series, schedule: Schedule, night: int) -> bool:
-    """Return whether a device's host has since run to the end with fewer devices."""
-    runs = schedule.runs[last.row["host"]]
-    counts = {number: sum(len(run.cards) for run in own) for number, own in runs.items()}
-    now, then = (
-        counts[night],
-        max((counts[at] for at in counts if at <= last.last_night), default=0),
-    )
-    return now < then and all(run.complete for run in runs[night])
-
-
-def _newest_by_case(own: list[Series]) -> dict[Series, list[Series]]:
-    """Return the newest series of each of one device's cases, each with the earlier ones.
-
-    A case that another took over from, as when ``auto`` chose another backend, is among the
-    earlier series of that one.
-    """
-    found = {}
-    for members in grouped(own, lambda one: case_of(one.row)).values():
-        newest = members[0]
-        if len(members) > 1:
-            newest = max(members, key=lambda one: (one.last_night, not one.ok))
-        found[newest] = [one for one in members if one is not newest]
-    last_night = max(one.last_night for one in found)
-    ended = [one for one in found if one.last_night < last_night]
-    if not ended:
-        return found
-    by_problem = grouped(found, lambda one: one.row["problem_id"])
-    for old in sorted(ended, key=lambda one: one.last_night):
-        heirs = [
-            one
-            for one in by_problem[old.row["problem_id"]]
-            if one in found
-            and min(next(iter(part.times_us)) for part in (one, *found[one])) > old.last_night
-            and old.row["variant"] in (None, one.row["variant"])
-            and not method_difference(old.row, one.row)
-        ]
-        if heirs:
-            parts = [old, *found.pop(old)]
-            for heir in heirs:
-                found[heir] += parts
-    return found
