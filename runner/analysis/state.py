@@ -1,5 +1,6 @@
 """The fleet's state: for each job, device and case, the newest result and those before it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -120,7 +121,12 @@ class State:
 
 
 def accept_hint(seconds: float) -> str:
-    return f" (if that is intended, --accept {day_name(seconds)})"
+    return f" (to clear it: --accept {day_name(seconds)})"
+
+
+def without_hint(text: str) -> str:
+    """Return a finding's text without its ``accept_hint``, for where there is little room."""
+    return re.sub(r" \(to clear it: --accept [0-9-]+\)", "", text)
 
 
 def state_of(history: History, question: Question) -> State:

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
 #: A larger fleet is listed by its slowest devices, and those with a fault.
 _SHORT_TABLE, _SLOWEST = 24, 10
+#: The state of a device that is not to be drained, though a finding concerns it.
+_IN_A_FINDING = "see the findings"
 
 
 @click.command("fleet")
@@ -111,11 +113,13 @@ def _print_for_people(fleet: "Fleet", output_format: str, everything: bool) -> N
             for row, score in zip(devices, fleet.scores, strict=True)
         ]
         if len(devices) > _SHORT_TABLE and not everything:
-            with_fault = [device for device in devices[_SLOWEST:] if device["state"] != "ok"]
+            with_fault = [
+                device
+                for device in devices[_SLOWEST:]
+                if device["state"] not in ("ok", _IN_A_FINDING)
+            ]
             devices = devices[:_SLOWEST] + with_fault
-            lines.append(
-                "The table has the slowest devices and those with a fault; --all lists all."
-            )
+            lines.append("The table has the slowest devices and the faulty ones; --all lists all.")
     print_findings(lines, devices, _columns(devices), output_format, ("MHz", "cases"))
 
 
@@ -151,7 +155,7 @@ def _state(device: Row, score: "DeviceScore", fleet: "Fleet", named: set[str]) -
     if score.is_stale:
         words.append(f"as of {day_name(score.measured)}")
     if not device["drain"]:
-        return ", ".join(words) or ("has a finding" if score.name in named else "ok")
+        return ", ".join(words) or (_IN_A_FINDING if score.name in named else "ok")
     if score.under_floor and not words:
         words.append("under a floor")
     text = f"drain: {', '.join(words)}" if words else "drain"

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from runner.analysis.findings import Finding, Topic
 from runner.analysis.fleet import Fleet
 from runner.analysis.names import device_name, natural
+from runner.analysis.state import without_hint
 from runner.slurm.hostlist import is_node_name
 from runner.words import plain_text, quoted
 
@@ -47,5 +48,5 @@ def drain_commands(fleet: Fleet, drained: Collection[str]) -> tuple[list[str], l
 def _reason(faults: list[Finding]) -> str:
     """Return the first fault in a short line of plain characters, and how many more there are."""
     more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
-    text = plain_text(f"gemm-runner: {faults[0].text}")
+    text = plain_text(f"gemm-runner: {without_hint(faults[0].text)}")
     return textwrap.shorten(text, _REASON_CHARACTERS - len(more), placeholder="...") + more
