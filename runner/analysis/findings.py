@@ -1,9 +1,11 @@
 """What an analysis can find, how much each kind matters, and the exit code that follows."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from runner.analysis.names import day_name
 from runner.errors import ExitCode
 from runner.logs.runs import RunInfo, timestamp_of
 from runner.model.floors import lacks_floor
@@ -153,6 +155,16 @@ class Gap:
     text: str
     #: The run that is incomplete, if that is the gap.
     run: RunInfo | None = None
+
+
+def accept_hint(seconds: float) -> str:
+    """Return the words that tell which date accepts a finding."""
+    return f" (to clear it: --accept {day_name(seconds)})"
+
+
+def without_hint(text: str) -> str:
+    """Return a finding's text without its ``accept_hint``, for where there is little room."""
+    return re.sub(r" \(to clear it: --accept [0-9-]+\)", "", text)
 
 
 def exit_code(findings: Iterable[Finding], gaps: Sequence[Gap]) -> ExitCode:

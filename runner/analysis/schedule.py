@@ -8,10 +8,10 @@ from pathlib import Path
 from statistics import median
 
 from runner.analysis.clocks import NIGHT_S, is_dated
-from runner.analysis.findings import Gap
+from runner.analysis.findings import Gap, accept_hint
 from runner.analysis.job_names import IMPORTED
 from runner.analysis.job_nights import DAY_S, JobNight, usual_interval
-from runner.analysis.names import natural
+from runner.analysis.names import day_name, natural
 from runner.analysis.nights import Night, run_gaps, silence_gaps
 from runner.analysis.reruns import DUE_SHARE, HOST_DUE_SHARE
 from runner.analysis.roster import Roster
@@ -110,7 +110,24 @@ class Schedule:
             if number >= self.tonight or self.current_from.get(run.host) == number
             if not self._is_made_up_for(run, number)
         ]
-        return run_gaps(runs) + silence_gaps(self.silent())
+        silent = self.silent()
+        return run_gaps(runs) + [
+            Gap(gap.text + self._since(silent)) for gap in silence_gaps(silent)
+        ]
+
+    def _since(self, silent: list[str]) -> str:
+        """Return since when these tasks have been silent, if they are nodes that can be retired."""
+        tonight = self.nights[self.tonight]
+        if not tonight.hosts or any(name.startswith("shard-") for name in silent):
+            return ""
+        firsts = []
+        for name in silent:
+            others = (number for number in self.full if name not in self.nights[number].silent)
+            firsts.append(self.first_after(max(others, default=-1)))
+        if None in firsts:  # A task of a rerun.
+            return ""
+        starts = [self.nights[number].started for number in firsts if number is not None]
+        return f", since {day_name(min(starts))}{accept_hint(max(starts))}"
 
     def _later_runs(self, night: int) -> Iterator[RunInfo]:
         later = (own for number, own in self.nights.items() if number > night)

@@ -1,13 +1,12 @@
 """The fleet's state: for each job, device and case, the newest result and those before it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
 from runner.analysis.changes import Change, what_changed, with_causes
-from runner.analysis.findings import Finding
+from runner.analysis.findings import Finding, accept_hint
 from runner.analysis.names import day_name, natural
 from runner.analysis.newest import newest_of
 from runner.analysis.nights import Night, with_tags
@@ -118,15 +117,6 @@ class State:
         if accept is not None:
             text += accept_hint(self.started(accept))
         return replace(finding, text=with_causes(text, causes), since=self.started(since))
-
-
-def accept_hint(seconds: float) -> str:
-    return f" (to clear it: --accept {day_name(seconds)})"
-
-
-def without_hint(text: str) -> str:
-    """Return a finding's text without its ``accept_hint``, for where there is little room."""
-    return re.sub(r" \(to clear it: --accept [0-9-]+\)", "", text)
 
 
 def state_of(history: History, question: Question) -> State:

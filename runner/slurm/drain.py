@@ -5,10 +5,9 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Collection
 
-from runner.analysis.findings import Finding, Topic
+from runner.analysis.findings import Finding, Topic, without_hint
 from runner.analysis.fleet import Fleet
 from runner.analysis.names import device_name, natural
-from runner.analysis.state import without_hint
 from runner.slurm.hostlist import is_node_name
 from runner.words import plain_text, quoted
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from runner.analysis.evidence import Evidence
-from runner.analysis.findings import Finding
+from runner.analysis.findings import Finding, accept_hint
 from runner.analysis.grouping import commonest, grouped
 from runner.analysis.job_names import IMPORTED
 from runner.analysis.names import date_name, day_name, device_name, devices_name, natural
@@ -13,7 +13,7 @@ from runner.analysis.reruns import DUE_SHARE
 from runner.analysis.roster import Device
 from runner.analysis.schedule import Schedule
 from runner.analysis.series import Series, case_of, finding_on, model_of
-from runner.analysis.state import State, accept_hint
+from runner.analysis.state import State
 from runner.logs.runs import RunInfo
 from runner.words import abbreviated, counted
 

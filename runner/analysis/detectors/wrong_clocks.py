@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from runner.analysis.evidence import Evidence
-from runner.analysis.findings import Finding
+from runner.analysis.findings import Finding, accept_hint
 from runner.analysis.grouping import grouped
 from runner.analysis.names import day_name, device_name
-from runner.analysis.state import accept_hint
 from runner.model.outcomes import FAILURES
 from runner.words import counted
 
