@@ -39,10 +39,6 @@ class Contender:
     def place(self) -> Place:
         return self.members[0].place
 
-    def is_behind(self, centre: float, limit: float) -> bool:
-        """Return whether it is too far behind. A stale score is from its own night's median."""
-        return self.score - max(centre, 0.0 if self.is_stale else centre) > limit
-
 
 class Cause(Enum):
     """Why some devices lag."""
@@ -104,6 +100,17 @@ def _best_split(ordered: Floats) -> int:
     return int(lower[np.argmax(sums**2 / (lower * (len(ordered) - lower)))])
 
 
+def _behind(
+    devices: list[Contender], leaders: list[Contender], centre: float, limit: float
+) -> list[Contender]:
+    """Return the devices that are too far behind the leaders, whose median score is ``centre``.
+
+    A stale score is from the peers of its own night, and how the leaders stand now has no bearing.
+    """
+    stale_centre = centre if leaders[0].is_stale else 0.0
+    return [d for d in devices if d.score - (stale_centre if d.is_stale else centre) > limit]
+
+
 class Ranking:
     """The devices of one model, held against the fastest group among them."""
 
@@ -118,7 +125,7 @@ class Ranking:
         usual = commonest(each.setup for each in self._leaders)
         leaders = [each for each in self._leaders if each.setup == usual]
         for setup, cohort in grouped(self._devices, lambda each: each.setup).items():
-            behind = [each for each in cohort if each.is_behind(self.centre, self._limit)]
+            behind = _behind(cohort, self._leaders, self.centre, self._limit)
             is_slow = len(behind) == len(cohort) or (
                 len(cohort) >= FEWEST_DEVICES
                 and not all(each.is_stale for each in cohort)
@@ -128,7 +135,7 @@ class Ranking:
             odd: list[Contender] = []
             if len(cohort) >= FEWEST_DEVICES and (is_explained or not is_slow):
                 peers, centre, limit = self._standard(cohort)
-                odd = [each for each in cohort if each.is_behind(centre, limit)]
+                odd = _behind(cohort, peers, centre, limit)
                 yield from self._among_equals(odd, peers, len(cohort))
             elif not is_explained:
                 yield from self._among_equals(behind, self._leaders, len(self._devices))
@@ -162,7 +169,8 @@ class Ranking:
                 slow = [each for each in slow if each in worse]
         centre = median(each.score for each in peers)
         for device in slow:
-            yield from self._lag(Cause.HARDWARE, [device], peers, track, centre)
+            own_centre = 0.0 if device.is_stale and not peers[0].is_stale else centre
+            yield from self._lag(Cause.HARDWARE, [device], peers, track, own_centre)
 
     def _lag(
         self,

@@ -204,12 +204,12 @@ class Speeds:
         return behind
 
     def _hold_against_own_software(self, behind: Floats, rows: Numbers, stale: Numbers) -> None:
-        """Hold each stale result against those with its software, if that was in wide use."""
+        """Hold each stale result against those with its software, if other hosts had it."""
         nights = self._last_nights[stale]
         for night, code in set(zip(nights, self._software[stale, nights], strict=True)):
             present = rows[~np.isnan(self._values[rows, night])]
             alike = present[self._software[present, night] == code]
-            if 4 * len(alike) >= len(present) > len(alike) > 1:
+            if len({self.series[row].row["host"] for row in alike}) > 2:
                 own = np.intersect1d(alike, stale[nights == night])
                 values = self._values[:, night]
                 behind[own, night] = values[own] - np.median(values[alike])

@@ -78,10 +78,11 @@ _MARKS = " + ".join(
     f"{1 << bit} * coalesce(list_contains(flags, '{flag}'), false)::INT"
     for bit, flag in enumerate(LASTING_FLAGS)
 )
+_SETUP = f"library, driver, round(power_limit_w), {CONDITIONS_KEY}"
 #: SQL for the number that one device's results of one series share, and for their software.
 _DERIVED = (
     "hash(concat_ws('|', case_id, status, timer, variant)) AS _case, "
-    f"(hash(concat_ws('|', library, driver, {CONDITIONS_KEY})) % 2147483647)::INT AS _software, "
+    f"(hash(concat_ws('|', {_SETUP})) % 2147483647)::INT AS _software, "
     f"({_MARKS})::UTINYINT AS _marks"
 )
 _PACKAGE = Path(runner.__file__).parent

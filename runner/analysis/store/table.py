@@ -20,7 +20,8 @@ class Table:
     spreads: NDArray[np.float32]
     #: The logarithm of the time over the fastest sample.
     slacks: NDArray[np.float32]
-    #: A number that changes with the library, the driver, the runtime or a steering variable.
+    #: A number that changes with the library, the driver, the runtime, a steering variable or the
+    #: power limit.
     software: NDArray[np.int32]
     #: A bit for each of ``LASTING_FLAGS``.
     marks: NDArray[np.uint8]
