@@ -27,6 +27,8 @@ _EPISODE_NIGHTS = 10
 _QUIET_NIGHTS, _QUIET_ERRORS = 5, 3
 #: A speed-up is the new normal after this many results, or at once if the software changed.
 _FASTER_NIGHTS = 3
+#: The same for a median over devices, whose results bear each other out.
+POOLED_FASTER_NIGHTS = 2
 
 
 class Reading(NamedTuple):
@@ -81,6 +83,7 @@ def follow_times(
     peers: Sequence[Sequence[int]],
     rules: Rules,
     least_noise: Floats | float = 0.0,
+    faster_nights: int = _FASTER_NIGHTS,
 ) -> Levels:
     """Return the levels of rows of log times. ``peers`` lists the rows that share a noise."""
     values, spreads, software = times.values, times.spreads, times.software
@@ -95,7 +98,7 @@ def follow_times(
     within = np.minimum(np.where(is_known, spreads, 2 * np.hypot(widest, spreads)), 10)
     within = np.maximum(within, times.slacks + stats.FASTEST_SAMPLE_SHARE * least[:, None])
     alone = least if rules.threshold else np.maximum(least, stats.least_lone_change(len(values)))
-    tracker = _Tracker(np.maximum(noise, least_noise), least, alone, learns=True)
+    tracker = _Tracker(np.maximum(noise, least_noise), least, alone, faster_nights, learns=True)
     before = np.take_along_axis(software, last_seen(values), axis=1)
     is_new = np.zeros(values.shape, bool)
     is_new[:, 1:] = software[:, 1:] != before[:, :-1]
@@ -107,7 +110,7 @@ def follow_changes(
 ) -> Levels:
     """Return the levels of rows that are changes already, so that their normal is 0."""
     least = np.full(len(changes), stats.SMALLEST_CHANGE)
-    tracker = _Tracker(noise_of(changes, peers)[0], least, least, learns=False)
+    tracker = _Tracker(noise_of(changes, peers)[0], least, least, _FASTER_NIGHTS, learns=False)
     spreads = np.broadcast_to(within[:, None], changes.shape)
     return tracker.follow(changes, spreads, np.zeros(changes.shape, bool), rules.accepted)
 
@@ -115,8 +118,11 @@ def follow_changes(
 class _Tracker:
     """The normal and the episode of every row, as the nights go by."""
 
-    def __init__(self, noise: Floats, least: Floats, least_alone: Floats, learns: bool) -> None:
+    def __init__(
+        self, noise: Floats, least: Floats, least_alone: Floats, faster_nights: int, learns: bool
+    ) -> None:
         count = len(noise)
+        self._faster_nights = faster_nights
         self._noise, self._least, self._least_alone = noise, least, least_alone
         self._errors, self._learns = stats.errors_needed(count), learns
         self._normal = np.full(count, math.nan if learns else 0.0)
@@ -181,7 +187,7 @@ class _Tracker:
         is_quiet = (self._results >= _QUIET_NIGHTS) & (size < _QUIET_ERRORS * error)
         self._dissolve(is_in_episode & ~self._is_confirmed & ((size < _EPISODE) | is_quiet))
         is_faster = is_here & (self._level < 0)
-        is_settled = self._is_confirmed & (self._results >= _FASTER_NIGHTS)
+        is_settled = self._is_confirmed & (self._results >= self._faster_nights)
         is_upgrade = is_new & (self._is_confirmed | (-change > stats.SMALLEST_CHANGE))
         self._make_normal(is_faster & (is_settled | is_upgrade))
 

@@ -11,7 +11,15 @@ import numpy as np
 from runner import stats
 from runner.analysis.arrays import Floats, Numbers, carried_forward, middle
 from runner.analysis.grouping import grouped
-from runner.analysis.levels import Levels, Reading, Rules, Times, follow_changes, follow_times
+from runner.analysis.levels import (
+    POOLED_FASTER_NIGHTS,
+    Levels,
+    Reading,
+    Rules,
+    Times,
+    follow_changes,
+    follow_times,
+)
 from runner.analysis.series import PLACE_KEYS, Series, peer_key
 from runner.analysis.state import State
 
@@ -126,9 +134,8 @@ class Speeds:
             if 2 * counts.max() <= len(rows):  # The case lands on other devices every night.
                 least_noise[row] = stats.DEVICE_NOISE / math.sqrt(counts.max())
             self.members[self._pooled_series(members, values[row])] = members
-        levels = follow_times(
-            Times(values, spreads, np.zeros(shape), software), (), self._rules, least_noise
-        )
+        times = Times(values, spreads, np.zeros(shape), software)
+        levels = follow_times(times, (), self._rules, least_noise, POOLED_FASTER_NIGHTS)
         self.readings |= zip(self.members, levels.readings, strict=True)
         return values, levels
 

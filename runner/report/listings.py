@@ -58,13 +58,13 @@ def listings(
 
     def command_of(finding: Finding, subject: Subject) -> Command:
         host, example = finding.host, next(iter(subject.examples), None)
+        if host and finding.kind in ("clock", "undated"):
+            return commands.clock_command(host)
         if host and subjects.is_down(host):
             outputs = filter(None, (task_output(folder, host) for folder in sorted(folders)))
             if output := next(outputs, None):
                 return commands.output_command(output)
             return commands.devices_command(host, is_down=True)
-        if host and finding.kind in ("clock", "undated"):
-            return commands.clock_command(host)
         if finding.log and (finding.kind == "unfit" or (finding.kind == "failure" and not example)):
             return commands.show_command(finding.log)
         can_rerun = finding.kind not in _NOT_BY_RERUN and finding.topic is not Topic.ABSENT

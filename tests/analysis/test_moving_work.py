@@ -30,6 +30,16 @@ def test_a_mended_slowdown_is_not_held_against_the_hosts_that_saw_it(tmp_path):
     assert listed(tmp_path, "text") == []
 
 
+def test_two_faster_nights_on_all_devices_are_the_new_normal(tmp_path):
+    nights(tmp_path, range(13), change=on_nights([10, 11], factor=0.9))
+    assert [since[:10] for since in listed(tmp_path, "since")] == ["2025-03-13"]
+
+
+def test_one_faster_night_is_not(tmp_path):
+    nights(tmp_path, range(13), change=on_nights([11], factor=0.9))
+    assert listed(tmp_path, "text") == []
+
+
 def test_shards_that_stay_slower_are_a_finding_from_their_first_night(tmp_path):
     for night in range(10):
         for shard, host in enumerate(random.Random(night).sample(range(64), 3)):
