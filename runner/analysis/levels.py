@@ -56,6 +56,8 @@ class Levels:
 
     readings: list[Reading]
     changes: Floats
+    #: By row and night, whether a speed-up became the normal.
+    speed_ups: Truths
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,8 +86,12 @@ def follow_times(
     rules: Rules,
     least_noise: Floats | float = 0.0,
     faster_nights: int = _FASTER_NIGHTS,
+    shared_speed_ups: Truths | bool = False,
 ) -> Levels:
-    """Return the levels of rows of log times. ``peers`` lists the rows that share a noise."""
+    """Return the levels of rows of log times. ``peers`` lists the rows that share a noise.
+
+    A speed-up on a night of ``shared_speed_ups`` is believed at once, as one with new software is.
+    """
     values, spreads, software = times.values, times.spreads, times.software
     noise, vouched = noise_of(values, peers)
     earlier = np.sum(~np.isnan(values), axis=1) - 1
@@ -102,7 +108,7 @@ def follow_times(
     before = np.take_along_axis(software, last_seen(values), axis=1)
     is_new = np.zeros(values.shape, bool)
     is_new[:, 1:] = software[:, 1:] != before[:, :-1]
-    return tracker.follow(values, within, is_new, rules.accepted)
+    return tracker.follow(values, within, is_new | shared_speed_ups, rules.accepted)
 
 
 def follow_changes(
@@ -136,11 +142,12 @@ class _Tracker:
         self._held = np.full((3, count), math.nan)
 
     def follow(self, values: Floats, within: Floats, is_new: Truths, accepted: int) -> Levels:
-        changes = np.full(values.shape, math.nan)
+        changes, speed_ups = np.full(values.shape, math.nan), np.zeros(values.shape, bool)
         for night, column in enumerate(values.T):
             is_here = ~np.isnan(column)
             self._newest = np.where(is_here, column, self._newest)
-            self._step(night, is_here & ~np.isnan(self._normal), within[:, night], is_new[:, night])
+            is_judged = is_here & ~np.isnan(self._normal)
+            speed_ups[:, night] = self._step(night, is_judged, within[:, night], is_new[:, night])
             self._normal = np.where(np.isnan(self._normal), column, self._normal)
             if night == accepted:
                 self._accept()
@@ -157,15 +164,18 @@ class _Tracker:
             *(is_slower, self._since, settled, self._results.astype(int)),
         )
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        return Levels([Reading(*row) for row in rows], changes)
+        return Levels([Reading(*row) for row in rows], changes, speed_ups)
 
     def _error(self, results: Floats | float) -> Floats:
         """Return the standard error of the mean change in so many results."""
         error: Floats = self._noise * np.sqrt(1 / np.maximum(results, 1) + 1 / self._nights)
         return error
 
-    def _step(self, night: int, is_here: Truths, within: Floats, is_new: Truths) -> None:
-        """Take in one night's results, for the rows that have a normal and a result."""
+    def _step(self, night: int, is_here: Truths, within: Floats, is_new: Truths) -> Truths:
+        """Take in one night's results, for the rows that have a normal and a result.
+
+        Return the rows whose speed-up has now become their normal.
+        """
         limit = np.maximum(np.maximum(self._least_alone, within), self._errors * self._error(1))
         self._held = np.where(is_here, (self._normal, self._nights, limit), self._held)
         change = np.where(is_here, self._newest - self._normal, 0)
@@ -189,7 +199,9 @@ class _Tracker:
         is_faster = is_here & (self._level < 0)
         is_settled = self._is_confirmed & (self._results >= self._faster_nights)
         is_upgrade = is_new & (self._is_confirmed | (-change > stats.SMALLEST_CHANGE))
-        self._make_normal(is_faster & (is_settled | is_upgrade))
+        has_sped_up: Truths = is_faster & (is_settled | is_upgrade)
+        self._make_normal(has_sped_up)
+        return has_sped_up
 
     def _end_episodes(self, is_here: Truths, change: Floats, is_far: Truths) -> None:
         """End the episodes that tonight's results no longer belong to."""

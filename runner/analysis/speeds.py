@@ -52,11 +52,15 @@ class Speeds:
         self.peers = grouped(self.series, peer_key)
         groups = [self.rows_of(members) for members in self.peers.values()]
         times = Times(self._values, self._spreads, self._slacks, self._software)
-        own = follow_times(times, groups, self._rules)
         #: The members of each pooled series, and how each series and each pooled one stands.
         self.members: dict[Series, list[Series]] = {}
-        self.readings = dict(zip(self.series, own.readings, strict=True))
         pooled_values, pooled = self._pool()
+        speed_ups = np.zeros(self._values.shape, bool)
+        for members, nights in zip(self.members.values(), pooled.speed_ups, strict=True):
+            speed_ups[self.rows_of(members)] = nights
+        own = follow_times(times, groups, self._rules, shared_speed_ups=speed_ups)
+        self.readings = dict(zip(self.series, own.readings, strict=True))
+        self.readings |= zip(self.members, pooled.readings, strict=True)
         #: For each stale result, by how much all its peers were slower on its night.
         self.excuses: dict[Series, float] = {}
         self._excuse_stale(own, pooled)
@@ -136,7 +140,6 @@ class Speeds:
             self.members[self._pooled_series(members, values[row])] = members
         times = Times(values, spreads, np.zeros(shape), software)
         levels = follow_times(times, (), self._rules, least_noise, POOLED_FASTER_NIGHTS)
-        self.readings |= zip(self.members, levels.readings, strict=True)
         return values, levels
 
     def _pooled_series(self, members: list[Series], values: Floats) -> Series:
