@@ -127,8 +127,9 @@ def test_tonight_starts_after_last_night_and_clears_a_dead_nodes_task():
         _, errors = process.communicate(timeout=90)
     assert process.returncode == 3
     assert slurm("squeue", "-ho%T", "-tall", "-j", job_ids(last)["n2"]) == "CANCELLED\n"
-    assert "n2: never reported: the node is drained (bad fan)" in errors
-    assert "never reported: n2, n9" in errors
+    assert "not queued: n2: the node is drained (bad fan)" in errors
+    assert "drained, and so not run: n2" in errors
+    assert "never reported: n9, since" in errors
     assert sizes_measured(folder / "n1.jsonl") == SIZES
     [ended], [began] = (
         records(last / "n1.jsonl", "run_end"),
