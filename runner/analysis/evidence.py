@@ -65,6 +65,8 @@ class Evidence:
 
     state: State
     speeds: Speeds
+    #: The series of each device.
+    by_device: list[list[Series]]
     #: The slowest first.
     devices: list[DeviceScore]
     lags: list[Lag]
@@ -96,10 +98,6 @@ class Evidence:
     def name_of(self) -> Callable[[Row], str]:
         """A function that gives a result's case a name that no other has."""
         return case_namer(one.row for one in self.series)
-
-    @cached_property
-    def by_device(self) -> list[list[Series]]:
-        return by_device(self.series)
 
     def oddities_of(self, one: Series) -> list[str]:
         """Return how the setup of a result's device differs from that of most like devices."""
@@ -138,7 +136,8 @@ def gather_evidence(history: History, question: Question) -> Evidence:
     state = state_of(history, question)
     speeds = Speeds(state, question.threshold)
     scores, setups = {}, {}
-    for members in by_device(state.series):
+    series_by_device = by_device(state.series)
+    for members in series_by_device:
         place = members[0].place
         scores[place], setups[place] = _score(members, state, speeds), _setup(members, state)
     lags: list[Lag] = []
@@ -161,9 +160,8 @@ def gather_evidence(history: History, question: Question) -> Evidence:
             place = lag.devices[0].place
             scores[place] = replace(scores[place], outlier=True)
     ranked = sorted(scores.values(), key=lambda each: (-(each.ratio or 0), natural(each.name)))
-    return Evidence(
-        state, speeds, ranked, sorted(lags, key=lambda lag: -lag.ratio), setups, own_scores
-    )
+    lags.sort(key=lambda lag: -lag.ratio)
+    return Evidence(state, speeds, series_by_device, ranked, lags, setups, own_scores)
 
 
 def _rankings(state: State, speeds: Speeds) -> list[list[Contender]]:
@@ -190,8 +188,12 @@ def _setup(members: list[Series], state: State) -> Setup:
     members = [one for one in members if one not in state.stale] or members
     run = commonest(id(one.run) for one in members)
     kinds = {(o.row["backend"], o.row["variant"]): o for o in members if id(o.run) == run}
-    limits = [one.row["power_limit_w"] for one in members if one.row["power_limit_w"]]
-    return setup_of([(one.row, one.run) for one in kinds.values()], min(limits, default=None))
+    return setup_of([(one.row, one.run) for one in kinds.values()], _power_limit(members))
+
+
+def _power_limit(members: list[Series]) -> float | None:
+    """Return the lowest power limit of these results, or None if none logged one."""
+    return min(filter(None, (one.row["power_limit_w"] for one in members)), default=None)
 
 
 def _score(members: list[Series], state: State, speeds: Speeds) -> DeviceScore:
@@ -199,7 +201,6 @@ def _score(members: list[Series], state: State, speeds: Speeds) -> DeviceScore:
     rows = [one.row for one in members]
     statuses = Counter(row["status"] for row in rows)
     clocks = [row["clock_mhz"] for row in rows if row["clock_mhz"]]
-    limits = [row["power_limit_w"] for row in rows if row["power_limit_w"]]
     flagged = [row for row in rows if row["flags"]]
     flags = Counter(flag for row in flagged for flag in shown_flags(row))
     current = [one for one in members if one not in state.stale]
@@ -219,5 +220,5 @@ def _score(members: list[Series], state: State, speeds: Speeds) -> DeviceScore:
         under_floor=flags["under_floor"],
         throttle_causes={c: flags[c] for c in (*THROTTLE_CAUSES, "throttled") if flags[c]},
         clock_mhz=median(clocks) if clocks else None,
-        power_limit_w=min(limits, default=None),
+        power_limit_w=_power_limit(members),
     )
