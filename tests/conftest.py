@@ -1,6 +1,7 @@
 import contextlib
 import importlib.util
 import os
+import sys
 import sysconfig
 from pathlib import Path
 
@@ -8,6 +9,15 @@ import pytest
 
 from runs import Runs
 from support import ROOT, lacking
+
+
+def pytest_configure():
+    """Sets up this process, before it loads NumPy, and all those that the tests start."""
+    # Containers often turn the bytecode cache off. Each command would then compile the product.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    sys.dont_write_bytecode = False
+    # Tests run side by side, and a pool's idle threads spin on the cores of the others.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @pytest.fixture(scope="session")
