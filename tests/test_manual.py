@@ -54,7 +54,7 @@ def test_the_jobs_are_supported_by_both_vendors(name, tmp_path):
 
 
 def test_the_python_example_runs(tmp_path):
-    (text,) = blocks(ROOT / "docs/log-format.md", "python")
+    (text,) = blocks(ROOT / "docs/python.md", "python")
     done = subprocess.run(
         [sys.executable, "-c", text], cwd=tmp_path, capture_output=True, text=True, check=True
     )

@@ -7,6 +7,7 @@ from runner.analysis.clocks import NIGHT_S
 from runner.analysis.grouping import grouped
 from runner.analysis.job_nights import nights_by_hand, usual_interval
 from runner.logs.runs import RunInfo
+from runner.model.job_name import is_changed, is_from_command_line, name_without_changes
 
 #: The one job of all imported logs, which are named after their files.
 IMPORTED = "imported"
@@ -27,6 +28,11 @@ class JobNames:
     def job_of(self, name: str) -> str:
         name = self.reruns.get(name, name)
         return self.renamed.get(name, name)
+
+    def selection_of(self, run: RunInfo) -> str | None:
+        """Return the name of a rerun whose cases were chosen by flags, and None for other runs."""
+        name = own_name(run)
+        return name if name in self.reruns and is_changed(name) else None
 
 
 def own_name(run: RunInfo) -> str:
@@ -58,9 +64,19 @@ def job_names(
     ]
     reruns: dict[str, str] = {}
     for small in named:
+        whole = name_without_changes(small.name)
+        if whole != small.name and whole in by_name:
+            if not _has_schedule(small):
+                reruns[small.name] = whole
+            continue
         wholes = [each for each in named if _is_part(small, each) and each.name not in reruns]
+        wholes = [each for each in wholes if not is_changed(each.name)]
         if wholes and not _has_schedule(small) and not any(_succeeds(small, w) for w in wholes):
             reruns[small.name] = max(wholes, key=lambda each: len(each.runs)).name
+    reruns = {
+        name: reruns.get(whole, whole) if is_changed(name) else whole
+        for name, whole in reruns.items()
+    }
     jobs = [each for each in named if each.name not in reruns]
     renamed: dict[str, str] = {}
     for old in reversed(jobs):
@@ -105,7 +121,9 @@ def _has_schedule(named: _Named) -> bool:
 def _succeeds(new: _Named, old: _Named) -> bool:
     """Return whether a name began after another ended, with most of its cases and hosts."""
     return (
-        new.runs[0].started > old.runs[-1].started + NIGHT_S
+        not is_from_command_line(new.name)
+        and not is_from_command_line(old.name)
+        and new.runs[0].started > old.runs[-1].started + NIGHT_S
         and 2 * len(new.cases & old.cases) > len(old.cases)
         and 2 * len(new.hosts & old.hosts) > len(old.hosts)
         and _are_timed_alike(new, old)

@@ -83,7 +83,9 @@ def nights_of(
     submitted_jobs = {part.job for part in parts}
     by_hand = with_clocks_set_back(by_hand, parts)
     for job, own in grouped(by_hand, lambda run: names.job_of(own_name(run))).items():
-        parts += nights_by_hand(job, own, are_all=job not in submitted_jobs)
+        # A run of selected cases is no part of a night, even on a host that the night lacks.
+        for selection, alike in grouped(own, names.selection_of).items():
+            parts += nights_by_hand(job, alike, job not in submitted_jobs and not selection)
     borrowed = {run.run_id for part in parts for run in part.runs if own_name(run) in names.reruns}
     marked = [
         night

@@ -9,13 +9,14 @@ from statistics import median
 
 from runner.analysis.clocks import NIGHT_S, is_dated
 from runner.analysis.findings import Gap, accept_hint
-from runner.analysis.job_names import IMPORTED
+from runner.analysis.job_names import IMPORTED, own_name
 from runner.analysis.job_nights import DAY_S, JobNight, usual_interval
 from runner.analysis.names import day_name, natural
 from runner.analysis.nights import Night, run_gaps, silence_gaps
 from runner.analysis.reruns import DUE_SHARE, HOST_DUE_SHARE
 from runner.analysis.roster import Roster
 from runner.logs.runs import RunInfo
+from runner.model.job_name import is_changed
 
 #: A job is overdue once it is this late, or a quarter of its interval if that is less.
 _GRACE_S = 6 * 3600
@@ -130,8 +131,16 @@ class Schedule:
         return f", since {day_name(min(starts))}{accept_hint(max(starts))}"
 
     def _later_runs(self, night: int) -> Iterator[RunInfo]:
+        """Yield the later runs that can stand in for a run of this night."""
         later = (own for number, own in self.nights.items() if number > night)
-        return (run for own in later for run in own.runs if run.complete)
+        return (run for own in later for run in own.runs if self._can_stand_in(run, night))
+
+    def _can_stand_in(self, run: RunInfo, night: int) -> bool:
+        """Return whether a run is complete, and no flag gave it other cases than the night's."""
+        name = own_name(run)
+        if is_changed(name) and name != self.job:
+            return run.complete and any(run.job == each.job for each in self.nights[night].runs)
+        return run.complete
 
     def _is_made_up_for(self, run: RunInfo, night: int) -> bool:
         if run.complete and not run.check_gaps:
@@ -165,7 +174,8 @@ class Schedule:
             return self.tonight
         for number, runs in own.items():
             # A host that was late has caught up if it has since run the whole job.
-            if number > self.tonight and any(r.complete and r.cases >= self._cases for r in runs):
+            whole = (run for run in runs if self._can_stand_in(run, self.tonight))
+            if number > self.tonight and any(run.cases >= self._cases for run in whole):
                 return number
         nights = self.attended(host)
         if len(nights) < 3 or self.nights[self.tonight].is_submitted:

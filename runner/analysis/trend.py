@@ -15,13 +15,14 @@ from runner.analysis import step_dating
 from runner.analysis.arrays import Floats, as_dicts, middle
 from runner.analysis.changes import what_changed
 from runner.analysis.findings import Finding, Gap, closing_keys, covered_by, exit_code, is_covered
-from runner.analysis.fleet import Fleet
+from runner.analysis.fleet import Fleet, assess_fleet
 from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
 from runner.analysis.nights import TREND_NIGHTS, Night, recent
 from runner.analysis.pairing import base_levels, pair_up
+from runner.analysis.select import Condition
 from runner.analysis.series import PLACE_KEYS, Series, only, peer_key
-from runner.analysis.state import State
+from runner.analysis.state import Question, State
 from runner.analysis.step_dating import DatedMove
 from runner.analysis.steps import FEWEST_NIGHTS
 from runner.analysis.store.history import open_history
@@ -110,6 +111,20 @@ class Trend:
             "incomplete_earlier_runs": self.incomplete_earlier_runs,
             **closing_keys(self.findings, self.gaps, self.warnings),
         }
+
+
+def trend_of_logs(
+    logs: Sequence[Path],
+    baseline: Sequence[Path],
+    nights: int | None,
+    accept_s: float | None,
+    where: Sequence[Condition],
+) -> Trend:
+    """Return the trend in these logs. The other arguments are the flags of ``trend``."""
+    pinned = read_pinned(baseline) if baseline else []
+    with open_history(logs) as history:
+        fleet = assess_fleet(history, Question(accept_s, where=where, most_nights=nights))
+        return find_trends(fleet, nights or TREND_NIGHTS, pinned)
 
 
 def read_pinned(paths: Sequence[str | Path]) -> list[Series]:

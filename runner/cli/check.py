@@ -3,11 +3,11 @@
 import importlib
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from runner.cli.options import parse_devices, seconds_in
+from runner.cli.options import job_flags, job_request, parse_devices, seconds_in
 from runner.cli.render import one_line, print_json
 from runner.cli.terminal import emit
 from runner.errors import ExitCode, InputError
@@ -24,7 +24,8 @@ _METRICS_S = 2.0
 
 
 @click.command("check")
-@click.argument("source", metavar="[JOB]", default="node-check")
+@click.argument("source", metavar="[JOB|SHAPE...]", nargs=-1)
+@job_flags
 @click.option(
     "--gpus", type=click.IntRange(min=1), metavar="N", help="How many GPUs the node should have."
 )
@@ -73,7 +74,7 @@ _METRICS_S = 2.0
     help="How to print the verdict.",
 )
 def command(
-    source: str,
+    source: tuple[str, ...],
     gpus: int | None,
     devices: str | None,
     baseline: tuple[str, ...],
@@ -82,6 +83,7 @@ def command(
     state: str | None,
     accept_memory_errors: bool,
     output_format: str,
+    **flags: Any,
 ) -> ExitCode:
     """Say whether this node's GPUs are fit for work.
 
@@ -104,7 +106,8 @@ def command(
         if not _TIMEOUT_RANGE_S[0] <= timeout_s <= _TIMEOUT_RANGE_S[1]:
             raise InputError(f"--timeout is {timeout_s:g} s. Give a time from a second to a day.")
         options = CheckOptions(
-            source=source,
+            # Nothing may look at the disk before the time limit holds, so the words are joined.
+            job=job_request(" ".join(source or ["node-check"]), flags),
             gpus=gpus,
             devices=_devices(devices),
             baseline=tuple(map(Path, baseline)),

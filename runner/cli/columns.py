@@ -3,14 +3,13 @@
 import shutil
 import sys
 import textwrap
-import time
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from runner.analysis.accepted_day import end_of_accepted_day
 from runner.analysis.findings import Gap
 from runner.analysis.names import device_name, distinguisher, grouping_text
 from runner.cli.options import seconds_in
@@ -20,7 +19,6 @@ from runner.errors import InputError
 from runner.logs.read import SUFFIXES
 from runner.model.naming import precision_text, shape_text
 from runner.model.rows import Row
-from runner.words import quoted
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -67,18 +65,9 @@ def _end_of_day(_context: object, _option: object, text: str | None) -> float | 
     if not text:
         return None
     try:
-        day = date.fromisoformat(text.strip())
-    except ValueError:
-        raise click.BadParameter(
-            f"{quoted(text)} is no date. Write one such as 2025-03-08."
-        ) from None
-    start_s = datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()
-    if start_s > time.time():
-        raise click.BadParameter(
-            f"{day} has not begun in UTC, and would accept faults that are still to come. "
-            "Give the date in the finding."
-        )
-    return start_s + 86400
+        return end_of_accepted_day(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 accept_option = click.option(

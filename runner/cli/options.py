@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +12,7 @@ import click
 from runner.cli.terminal import warn
 from runner.errors import InputError
 from runner.model.job import Job
+from runner.model.job_request import JobRequest
 from runner.words import quoted
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -24,47 +25,120 @@ devices_option = click.option(
 )
 
 
-def job_options(command: _Command) -> _Command:
-    """Add JOB and the flags that change it. Pass those on to :func:`job_from_options`."""
-    for decorate in (
-        click.option(
-            "--tuning",
-            multiple=True,
-            metavar="FILE",
-            help="A tuning table, in place of the job's. Repeat it for several.",
-        ),
-        click.option(
-            "--backends",
-            multiple=True,
-            metavar="NAMES",
-            help="In place of the job's: auto, all, or names such as hipblaslt,rocblas,torch. "
-            "FILE.py:NAME runs a function of yours.",
-        ),
-        devices_option,
-        click.argument("source", metavar="JOB", type=click.Path()),
-    ):
+backends_option = click.option(
+    "--backends",
+    multiple=True,
+    metavar="NAMES",
+    help="Use these backends instead of the job's: auto, all, or names such as "
+    "hipblaslt,rocblas,torch. FILE.py:NAME runs your own function.",
+)
+tuning_option = click.option(
+    "--tuning",
+    multiple=True,
+    metavar="FILE",
+    help="Use this tuning table instead of the job's. Repeat the flag for several.",
+)
+_JOB_FLAGS = (
+    click.option(
+        "--precision",
+        "precisions",
+        multiple=True,
+        metavar="NAMES",
+        help="Use these precisions instead of the job's, such as bf16 or bf16,fp8. "
+        "A shape without one is fp32.",
+    ),
+    click.option(
+        "--where",
+        multiple=True,
+        metavar="CONDITION",
+        help="Keep only the job's cases that match, such as 'm>=4096', precision=bf16,fp8 or "
+        "label~qkv (contains). If you repeat the flag, all conditions must hold.",
+    ),
+    click.option(
+        "--env",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set an environment variable for the libraries. A run logs it. "
+        "Repeat the flag for several.",
+    ),
+    click.option(
+        "--tag",
+        "tags",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Add a tag to the job, such as rocm=7.2. A run logs it, so that you can select the "
+        "run later. Repeat the flag for several.",
+    ),
+)
+
+
+def job_flags(command: _Command) -> _Command:
+    """Add the flags of every command that takes a job. :func:`job_request` reads their values."""
+    for decorate in reversed(_JOB_FLAGS):
         command = decorate(command)
     return command
 
 
-def job_from_options(
-    source: str, devices: str | None, backends: Sequence[str], tuning: Sequence[str]
-) -> Job:
-    """Return the job in a file, changed as the flags say."""
-    from runner.jobs.load import load_job
+def job_options(command: _Command) -> _Command:
+    """Add JOB and the flags that change it. Pass those on to :func:`job_from_options`."""
+    argument = click.argument(
+        "source", metavar="JOB|SHAPE...", nargs=-1, required=True, type=click.Path()
+    )
+    return argument(job_flags(devices_option(backends_option(command))))
 
-    job = load_job(source, warn)
-    if devices is not None:
-        job = replace(job, devices=parse_devices(devices))
-    if backends:
-        from runner.planning.planner import with_backends
 
-        job = with_backends(job, [name for text in backends for name in text.split(",")])
-    if not tuning:
+def job_request(source: str, flags: Mapping[str, Any]) -> JobRequest:
+    """Return what a command's flags ask of the job at ``source``."""
+    devices = flags.get("devices")
+    return JobRequest(
+        source,
+        precisions=flags["precisions"],
+        backends=flags.get("backends", ()),
+        env=_pairs("--env", flags["env"], "ROCBLAS_USE_HIPBLASLT=1"),
+        tags=_pairs("--tag", flags["tags"], "rocm=7.2"),
+        where=flags["where"],
+        devices=None if devices is None else parse_devices(devices),
+    )
+
+
+def _pairs(flag: str, texts: Sequence[str], example: str) -> dict[str, str]:
+    """Return the values of a flag that takes NAME=VALUE, by name."""
+    pairs: dict[str, str] = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"{flag}: {quoted(text)} is not NAME=VALUE, such as {example}.")
+        if pairs.setdefault(name.strip(), value) != value:
+            raise InputError(f"{flag}: {quoted(name)} is given two different values. Keep one.")
+    return pairs
+
+
+def one_source(arguments: Sequence[str]) -> str:
+    """Return the one job that a command's arguments name. Several shapes make one job."""
+    if len(arguments) == 1:
+        return arguments[0]
+    from runner.jobs.typed_shapes import sources_in
+
+    first, *others = sources_in(arguments)
+    if others:
+        raise InputError(
+            f"{quoted(others[0])} cannot follow {quoted(first)}. Give either one job, "
+            "or one or more shapes such as 4096x4096x4096."
+        )
+    return first
+
+
+def job_from_options(flags: Mapping[str, Any]) -> Job:
+    """Return the job that a command's arguments name, changed as its flags say."""
+    from runner.execution.requested_job import requested_job
+
+    job = requested_job(job_request(one_source(flags["source"]), flags), warn)
+    job = _with_duration(job, flags.get("duration"))
+    if not flags.get("tuning"):
         return job
     if names := [each.name for each in job.variants if each.tuning is not None]:
         warn(f"--tuning does not replace a variant's own tuning: {', '.join(names)}")
-    return replace(job, tuning=tuple(map(Path, tuning)))
+    return replace(job, tuning=tuple(map(Path, flags["tuning"])))
 
 
 def parse_devices(text: str) -> str | tuple[int, ...]:
@@ -111,7 +185,7 @@ duration_option = click.option(
 )
 
 
-def with_duration(job: Job, total_s: float | None) -> Job:
+def _with_duration(job: Job, total_s: float | None) -> Job:
     """Return the job as ``--duration`` changes it."""
     if total_s is None:
         return job

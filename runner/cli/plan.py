@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from operator import itemgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,7 @@ from runner.cli.options import (
     job_from_options,
     job_options,
     shard_option,
-    with_duration,
+    tuning_option,
 )
 from runner.cli.render import Column, format_option
 from runner.cli.terminal import say, warn
@@ -45,6 +45,7 @@ COLUMNS = tuple(
 
 @click.command("plan")
 @job_options
+@tuning_option
 @duration_option
 @click.option(
     "--arch",
@@ -65,16 +66,12 @@ COLUMNS = tuple(
 )
 @format_option()
 def command(
-    source: str,
-    devices: str | None,
-    backends: tuple[str, ...],
-    tuning: tuple[str, ...],
-    duration: float | None,
     archs: tuple[str, ...],
     by_keys: list[str],
     shard: tuple[int, int] | None,
     strict: bool,
     output_format: str,
+    **flags: Any,
 ) -> ExitCode:
     """List each case with its backend, memory need and tuning choice, or why it cannot run.
 
@@ -86,7 +83,7 @@ def command(
 
     if by_keys and shard:
         raise InputError("--by gives the totals of a whole job. Leave out --shard.")
-    job = with_duration(job_from_options(source, devices, backends, tuning), duration)
+    job = job_from_options(flags)
     tables = read_tuning_tables(job)
     names = [name for text in archs for name in text.split(",")]
     found = _devices(job, names)

@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 from shlex import quote
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,7 +12,7 @@ from runner.cli.options import (
     job_from_options,
     job_options,
     shard_option,
-    with_duration,
+    tuning_option,
 )
 from runner.cli.progress import shown_progress
 from runner.cli.render import format_option
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 @click.command("run")
 @job_options
+@tuning_option
 @duration_option
 @click.option(
     "-o",
@@ -49,17 +50,13 @@ if TYPE_CHECKING:
 @click.option("--strict", is_flag=True, help="Exit 1 if any case is unsupported.")
 @format_option()
 def command(
-    source: str,
-    devices: str | None,
-    backends: tuple[str, ...],
-    tuning: tuple[str, ...],
-    duration: float | None,
     output: Path,
     resume: bool,
     shard: tuple[int, int] | None,
     baseline: tuple[Path, ...],
     strict: bool,
     output_format: str,
+    **flags: Any,
 ) -> ExitCode:
     """Run a job, check every result and write a log.
 
@@ -74,7 +71,7 @@ def command(
         from runner.cli.show import print_results
         from runner.execution.run import RunOptions, run_job
 
-        job = with_duration(job_from_options(source, devices, backends, tuning), duration)
+        job = job_from_options(flags)
         with shown_progress() as progress:
             options = RunOptions(output, resume, shard, strict, baseline)
             run = run_job(job, options, stop, progress, early)
@@ -83,7 +80,8 @@ def command(
         if job.has_totals:
             from runner.cli.totals import say_totals
 
-            say_totals(run.results, job.name, is_whole=run.complete and (shard or (1, 1))[1] == 1)
+            is_whole = run.complete and (shard or (1, 1))[1] == 1
+            say_totals(run.results, job.name, is_whole)
         _summarise(run)
     return run.exit_code
 

@@ -4,14 +4,14 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from runner.cli.columns import accept_option
-from runner.cli.options import duration_option, job_from_options, job_options, with_duration
+from runner.cli.options import duration_option, job_from_options, job_options, tuning_option
 from runner.cli.terminal import emit, say, warn
 from runner.errors import CannotRunError, ExitCode
 from runner.model.job import Slurm
@@ -43,6 +43,7 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
 
 @click.command("submit")
 @job_options
+@tuning_option
 @duration_option
 @click.option(
     "-o",
@@ -78,18 +79,13 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
 @_slurm_flag("--option", "options", metavar="TEXT", multiple=True, help="A further sbatch option.")
 @_slurm_flag("--after", metavar="COMMAND", help="A shell command to run after all tasks.")
 def command(
-    source: str,
-    devices: str | None,
-    backends: tuple[str, ...],
-    tuning: tuple[str, ...],
-    duration: float | None,
     output: str,
     dry_run: bool,
     wait: bool,
     accept_s: float | None,
     baseline: tuple[str, ...],
     strict: bool,
-    **slurm_flags: Any,
+    **flags: Any,
 ) -> ExitCode:
     """Freeze a job, send it to Slurm, and print the submission's folder.
 
@@ -103,8 +99,8 @@ def command(
     from runner.slurm.send import send
     from runner.slurm.time_limit import time_limit_warning
 
-    job = with_duration(job_from_options(source, devices, backends, tuning), duration)
-    job = replace(job, slurm=_with_flags(job.slurm, slurm_flags))
+    job = job_from_options(flags)
+    job = replace(job, slurm=_with_flags(job.slurm, flags))
     all_nodes = nodes_meant(job.slurm, dry_run, warn)
     request = make_request(job, Path(output), strict=strict, nodes=all_nodes)
     scripts = [task_script(request), after_script(request)]
@@ -131,7 +127,7 @@ def command(
 
 def _with_flags(slurm: Slurm, flags: dict[str, Any]) -> Slurm:
     """Return the block with the flags applied. ``setup`` and ``options`` add; others replace."""
-    given = {key: value for key, value in flags.items() if value is not None}
+    given = {each.name: flags[each.name] for each in fields(Slurm) if flags[each.name] is not None}
     for key in given.keys() & {"setup", "options"}:
         given[key] = getattr(slurm, key) + given[key]
     if "shards" in given and "nodes" not in given and slurm.nodes:
@@ -212,7 +208,7 @@ def _suggest_schedule(request: "Request") -> None:
 
     context = click.get_current_context()
     flags = [flag for flag in context.command.params if isinstance(flag, click.Option)]
-    arguments = [context.params["source"]]
+    arguments = list(context.params["source"])
     for flag in flags:
         name, value = max(flag.opts, key=len), context.params.get(str(flag.name))
         if name in ("--dry-run", "--wait", "--accept") or value is None or value is False:

@@ -55,18 +55,12 @@ def command(
 
     Its findings and its exit code are those of fleet. --baseline adds drift from pinned runs.
     """
-    from runner.analysis.fleet import assess_fleet
     from runner.analysis.select import parse_condition
-    from runner.analysis.state import Question
-    from runner.analysis.store.history import open_history
     from runner.analysis.summaries import trend_lines
-    from runner.analysis.trend import find_trends, read_pinned
+    from runner.analysis.trend import trend_of_logs
 
     where = [parse_condition(text) for text in conditions]
-    pinned = read_pinned(pinned_logs) if pinned_logs else []
-    with open_history(logs) as history:
-        fleet = assess_fleet(history, Question(accept_s, where=where, most_nights=nights))
-        trend = find_trends(fleet, nights or TREND_NIGHTS, pinned)
+    trend = trend_of_logs(logs, pinned_logs, nights, accept_s, where)
     print_warnings(trend.warnings, trend.gaps, output_format)
     changes = [change.as_row() for change in trend.changes]
     if output_format == "json":

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import click
 
 from runner import stats
-from runner.cli.options import devices_option, job_from_options, parse_percentage, seconds_in
+from runner.cli.options import job_from_options, job_options, parse_percentage, seconds_in
 from runner.cli.progress import shown_progress
 from runner.cli.render import Column, format_option, number, print_rows
 from runner.cli.terminal import say, warn
@@ -77,7 +78,7 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
 
 
 @click.command("tune")
-@click.argument("source", metavar="JOB", type=click.Path())
+@job_options
 @click.option(
     "-o",
     "--output",
@@ -85,8 +86,6 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The tuning table to write or extend. Its unfinished searches go on.",
 )
-@devices_option
-@click.option("--backends", multiple=True, metavar="NAMES", help="In place of the job's.")
 @click.option("--variant", metavar="NAME", help="Tune with this variant's environment.")
 @click.option(
     "--budget",
@@ -108,15 +107,13 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
 )
 @format_option()
 def command(
-    source: str,
     output: Path,
-    devices: str | None,
-    backends: tuple[str, ...],
     variant: str | None,
     budget: float | None,
     min_gain: float,
     advice_only: bool,
     output_format: str,
+    **flags: Any,
 ) -> ExitCode:
     """Search for the fastest right way to run each case of JOB.
 
@@ -126,7 +123,7 @@ def command(
     with stop_on_signals() as stop:
         from runner.execution.tuning import TuneOptions, tune_job
 
-        job = job_from_options(source, devices, backends, ())
+        job = job_from_options(flags)
         options = TuneOptions(output, budget, min_gain, advice_only, variant)
         with shown_progress() as progress:
             rows = tune_job(job, options, stop, progress)

@@ -1,24 +1,31 @@
 """``gemm-runner validate``: checks job files without running them."""
 
+from typing import Any
+
 import click
 
+from runner.cli.options import job_flags, job_request
 from runner.cli.terminal import emit, printable, say
 from runner.errors import ExitCode, InputError
+from runner.model.job_request import JobRequest
 from runner.words import counted
 
 
 @click.command("validate")
-@click.argument("sources", metavar="JOB...", nargs=-1, required=True)
-def command(sources: tuple[str, ...]) -> ExitCode:
+@click.argument("sources", metavar="JOB|SHAPE...", nargs=-1, required=True)
+@job_flags
+def command(sources: tuple[str, ...], **flags: Any) -> ExitCode:
     """Check job files, with their shape files and tuning tables.
 
     Every mistake is listed with its file, line and column. JOB is a path or the name of a bundled
     job. To see what a device supports, use plan.
     """
+    from runner.jobs.typed_shapes import sources_in
+
     code = ExitCode.OK
-    for source in sources:
+    for source in sources_in(sources):
         try:
-            cases = _check(source)
+            cases = _check(job_request(source, flags))
         except InputError as error:
             say(f"error: {error}")
             code = ExitCode.BAD_INPUT
@@ -27,13 +34,11 @@ def command(sources: tuple[str, ...]) -> ExitCode:
     return code
 
 
-def _check(source: str) -> str:
+def _check(request: JobRequest) -> str:
     """Check a job and its tuning tables, and return how many cases it has, in words."""
-    from runner.jobs.load import read_job_file
+    from runner.execution.requested_job import requested_job_file
 
-    loaded = read_job_file(source)
-    for note in loaded.notes:
-        say(f"note: {note}")
+    loaded = requested_job_file(request, lambda note: say(f"note: {note}"))
     job, top = loaded.job, loaded.settings
     named = [(top, job.tuning)]
     named += [(top["variants"][each.name], each.tuning or ()) for each in job.variants]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from runner.errors import CannotRunError, InputError, RunnerError
 from runner.execution.launcher import WorkerLauncher
+from runner.execution.requested_job import requested_job
 from runner.execution.stop import Stop, StoppedError
 from runner.health import inventory
 from runner.health.control import starting_trouble
@@ -18,7 +19,6 @@ from runner.health.options import CheckOptions
 from runner.health.state import taking_turns
 from runner.health.verdict import Observation, Verdict
 from runner.health.watchdog import Tell
-from runner.jobs.load import load_job
 from runner.model.device import GPU_KINDS, DeviceInfo
 from runner.model.job import Job
 
@@ -72,7 +72,9 @@ class Check:
 
     def _job(self, patience_s: float) -> Job:
         """Return the job, changed so that every GPU runs all of it, checked, and in time."""
-        job = load_job(self._options.source)
+        job = requested_job(
+            self._options.job, lambda note: self._found.append(Observation("note", note))
+        )
         if job.variants:
             raise InputError(
                 f"{job.name} has variants, and check judges a node with one installation. "

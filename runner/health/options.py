@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.model.job_request import JobRequest
+
 #: The word for ``--devices`` that means the GPUs which Slurm gave to the job.
 JOBS_OWN = "job"
 
@@ -11,8 +13,7 @@ JOBS_OWN = "job"
 class CheckOptions:
     """The argument and the flags of ``check``."""
 
-    #: A job file, or the name of a bundled job.
-    source: str
+    job: JobRequest
     #: How many GPUs the node should have.
     gpus: int | None
     #: As ``Job.devices``, or ``JOBS_OWN``. None leaves it to the job.

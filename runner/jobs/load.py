@@ -1,9 +1,10 @@
-"""Loads a job from a file, or by a bundled job's name."""
+"""Loads a job: a file, a bundled job, shapes as text, or a dict."""
 
 import contextlib
 import copy
 import os
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -15,15 +16,20 @@ from runner.jobs.expand import Scope, cases_of
 from runner.jobs.kernel_files import KernelFiles
 from runner.jobs.llm.shape import ModelShapes, model_case_count
 from runner.jobs.mistakes import Mistakes, Place
+from runner.jobs.other_precisions import OtherPrecisions
+from runner.jobs.python_values import Nodes, checked_setting
 from runner.jobs.rules import MODEL_KEYS, job_rule
 from runner.jobs.shape_file import notes_on, shapes_in
-from runner.jobs.source import MAX_JOB_BYTES, Collection, Scalar, parse
+from runner.jobs.source import MAX_JOB_BYTES, Collection, Node, Scalar, parse
+from runner.jobs.typed_shapes import is_shapes, read_shapes
 from runner.jobs.validate import INVALID, Checker, Settings
 from runner.jobs.variants import check_variants
 from runner.model.backends import is_function
 from runner.model.bulk import collector_paused
 from runner.model.case import Case
 from runner.model.job import Job, Slurm, Timing, Variant, job_key_of
+from runner.model.job_name import name_of_shapes, name_with_change
+from runner.model.naming import problem_name
 from runner.model.operations import OPERATIONS
 from runner.text import read_text
 from runner.words import closest, quoted
@@ -44,9 +50,13 @@ class JobFile:
     notes: tuple[str, ...]
 
 
+#: A path, a bundled job's name, shapes as text, or a job file's keys and values.
+Source = str | Path | Mapping[str, Any]
+
+
 @collector_paused()  # Paused until the file's nodes are freed, so that it never walks them.
-def load_job(source: str | Path, on_note: Callable[[str], None] = lambda note: None) -> Job:
-    """Return the job at a path, or the bundled job of this name.
+def load_job(source: Source, on_note: Callable[[str], None] = lambda note: None) -> Job:
+    """Return the job that a source stands for.
 
     Raises InputError with every mistake and its place. ``on_note`` is told what a shape table holds
     that was not read, and what was assumed of a model.
@@ -57,18 +67,36 @@ def load_job(source: str | Path, on_note: Callable[[str], None] = lambda note: N
     return loaded.job
 
 
-def read_job_file(source: str | Path) -> JobFile:
-    """Return the job as :func:`load_job` does, with the file's own settings and the notes."""
-    path = find_job(source)
-    mistakes = Mistakes()
+def read_job_file(source: Source, precisions: Sequence[str] = ()) -> JobFile:
+    """Return the job as :func:`load_job` does, with the source's own settings and the notes.
+
+    ``precisions`` are those of ``--precision``. If they change the cases, the job's name says so.
+    """
+    if precisions:
+        precisions = list(dict.fromkeys(checked_setting("precisions", precisions, "--precision")))
+    path, mistakes = None, Mistakes()
+    is_typed = isinstance(source, str) and is_shapes(source)
     with collector_paused():
-        top = _checked(path, mistakes)
+        if isinstance(source, Mapping):
+            top = _checked_dict(source, mistakes)
+        elif is_typed:
+            top = _checked_shapes(str(source), precisions, mistakes)
+        else:
+            path = find_job(source)
+            top = _checked(path, mistakes)
         shapes = _Shapes(path, mistakes)
         cases = shapes.cases(top)
     timing = _timing(top, mistakes)
     check_variants(top, mistakes)
     mistakes.raise_if_any()
     job = replace(_job(top, path, cases, timing), kernel_files=shapes.kernel_files.by_name)
+    if precisions:
+        shapes = _Shapes(path, mistakes)
+        changed = shapes.cases(top, precisions)
+        mistakes.raise_if_any()
+        if Counter(changed) != Counter(cases):
+            name = job.name if is_typed else name_with_change(job.name, "precision", precisions)
+            job = replace(job, name=name, cases=changed)
     return JobFile(job, top, tuple(shapes.notes))
 
 
@@ -88,12 +116,19 @@ def find_job(source: str | Path) -> Path:
         near += [str(file) for file in path.parent.glob("*.y*ml")]
     guess = closest(str(source), near, 0.75)
     advice = f"Did you mean {guess}?" if guess else f"The bundled jobs are {', '.join(jobs)}."
+    if not guess:
+        advice += " A shape such as 4096x4096x4096 is a job too."
     raise InputError(f"{source}: no such file or bundled job. {advice}")
 
 
-def beside(job_path: Path, written: str) -> Path:
+def folder_of(job_path: Path | None) -> Path:
+    """Return the folder that a job's paths start from: its file's, or else the working one."""
+    return job_path.absolute().parent if job_path else Path.cwd()
+
+
+def beside(job_path: Path | None, written: str) -> Path:
     """Return the path that a job means: relative to its file, with ``~`` for the home folder."""
-    return job_path.absolute().parent / os.path.expanduser(written)  # noqa: PTH111
+    return folder_of(job_path) / os.path.expanduser(written)  # noqa: PTH111
 
 
 def listed(value: Any) -> list[Any]:
@@ -124,25 +159,62 @@ def _checked(path: Path, mistakes: Mistakes) -> Settings:
         if isinstance(key, Scalar) and key.text in _NO_JOBS:
             advice = f"make one of it: gemm-runner import {path} -o job.yaml"
             mistakes.stop(Place(path, 1, 1), f"this is {_NO_JOBS[key.text]}, not a job; {advice}")
-    top: Settings = Checker(path, mistakes).value(root, job_rule(), "the job")
+    return _top(Checker(path, mistakes), root, mistakes)
+
+
+def _top(checker: Checker, root: Node, mistakes: Mistakes) -> Settings:
+    top: Settings = checker.value(root, job_rule(), "the job")
     if top is INVALID:
         mistakes.raise_if_any()
     return top
 
 
+def _checked_dict(job: Mapping[str, Any], mistakes: Mistakes) -> Settings:
+    nodes = Nodes(mistakes)
+    return _top(Checker(nodes.places, mistakes), nodes.of(job, "job", with_keys=True), mistakes)
+
+
+def _checked_shapes(text: str, precisions: Sequence[str], mistakes: Mistakes) -> Settings:
+    """Return the settings of a job that has these shapes. A mistake's place is its shape."""
+    shapes, nodes = read_shapes(text), Nodes(mistakes)
+    given: dict[str, Any] = {"name": name_of_shapes([each.text for each in shapes], precisions)}
+    if precisions:
+        given["precisions"] = precisions
+    root = nodes.of(given | {"shapes": []}, quoted(text))
+    assert isinstance(root, Collection) and isinstance(root.children[-1], Collection)
+    root.children[-1].children += [nodes.of(each.settings, quoted(each.text)) for each in shapes]
+    return _top(Checker(nodes.places, mistakes), root, mistakes)
+
+
 class _Shapes:
     """Gathers a job's shapes, and counts their cases before it makes any."""
 
-    def __init__(self, path: Path, mistakes: Mistakes) -> None:
+    def __init__(self, path: Path | None, mistakes: Mistakes) -> None:
         self._path, self._mistakes = path, mistakes
+        self._folder = folder_of(path)
+        self._relative_to = "the job file" if path else "the working folder"
         #: By its path, and whether the operation around it is grouped.
         self._tables: dict[tuple[Path, bool], list[Settings]] = {}
         self.notes: list[str] = []
-        self.kernel_files = KernelFiles(path.absolute().parent, "the job file")
+        self.kernel_files = KernelFiles(self._folder, self._relative_to)
 
-    def cases(self, top: Settings) -> tuple[Case, ...]:
+    def cases(self, top: Settings, precisions: Sequence[str] = ()) -> tuple[Case, ...]:
+        """Return the job's cases, in ``precisions`` if there are any."""
+        shapes = self._counted(self._block(top, Scope({})))
+        if precisions:
+            other = OtherPrecisions(precisions, top.place)
+            shapes = self._counted(other.applied_to(shapes))
+            if other.dropped:
+                self.notes.append(
+                    f"--precision leaves out the job's {', '.join(other.dropped)} wherever "
+                    "that was set for another precision"
+                )
+        return self._expanded(shapes, top)
+
+    def _counted(self, found: Iterator[Scope]) -> list[Scope]:
+        """Return the shapes. Raises InputError once they make too many cases."""
         shapes, count = [], 0
-        for shape in self._block(top, Scope({})):
+        for shape in found:
             shapes.append(shape)
             count += model_case_count(shape) if "model" in shape.values else shape.case_count()
             if count > MAX_CASES:
@@ -151,7 +223,10 @@ class _Shapes:
                     f"this shape brings the job to {count:,} cases, and the limit is "
                     f"{MAX_CASES:,}; sweep fewer values, or split the job",
                 )
-        cases, models = [], ModelShapes(self._path.absolute().parent)
+        return shapes
+
+    def _expanded(self, shapes: list[Scope], top: Settings) -> tuple[Case, ...]:
+        cases, models = [], ModelShapes(self._folder)
         for shape in shapes:
             expand = models.checked_cases if "model" in shape.values else cases_of
             cases += expand(shape, self._mistakes)
@@ -160,7 +235,8 @@ class _Shapes:
             blocks = (top, *_valid_entries(top.get("groups", [])))
             unused = [key for key in MODEL_KEYS if any(key in block for block in blocks)]
             self.notes += [
-                f"{self._path}: {key} has no effect, since no shape is a model" for key in unused
+                f"{self._path or 'the job'}: {key} has no effect, since no shape is a model"
+                for key in unused
             ]
         return tuple(cases)
 
@@ -223,8 +299,8 @@ class _Shapes:
         try:
             # Anything but a regular file might never end.
             if not os.path.isfile(path):  # noqa: PTH113
-                raise InputError(f"no file at {path}; the path is relative to the job file")
-            if path.samefile(self._path):
+                raise InputError(f"no file at {path}; the path is relative to {self._relative_to}")
+            if self._path and path.samefile(self._path):
                 raise InputError(f"{quoted(entry['file'])} is the job itself; name a shape table")
             table = read_delimited(path)
         except InputError as error:
@@ -270,12 +346,12 @@ def _check_mode(timing: Timing, given: Settings, mistakes: Mistakes) -> None:
         )
 
 
-def _job(top: Settings, path: Path, cases: tuple[Case, ...], timing: Timing) -> Job:
+def _job(top: Settings, path: Path | None, cases: tuple[Case, ...], timing: Timing) -> Job:
     """Return the job. A key that is not converted here goes into its field as it is."""
     as_written = {name: top[key] for key, name in _field_names(Job).items() if key in top}
     devices = top.get("devices", "auto")
     converted: dict[str, Any] = {
-        "name": top.get("name") or Path(path.name.removesuffix(".gz")).stem,
+        "name": top.get("name") or _default_name(path, cases),
         "cases": cases,
         "devices": devices if isinstance(devices, str) else tuple(listed(devices)),
         "timing": timing,
@@ -292,7 +368,15 @@ def _job(top: Settings, path: Path, cases: tuple[Case, ...], timing: Timing) -> 
     return Job(**(as_written | converted))
 
 
-def _tuning(given: Settings, job_path: Path) -> tuple[Path, ...] | None:
+def _default_name(path: Path | None, cases: tuple[Case, ...]) -> str:
+    """Return the file's name. A job with no file is named after its problems."""
+    if path:
+        return Path(path.name.removesuffix(".gz")).stem
+    problems = dict.fromkeys(case.problem for case in cases)
+    return name_of_shapes([problem_name(problem.flattened()) for problem in problems], ())
+
+
+def _tuning(given: Settings, job_path: Path | None) -> tuple[Path, ...] | None:
     """Return the tables that a job or a variant names. None if it has no ``tuning``."""
     if "tuning" not in given:
         return None

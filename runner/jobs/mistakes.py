@@ -8,14 +8,31 @@ from runner.errors import InputError
 MAX_MISTAKES = 50
 
 
+class NamedPlaces:
+    """Stands in for the file of values that come from flags or from Python. Lines have names."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+
+    def add(self, name: str) -> int:
+        """Return a new line with this name, counting from 0."""
+        self.names.append(name)
+        return len(self.names) - 1
+
+    def __str__(self) -> str:
+        return ""
+
+
 class Place(NamedTuple):
     """A position in a file. Lines and columns count from 1, and a table's row has no column."""
 
-    path: Path
+    path: Path | NamedPlaces
     line: int
     column: int = 0
 
     def __str__(self) -> str:
+        if isinstance(self.path, NamedPlaces):
+            return self.path.names[self.line - 1]
         if self.column:
             return f"{self.path}:{self.line}:{self.column}"
         return f"{self.path}:{self.line}"
@@ -47,5 +64,6 @@ class Mistakes:
             raise InputError(self._report())
 
     def _report(self) -> str:
-        lines = [f"{place}: {message}" for place, message in sorted(self._found)]
+        found = sorted(self._found, key=lambda each: (str(each[0].path), each[0][1:], each[1]))
+        lines = list(dict.fromkeys(f"{place}: {message}" for place, message in found))
         return lines[0] if len(lines) == 1 else "\n".join([f"{len(lines)} mistakes:", *lines])

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import yaml
 
-from runner.jobs.mistakes import Mistakes, Place
+from runner.jobs.mistakes import Mistakes, NamedPlaces, Place
 from runner.words import quoted
 
 MAX_JOB_BYTES = 32 * 2**20
@@ -65,7 +65,7 @@ class Collection:
 Node = Scalar | Collection
 
 
-def place_of(path: Path, node: Node) -> Place:
+def place_of(path: Path | NamedPlaces, node: Node) -> Place:
     return Place(path, node.line + 1, node.column + 1)
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from runner.jobs.mistakes import Mistakes, Place
+from runner.jobs.mistakes import Mistakes, NamedPlaces, Place
 from runner.jobs.rules import Rule, job_rule, shape_rules
 from runner.jobs.source import NULLS, Collection, Node, Scalar, place_of
 from runner.jobs.spelling import plain_name
@@ -75,7 +75,7 @@ def _key_name(text: str) -> str:
 class Checker:
     """Turns one file's nodes into values. It adds each mistake to ``mistakes``, and goes on."""
 
-    def __init__(self, path: Path, mistakes: Mistakes) -> None:
+    def __init__(self, path: Path | NamedPlaces, mistakes: Mistakes) -> None:
         self._path, self._mistakes = path, mistakes
 
     def value(self, node: Node, rule: Rule, key: str, in_json: bool = False) -> Any:
@@ -94,7 +94,7 @@ class Checker:
                 return self._list(node, rule, key, in_json)
             raise ValueError(_wrong_form("a mapping" if node.is_mapping else "a list", rule))
         except ValueError as error:
-            self._add(node, f"{key}: {error}")
+            self._add(node, f"{key}: {error}" if key else str(error))
             return INVALID
 
     def _unusual_scalar(self, node: Scalar, rule: Rule, key: str) -> Any:
@@ -161,9 +161,10 @@ class Checker:
             name = key.text.strip() if own_keys else _key_name(key.text)
             if name in entries:
                 first = entries[name][0]
+                holder = f"line {first.line + 1}" if isinstance(self._path, Path) else "the job"
                 self._add(
                     key,
-                    f"{quoted(key.text)} is repeated: line {first.line + 1} has "
+                    f"{quoted(key.text)} is repeated: {holder} has "
                     f"{quoted(first.text)} already. Keep one; a list sweeps several values",
                 )
             else:
