@@ -24,7 +24,7 @@ def test_the_date_may_come_from_the_environment(slowed, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("5 March", "no date"), ("2025-02-30", "no date"), ("2999-01-01", "not begun")],
+    [("5 March", "not a date"), ("2025-02-30", "not a date"), ("2999-01-01", "not begun")],
 )
 def test_a_date_that_is_none_or_still_to_come_is_refused(slowed, text, words):
     refused = call("fleet", slowed, "--accept", text)
