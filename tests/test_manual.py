@@ -12,7 +12,7 @@ from runner.cli.main import cli
 
 from support import ROOT, call
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -24,7 +24,9 @@ def blocks(page, *languages):
 def commands(page):
     lines = "".join(blocks(page, "sh", "console", "bash")).splitlines()
     found = (re.match(r"(?:\$ |exec )?gemm-runner (.*)", line) for line in lines)
-    return [shlex.split(match[1], comments=True) for match in found if match]
+    return [
+        shlex.split(match[1].replace("2>/dev/null", ""), comments=True) for match in found if match
+    ]
 
 
 @every_page
