@@ -15,7 +15,7 @@ from runner.analysis.names import device_name
 from runner.analysis.pairing import method_difference
 from runner.analysis.series import Series, only
 from runner.analysis.verdicts import CaseVerdict, Shift, remark_on, rounded
-from runner.model.outcomes import FAILURES, status_text
+from runner.model.outcomes import FAILURES, outcome_text, status_text
 
 
 def against_history(fleet: Fleet, threshold: float | None = None) -> Comparison:
@@ -68,7 +68,7 @@ def _current(one: Series, pooled: Series | None, fleet: Fleet) -> CaseVerdict:
     case = replace(case, new_time_us=one.times_us[one.last_night])
     is_first_pass = before and not before.ok and state.began(one) == one.last_night
     if before and is_first_pass and case.verdict != "slower":
-        case = replace(case, verdict="fixed", reason=f"was {status_text(before.row)}")
+        case = replace(case, verdict="fixed", reason=f"previously {outcome_text(before.row)}")
     remark = remark_on(one)
     return replace(case, reason=remark) if remark else case
 

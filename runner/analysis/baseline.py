@@ -80,8 +80,9 @@ class Baseline:
         pairs = [pair for pair in pair_up(self._series, timed) if pair.base]
         if len(pairs) < len(timed):
             self.warnings.append(
-                f"{len(timed) - len(pairs)} of {counted(len(timed), 'result')} went unreviewed: "
-                "the baseline lacks the case on a like device with the same fill, cache and timer"
+                f"{len(timed) - len(pairs)} of {counted(len(timed), 'result')} could not be "
+                "compared, since the baseline lacks the case on this device model with the same "
+                "fill, cache and timer"
             )
         name, by_index = case_namer(results), {(r["device"], r["case_index"]): r for r in results}
 

@@ -17,7 +17,7 @@ from runner.analysis.verdicts import CaseVerdict
 from runner.analysis.workload_rows import are_layers
 from runner.errors import InputError
 from runner.model.operations import OPERATIONS
-from runner.model.outcomes import FAILURES, status_text
+from runner.model.outcomes import FAILURES, outcome_text
 from runner.model.precision import TYPES
 from runner.model.rows import Row
 from runner.model.workloads import step_settings
@@ -95,7 +95,7 @@ def compare_by_problem(
         models = sorted({model_name(series.row) for series in side})
         if len(models) > 1:
             raise InputError(
-                f"the {name} side has several models of device: {abbreviated(models)}. "
+                f"the {name} results come from several device models: {abbreviated(models)}. "
                 "Choose two with --between device_name=A,B or --between arch=A,B, "
                 "or set all side by side with --by workload"
             )
@@ -169,7 +169,7 @@ def _problem(olds: list[Series], news: list[Series]) -> ProblemVerdict:
             verdict = _speed_verdict(ratio)
     else:
         sides = (("base", old, olds), ("new", new, news))
-        reason = "; ".join(f"{name} side: {_why(ran)}" for name, best, ran in sides if not best)
+        reason = "; ".join(_why(name, ran) for name, best, ran in sides if not best)
         if new:
             verdict = "new"
         elif any(series.row["status"] in FAILURES for series in news):
@@ -198,10 +198,12 @@ def _speed_verdict(ratio: float) -> str:
     return "slower" if ratio > 1 else "faster"
 
 
-def _why(members: list[Series]) -> str:
+def _why(side: str, members: list[Series]) -> str:
     """Return why a side has no time for a problem."""
     worst = max(members, key=lambda series: series.row["status"] in FAILURES, default=None)
-    return status_text(worst.row) if worst else "not run"
+    if worst is None:
+        return f"not in the {side} results"
+    return f"in the {side} results it {outcome_text(worst.row)}"
 
 
 def _side_names(base: Sequence[Series], new: Sequence[Series], key: str | None) -> tuple[str, str]:

@@ -91,5 +91,7 @@ def doubts_among(runs: Sequence[RunInfo], submitted: float | None) -> list[Doubt
             doubts.append(Doubt(run, f"{age_name(submitted - run.started)} before its submission"))
         elif len(dated) >= FEWEST_CLOCKS and abs(apart_s) > NIGHT_S:
             side = "after" if apart_s > 0 else "before"
-            doubts.append(Doubt(run, f"{age_name(abs(apart_s))} {side} the others of its night"))
+            doubts.append(
+                Doubt(run, f"{age_name(abs(apart_s))} {side} the other runs of its night")
+            )
     return doubts

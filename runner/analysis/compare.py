@@ -23,7 +23,7 @@ from runner.model.bulk import collector_paused
 from runner.model.workloads import STEP_SETTINGS
 from runner.words import abbreviated, counted
 
-_NOTHING_IN_COMMON = "the two sides have no comparable case in common"
+_NOTHING_IN_COMMON = "the base and the new results have no comparable case in common"
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ def compare_logs(
                     "--between backend, or --between workspace=0,128MiB"
                 )
             if {run.path for run in older.runs} == {run.path for run in newer.runs}:
-                warnings.append("both sides are the same run")
+                warnings.append("the base and the new log are the same run")
         sides = _side(older, _base_nights(older, newer), where), _side(newer, newer.nights, where)
     return compare_sides(*sides, threshold, by_problem, warnings)
 
@@ -152,7 +152,7 @@ def compare_sides(
         findings = failed_results(series.row for series in base.series + new.series)
         if findings:
             bad = counted(len(findings), "result")
-            notes.append(f"{bad} failed or fell under a floor, or met memory errors")
+            notes.append(f"{bad} failed, ran below min_tflops or had memory errors")
     else:
         pairs = pair_up(base.series, new.series)
         judged, shifts = judge(pairs, threshold)
@@ -160,7 +160,9 @@ def compare_sides(
         missing, left_out = missing_cases(base.series, pairs, reruns)
         if left_out:
             hosts = abbreviated(left_out)
-            notes.append(f"the new side is one host, so these were left out: {hosts}")
+            notes.append(
+                f"the new results are from one host, so these other hosts were left out: {hosts}"
+            )
         verdicts, overall = judged + missing, sensitivity_of(judged, threshold)
         findings = findings_among(verdicts, shifts)
         told = {case.series for case in judged if case.verdict in ("broken", "missing")}
@@ -198,7 +200,7 @@ def _gaps(base: list[Night], new: list[Night]) -> tuple[list[Gap], list[Gap]]:
 
     def by_night(nights: list[Night]) -> list[list[Gap]]:
         gaps = [run_gaps(night.runs) if is_one_shard else night_gaps(night) for night in nights]
-        return gaps or [[Gap("there is no log on one side")]]
+        return gaps or [[Gap("either the base or the new results have no log")]]
 
     base_nights = by_night(base)
     gaps = [gap for night in by_night(new) for gap in night]

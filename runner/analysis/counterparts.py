@@ -38,8 +38,8 @@ def by_counterpart(side: Sequence[Series], between_key: str | None) -> dict[obje
         if len(rows) > 1:
             first, second = map(case_namer(rows), rows[:2])
             raise InputError(
-                f"--between {between_key}: {first} and {second} are on one side, and have the "
-                "same counterpart. Leave one out with --where."
+                f"--between {between_key}: {first} and {second} have the same {between_key}, and "
+                "would both be compared with the same problem. Leave one out with --where."
             )
     return found
 

@@ -10,7 +10,7 @@ from runner.errors import ExitCode
 from runner.logs.runs import RunInfo, timestamp_of
 from runner.model.floors import lacks_floor
 from runner.model.naming import case_name
-from runner.model.outcomes import is_bad_result, status_text
+from runner.model.outcomes import is_bad_result, outcome_text
 from runner.model.rows import Row
 from runner.model.table import Table
 
@@ -193,7 +193,7 @@ def failed_results(rows: Iterable[Row]) -> list[Finding]:
     return [
         Finding(
             "failure",
-            f"{case_name(row)}: {status_text(row)}",
+            f"{case_name(row)} {outcome_text(row)}",
             row.get("host"),
             row.get("device"),
             row.get("case_id"),

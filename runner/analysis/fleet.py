@@ -137,7 +137,11 @@ def assess_fleet(history: History, question: Question | None = None) -> Fleet:
     age_s = None if newest is None else max(0.0, time.time() - newest)
     gaps = _gaps(evidence, bool(question.where))
     if question.max_age_s is not None and age_s is not None and age_s > question.max_age_s:
-        gaps.append(Gap(f"the newest complete run ended {age_name(age_s)} ago, past --max-age"))
+        gaps.append(
+            Gap(
+                f"the newest complete run ended {age_name(age_s)} ago, which is more than --max-age"
+            )
+        )
     return Fleet(
         evidence,
         findings,
@@ -169,13 +173,13 @@ def _gaps(evidence: Evidence, is_filtered: bool) -> list[Gap]:
     for schedule in schedules:
         tonight = schedule.nights[schedule.tonight]
         if tonight.drained and not tonight.runs and not tonight.silent:
-            gaps.append(Gap(f"{schedule.job} did not run: all its nodes are drained"))
+            gaps.append(Gap(f"{schedule.job} did not run, since all its nodes are drained"))
     if gaps:
         return list({gap.text: gap for gap in gaps}.values())
     if not evidence.current:
         return [Gap("no result matches" if is_filtered else "these logs hold no result")]
     if not is_filtered and all(one.row["status"] == "unsupported" for one in evidence.current):
-        return [Gap("no case is supported: each unsupported result gives the reason")]
+        return [Gap("every case is unsupported; gemm-runner show gives the reasons")]
     return []
 
 

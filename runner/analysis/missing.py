@@ -7,7 +7,7 @@ from runner.analysis.pairing import Pair
 from runner.analysis.series import Series, alike, case_of, model_of
 from runner.analysis.verdicts import CaseVerdict
 
-NO_RESULT = "the new side has no result for it"
+NO_RESULT = "not in the new results"
 
 
 def missing_cases(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from runner import stats
 from runner.model.keys import IDENTITY_KEYS
 from runner.model.naming import case_name, problem_name
 from runner.model.problem import PROBLEM_SETTINGS
@@ -93,6 +94,19 @@ def slower_by(ratio: float) -> str:
     if ratio >= 3:
         return f"{ratio:.1f} times slower"
     return f"{abs(ratio - 1):.1%} {'slower' if ratio >= 1 else 'faster'}"
+
+
+def speed_against(ratio: float) -> str:
+    """Return a ratio of two times as the words between their names: ``A is 12% slower than B``."""
+    if stats.is_tie(ratio):
+        return "about as fast as"
+    if ratio >= 2:
+        return f"{ratio:,.1f} times slower than"
+    if ratio > 1:
+        return f"{ratio - 1:.0%} slower than"
+    if ratio > 0.5:
+        return f"{1 / ratio:.2f} times as fast as"
+    return f"{1 / ratio:,.1f} times as fast as"
 
 
 def time_name(time_us: float) -> str:

@@ -72,7 +72,7 @@ def newest_uses(
     notes = list(dict.fromkeys(text for one in streams.values() for text in one.omissions))
     if count > len(rows):
         older = counted(count - len(rows), "older result")
-        notes.append(f"Each total is of its newest run, which leaves out {older}.")
+        notes.append(f"Each total comes from its newest run, which leaves out {older}.")
     distinct = {gap.text: gap for one in streams.values() for gap in one.gaps}
     return NewestUses(rows, list(distinct.values()), notes)
 
@@ -103,5 +103,7 @@ def _omissions_of(night: JobNight, apart: Sequence[str]) -> list[str]:
     is_sharded = any((run.shards or 1) > 1 for run in night.runs)
     by_device = {"device", "device_uuid"}.intersection(apart)
     if (is_spread and by_device) or (is_sharded and (by_device or {"host", "run_id"} & set(apart))):
-        texts.append(f"{night.job} divides its cases among devices, so each has only a part.")
+        texts.append(
+            f"{night.job} divides its cases among devices, so each device's total is only a part."
+        )
     return texts

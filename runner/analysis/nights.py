@@ -199,13 +199,15 @@ def run_gaps(runs: Iterable[RunInfo]) -> list[Gap]:
         if run.shortfall:
             gaps.append(Gap(run.shortfall, run))
         if run.check_gaps and not run.check_faults:
-            gaps.append(Gap(f"check on {run.host} could not tell: {'; '.join(run.check_gaps)}"))
+            gaps.append(
+                Gap(f"the check on {run.host} reached no verdict ({'; '.join(run.check_gaps)})")
+            )
     return gaps
 
 
 def silence_gaps(tasks: Sequence[str]) -> list[Gap]:
     """Return one gap for all these tasks, if there are any."""
-    return [Gap(f"never reported: {abbreviated(tasks, 64)}")] if tasks else []
+    return [Gap(f"no results from {abbreviated(tasks, 64)}")] if tasks else []
 
 
 def night_gaps(night: Night) -> list[Gap]:

@@ -49,8 +49,8 @@ def unknown_method_notes(rows: Sequence[Row]) -> list[str]:
     if not unknown:
         return []
     return [
-        f"{', '.join(unknown)} unknown for some results, as for imported ones: "
-        "a difference in time may come from the method"
+        f"some results, such as imported ones, do not record their {', '.join(unknown)}, so a "
+        "difference in time may come from how they were measured"
     ]
 
 

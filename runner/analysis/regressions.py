@@ -17,7 +17,7 @@ from runner.words import counted
 
 #: What a line of the review says of a case that is now unsupported.
 LOST_CASE = " no longer runs on "
-_DAMAGED = "a slowdown whose evidence is damaged"
+_DAMAGED = "the run found a slowdown, but its record in the log is damaged"
 
 
 def no_longer_supported(pairs: Sequence[Pair]) -> Iterator[str]:
@@ -47,7 +47,9 @@ def remeasured_line(event: Row, name: str) -> str:
     text = f"{opening}: {slower_by(event['ratio'])} in {timed} repeats ({times})"
     if event["verdict"] == UNCONFIRMED:
         runs = counted(event["baseline_nights"], "base run")
-        text += f". Not confirmed: needs more base runs, since {runs} cannot tell that from noise"
+        text += (
+            f". That is not confirmed, since {runs} cannot tell it from noise. Give more base runs"
+        )
     return with_causes(text, event["changes"])
 
 

@@ -128,7 +128,7 @@ class Schedule:
         if None in firsts:  # A task of a rerun.
             return ""
         starts = [self.nights[number].started for number in firsts if number is not None]
-        return f", since {day_name(min(starts))}{accept_hint(max(starts))}"
+        return f" since {day_name(min(starts))}{accept_hint(max(starts))}"
 
     def _later_runs(self, night: int) -> Iterator[RunInfo]:
         """Yield the later runs that can stand in for a run of this night."""

@@ -139,7 +139,8 @@ def parse_order(texts: Iterable[str]) -> list[tuple[str, bool]]:
     for key, _ in order:
         if key not in KEYS:
             raise InputError(
-                f"--sort {key}: that is no key of a single result. Filter by it with --where."
+                f"--sort cannot use {key}, which is not a key of a single result. Filter by it "
+                "with --where."
             )
     return order
 

@@ -105,7 +105,9 @@ def in_order_of_ids(nights: list[JobNight]) -> list[JobNight]:
         if place not in kept:
             started = ordered[-1].started + 1 if ordered else nights[min(kept)].started - 1
             doubts = (
-                Doubt(run, "out of its submission's order") for run in night.runs if run.records
+                Doubt(run, "which does not fit the order of the submissions")
+                for run in night.runs
+                if run.records
             )
             night = replace(night, started=started, doubts=tuple(doubts))
         ordered.append(night)

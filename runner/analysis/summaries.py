@@ -9,7 +9,15 @@ from runner.analysis.by_problem import Totals
 from runner.analysis.changes import with_causes
 from runner.analysis.comparison import Comparison, Sensitivity
 from runner.analysis.findings import Finding, Gap, count_suspects
-from runner.analysis.names import age_name, date_name, day_name, device_name, slower_by, time_name
+from runner.analysis.names import (
+    age_name,
+    date_name,
+    day_name,
+    device_name,
+    slower_by,
+    speed_against,
+    time_name,
+)
 from runner.analysis.verdicts import REGRESSIONS
 from runner.analysis.workload_comparison import pair_line
 from runner.model.outcomes import is_unchecked
@@ -58,7 +66,7 @@ def _overall_verdict(comparison: Comparison) -> str:
     if any(finding.kind == "unfit" for finding in comparison.findings):
         return "Unfit"
     if any(case.series.has_flag("under_floor") for case in comparison.verdicts):
-        return "Results under their floor"
+        return "Results below min_tflops"
     if comparison.exit_code:
         return "Findings"
     return reservation(comparison.findings, comparison.counts["incomparable"]) or _all_clear(
@@ -76,7 +84,7 @@ def reservation(findings: Sequence[Finding], incomparable: int = 0) -> str | Non
 
 
 def _all_clear(text: str, has_unchecked: bool) -> str:
-    return f"{text} in speed, with results unchecked" if has_unchecked else text
+    return f"{text} in speed, but some results were not checked" if has_unchecked else text
 
 
 def _case_lines(comparison: Comparison, sensitivity: Sensitivity) -> Iterator[str]:
@@ -92,15 +100,17 @@ def _case_lines(comparison: Comparison, sensitivity: Sensitivity) -> Iterator[st
         yield with_causes(f"{device_name(shift.series.row)} is {how}", shift.changes) + "."
     if ratios:
         yield (
-            f"Median change in time {percent(median(ratios))} (ratio {median(ratios):.4f}) over "
-            f"{counted(len(ratios), 'pair')}. "
-            f"A typical case must change by {sensitivity.detectable:.1%} to count."
+            f"The median change in time is {percent(median(ratios))} (ratio {median(ratios):.4f}) "
+            f"over {counted(len(ratios), 'pair')} of results. A typical case must change by "
+            f"{sensitivity.detectable:.1%} to count as slower or faster."
         )
     if sensitivity.noise_known:
-        yield f"Run-to-run noise is from {counted(comparison.base_nights, 'base night')}."
+        yield (
+            f"Run-to-run noise was estimated from {counted(comparison.base_nights, 'base night')}."
+        )
     elif ratios:
         yield (
-            "Run-to-run noise is unknown, so changes are only suspects. To confirm them, give "
+            "Run-to-run noise is unknown, so a change may be chance. To confirm one, give "
             "three or more base runs, or use run --baseline."
         )
 
@@ -113,30 +123,34 @@ def _total_lines(comparison: Comparison, totals: Totals) -> list[str]:
     closing = "This is GEMM time, not the speed of a model."
     if len(shared) <= 1 and totals.base_total_us and totals.new_total_us:
         return [
-            f"{new} takes {totals.weighted_ratio:.3g} times the time of {base}, weighted by calls: "
-            f"{time_name(totals.new_total_us)} against {time_name(totals.base_total_us)}. {closing}"
+            f"Weighted by calls, {new} is "
+            f"{speed_against(totals.new_total_us / totals.base_total_us)} {base} "
+            f"({time_name(totals.new_total_us)} against {time_name(totals.base_total_us)}). "
+            f"{closing}"
         ]
     sentences = [pair_line(line, base, new) for line in lines[:_MOST_WORKLOADS]]
     if len(lines) > _MOST_WORKLOADS:
         closing = f"--by workload lists all {len(lines):,} workloads. {closing}"
     if any(each.ratio is None and each.series.row.get("pad_sizes") for each in comparison.verdicts):
-        closing += " A GEMM that one side padded is in both totals, but is no common problem."
+        closing += (
+            " A GEMM that only one of the two padded counts in both totals, but has no ratio of "
+            "its own."
+        )
     return [*sentences, closing]
 
 
 def _problem_lines(comparison: Comparison, totals: Totals) -> list[str]:
     if not comparison.ratios:
         return []
-    base, new, counts = totals.base, totals.new, comparison.counts
+    new, counts = totals.new, comparison.counts
     return [
         *_total_lines(comparison, totals),
-        f"Geometric mean of the ratios {totals.geomean_ratio:.3g}. {new} is faster on "
-        f"{counts['faster']:,}, {base} on {counts['slower']:,}, "
-        f"and {counts['same']:,} are within {stats.SMALLEST_FRACTION:.0%}.",
-        f"Both sides ran {len(comparison.ratios):,} of "
-        f"{counted(len(comparison.verdicts), 'problem')}: "
-        f"{totals.work_share:.1%} of the work, in operations. "
-        "A difference here is no regression.",
+        f"The geometric mean of the new/base times is {totals.geomean_ratio:.3g}. {new} is faster "
+        f"on {counted(counts['faster'], 'problem')}, slower on {counts['slower']:,}, and within "
+        f"{stats.SMALLEST_FRACTION:.0%} on {counts['same']:,}.",
+        f"Both ran {len(comparison.ratios):,} of {counted(len(comparison.verdicts), 'problem')}, "
+        f"with {totals.work_share:.1%} of the FLOPs. A difference in speed here does not count as "
+        "a regression.",
     ]
 
 
@@ -168,8 +182,12 @@ def fleet_lines(fleet: "Fleet") -> list[str]:
         lines.append(f"{verdict}.")
     lines += finding_lines(fleet, fleet.findings)
     if fleet.started is not None:
-        earlier = counted(len(fleet.evidence.earlier), "earlier night")
-        lines.append(f"{fleet_size(fleet)}, from {date_name(fleet.started)} UTC, with {earlier}.")
+        nights = len(fleet.evidence.earlier)
+        earlier = counted(nights, "earlier night") if nights else "no earlier night"
+        lines.append(
+            f"The logs cover {fleet_size(fleet)}, as of {date_name(fleet.started)} UTC, with "
+            f"{earlier} to compare with."
+        )
     return [*lines, age_line(fleet)]
 
 
@@ -180,15 +198,17 @@ def trend_lines(trend: "Trend") -> list[str]:
         standing = counted(sum(event.standing for event in trend.events), "slowdown")
         lines.append(f"{counted(len(trend.events), 'change')}; {standing} still in effect.")
     elif not trend.has_enough_nights:
-        lines.append("No steps were looked for: that takes six nights of a case.")
+        lines.append(
+            "There is too little history to find a step in speed. That takes six nights of a case."
+        )
     elif not trend.exit_code and not count_suspects(trend.findings):
-        lines.append("No step and no drift.")
+        lines.append("No step or drift in speed was found.")
     lines += finding_lines(trend.fleet, trend.findings)
     if nights := trend.nights:
         first, last = (day_name(night.started) for night in (nights[0], nights[-1]))
+        days = first if first == last else f"{first} to {last}"
         lines.append(
-            f"{counted(trend.results, 'result')} in {counted(len(nights), 'night')}, "
-            f"{first} to {last} (UTC)."
+            f"{counted(trend.results, 'result')} in {counted(len(nights), 'night')}, {days} (UTC)."
         )
     if trend.incomplete_earlier_runs:
         lines.append(f"Incomplete earlier runs: {trend.incomplete_earlier_runs:,}.")

@@ -22,8 +22,19 @@ def saving_text(saving: Saving) -> str:
     """Return advice such as ``tune: up to 1.2 ms``."""
     if saving.is_measured:
         return f"{saving.advice}: {time_name(saving.time_us)}, measured"
+    return f"{saving.advice}: {_estimate(saving)}"
+
+
+def _saving_clause(saving: Saving) -> str:
+    """Return advice for a sentence, such as ``up to 1.2 ms (tune)``."""
+    if saving.is_measured:
+        return f"{time_name(saving.time_us)} ({saving.advice}, measured)"
+    return f"{_estimate(saving)} ({saving.advice})"
+
+
+def _estimate(saving: Saving) -> str:
     rough = time_name(float(f"{saving.time_us:.2g}"))
-    return f"{saving.advice}: {'about' if saving.kind == 'precision' else 'up to'} {rough}"
+    return f"{'about' if saving.kind == 'precision' else 'up to'} {rough}"
 
 
 def advice_text(total: Total) -> str:
@@ -57,7 +68,7 @@ def workload_line(workload: Workload, title: str) -> str:
     largest = max(whole.costs, key=lambda cost: cost.total_us)
     text += f". The largest part is {largest.name}, with {largest.total_us / whole.total_us:.0%}."
     if savings := whole.best_savings:
-        text += f" Savings, the most promising first: {'; '.join(map(saving_text, savings))}."
+        text += f" You could save {', or '.join(map(_saving_clause, savings))}."
     return text
 
 
@@ -81,7 +92,7 @@ def caveats(totals: Sequence[Total]) -> Iterator[str]:
         short = counted(sum(bool(total.untimed) for total in totals), "total is", "totals are")
         yield f"INCOMPLETE: {short} too low, since there is {untimed_text(untimed)}."
     if any(cost.row.get(IS_PARTIAL) for cost in costs):
-        yield "A total with > lacks GEMMs that are not in its logs."
+        yield "A total marked > lacks GEMMs that are not in its logs."
     if any(not cost.row[IS_NAMED] for cost in costs):
         yield (
             "Cases with no workload are added up under their job's name. To keep them apart, "
@@ -90,7 +101,9 @@ def caveats(totals: Sequence[Total]) -> Iterator[str]:
     if mixed := [each for each in totals if has_several_n([cost.row for cost in each.costs])]:
         yield several_n_text(mixed[0].keys["workload"])
     if any(cost.ways > 1 for cost in costs):
-        yield "A GEMM that ran in several ways counts once, with the fastest."
+        yield (
+            "A GEMM that ran with several backends or settings counts once, with its fastest time."
+        )
     if any(is_unchecked(cost.row) for cost in costs):
         yield "Some of these results were not checked."
     if any(total.total_us and total.roofline_us is None for total in totals):

@@ -72,10 +72,10 @@ class Event:
 
     @property
     def note(self) -> str:
-        """Why a slowdown does not stand, and what else changed."""
+        """Why a slowdown is no longer a fault, and what else changed."""
         state = None
         if self.ratio > 1 and not self.standing:
-            state = "accepted" if self.example.is_accepted else "no longer counts"
+            state = "accepted" if self.example.is_accepted else "no longer in effect"
         return with_causes(state, self.changes)
 
     def finding(self) -> Finding:

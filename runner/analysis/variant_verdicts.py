@@ -116,9 +116,9 @@ def judge(
     if base is None or new is None or base["status"] != "ok" or new["status"] != "ok":
         return _untimed(case)
     if failure := run.repeats_of(new).failure:
-        return replace(case, verdict="broken", reason=f"when measured again, {failure}")
+        return replace(case, verdict="broken", reason=f"it failed when measured again ({failure})")
     if failure := run.repeats_of(base).failure:
-        reason = f"when measured again, {case.base_variant} was {failure}"
+        reason = f"{case.base_variant} failed when measured again ({failure})"
         return replace(case, verdict="incomparable", reason=reason, is_in_doubt=True)
     if difference := method_difference(base, new):
         return replace(case, verdict="incomparable", reason=difference, is_in_doubt=True)
@@ -138,7 +138,7 @@ def _untimed(case: VariantVerdict) -> VariantVerdict:
     if new["status"] in FAILURES or (base and base["status"] == "ok"):
         reason = status_text(new)
         if base and base["status"] != "ok":
-            reason += f" ({first} too: {base['status']})"
+            reason += f" (also {base['status']} under {first})"
         return replace(case, verdict="broken", reason=reason)
     if new["status"] != "ok":
         return replace(case, reason=status_text(new))
@@ -161,12 +161,12 @@ def _timed(case: VariantVerdict, base: Row, new: Row, least: float) -> VariantVe
     if len(changes) < variant_stats.FEWEST_ROUNDS:
         if not is_suspect:
             return case
-        reason = "not confirmed: the run did not measure it again"
+        reason = "not confirmed, since the run did not measure it again"
         is_in_doubt = is_apart or math.log(first_ratio) > -least
         return replace(case, verdict="unsure", reason=reason, is_in_doubt=is_in_doubt)
     verdict, rounds = variant_stats.verdict_of(changes, least), counted(len(changes), "round")
     if after.is_shortened and verdict == "same" and abs(math.log(first_ratio)) > least:
-        reason = f"not confirmed: {rounds} of shorter holds do not show it"
+        reason = f"not confirmed, since {rounds} of shorter sustained runs did not show it"
         return replace(case, verdict="unsure", reason=reason, is_in_doubt=first_ratio > 1)
     change = fmean(changes)
     base_time_us = median(filter(None, before.times_us))
@@ -184,7 +184,7 @@ def _timed(case: VariantVerdict, base: Row, new: Row, least: float) -> VariantVe
     low, high = percent(math.exp(min(changes))), percent(math.exp(max(changes)))
     return replace(
         case,
-        reason=f"too noisy to tell: {low} to {high} in {rounds}",
+        reason=f"too noisy to tell ({low} to {high} in {rounds})",
         is_in_doubt=variant_stats.may_be_slower(changes, least),
     )
 

@@ -187,9 +187,9 @@ def _cautions(verdicts: Sequence[VariantVerdict]) -> Iterator[str]:
     """Yield what limits the worth of the times that were compared."""
     timed = [(case.base, case.new) for case in verdicts if case.ratio and case.base and case.new]
     if unchecked := sum(new.get("check") == "none" for _, new in timed):
-        yield f"{counted(unchecked, 'case is', 'cases are')} unchecked: only speed was compared"
+        yield f"{counted(unchecked, 'case is', 'cases are')} unchecked, so only speed was compared"
     cautions = {
-        "tuning_not_used": "ran without the table's choice, which the library refused",
+        "tuning_not_used": "ran untuned, since the library refused the tuning table's algorithm",
         "shared_device": "ran while another process used the device",
     }
     for flag, words in cautions.items():

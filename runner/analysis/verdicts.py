@@ -12,7 +12,13 @@ from runner.analysis.grouping import grouped
 from runner.analysis.names import case_namer, device_name, devices_name, slower_by
 from runner.analysis.pairing import Pair, base_levels, method_difference
 from runner.analysis.series import PLACE_KEYS, SLACK_KEY, Series, case_keys, case_of, finding_on
-from runner.model.outcomes import FAILURES, MEMORY_FAULTS, is_fallback_timer, status_text
+from runner.model.outcomes import (
+    FAILURES,
+    MEMORY_FAULTS,
+    is_fallback_timer,
+    outcome_text,
+    status_text,
+)
 from runner.model.rows import Row
 from runner.words import counted
 
@@ -146,7 +152,7 @@ def _timed(
         verdict = "same"
     reason = None
     if verdict != "slower" and (failure := _newest_failure(pair)):
-        verdict, reason = "fixed", f"was {status_text(failure.row)}"
+        verdict, reason = "fixed", f"previously {outcome_text(failure.row)}"
     return CaseVerdict(
         pair.new,
         verdict,
@@ -173,7 +179,7 @@ def remark_on(one: Series) -> str | None:
         if one.has_flag(flag):
             return words
     if one.has_flag("under_floor"):
-        return f"under its floor of {one.row.get('min_tflops') or 0:g} TFLOPS"
+        return f"below its min_tflops of {one.row.get('min_tflops') or 0:g}"
     return None
 
 
@@ -198,14 +204,14 @@ def _untimed(pair: Pair) -> CaseVerdict:
     if pair.new.ok and passed:
         verdict, reason = "incomparable", method_difference(passed.row, new)
     elif pair.new.ok and failure:
-        verdict, reason = "fixed", f"was {status_text(failure.row)}"
+        verdict, reason = "fixed", f"previously {outcome_text(failure.row)}"
     elif pair.new.ok:
         verdict, reason = "new", None
     elif new["status"] in FAILURES or (passed and not failure):
         verdict = "missing" if new["status"] == "not_run" else "broken"
         reason = status_text(new)
         if failure:
-            reason += f" (the base too: {failure.row['status']})"
+            reason += f" (also {failure.row['status']} in the base)"
     else:
         verdict, reason = "same" if failure else "new", status_text(new)
     time_us, how = median_time(pair.new), pair.device_paired_by
@@ -257,7 +263,8 @@ def too_noisy(
         one, change, _ = worst[0]
         limit = math.expm1(median(limit for *_, limit in worst))
         text = (
-            f"too noisy to tell: {counted(len(worst), 'result')} must change by {limit:.0%} to "
-            f"count; {name(one.row)} on {device_name(one.row)} is {slower_by(math.exp(change))}"
+            f"{counted(len(worst), 'result is', 'results are')} too noisy to tell a change under "
+            f"{limit:.0%} from chance; {name(one.row)} on {device_name(one.row)} is "
+            f"{slower_by(math.exp(change))}"
         )
         yield finding_on([each[0] for each in worst], "too_noisy", text)

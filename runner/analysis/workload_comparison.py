@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runner.analysis.findings import Finding, Gap, closing_keys, exit_code, failed_results
 from runner.analysis.grouping import grouped
-from runner.analysis.names import model_name, natural, time_name
+from runner.analysis.names import model_name, natural, speed_against, time_name
 from runner.analysis.newest_uses import newest_uses
 from runner.analysis.pairing import unknown_method_notes
 from runner.analysis.select import Condition, key_of, value_of
@@ -65,14 +65,18 @@ def compare_workloads(
     sides = _named_sides(found, between, key)
     if not 2 <= len(sides) <= _MOST_SIDES:
         raise InputError(
-            f"--by sets 2 to {_MOST_SIDES} sides next to each other, and these logs make "
-            f"{len(sides)}. Give a log for each machine, or run a list of precisions and "
-            "add --between precision. "
-            "For the totals of one, use show --by."
+            f"--by compares 2 to {_MOST_SIDES} sets of results, and these logs make {len(sides)}. "
+            "Give a log for each machine, or run a list of precisions and add --between "
+            "precision. For the totals of one, use show --by."
         )
     table = side_by_side(sides, keys, key)
     if not any(cell.ratio for line in table.lines for cell in line.cells[1:]):
-        gaps.append(Gap("no other side has a workload in common with the first, measured alike"))
+        gaps.append(
+            Gap(
+                "the first set of results shares no workload with the others, or was timed "
+                "differently"
+            )
+        )
     timed = [row for side in sides for row in side.uses if row["status"] == "ok"]
     warnings += unknown_method_notes(timed)
     results = {
@@ -158,15 +162,18 @@ def shortfalls(table: SideBySide) -> Iterator[str]:
     if any(
         cell.ratio and cell.compared_share != 1 for line in table.lines for cell in line.cells[1:]
     ):
-        yield "A ratio marked * covers only the GEMMs that both sides timed in the same way."
+        yield (
+            "A ratio marked * covers only the GEMMs that were timed, in the same way, in both "
+            "columns."
+        )
 
 
 def pair_line(line: Line, base: str, new: str) -> str:
     """Return one workload of a comparison of two sides, as a sentence."""
     old, own = line.cells
     if not (own.ratio and old.total_us and own.total_us):
-        return f"{line.keys['workload']}: the sides have no timed GEMM in common."
-    text = f"{line.keys['workload']}: {new} takes {own.ratio:.3g} times the time of {base}"
+        return f"{line.keys['workload']}: {base} and {new} have no timed GEMM in common."
+    text = f"{line.keys['workload']}: {new} is {speed_against(own.ratio)} {base}"
     if line.is_like_for_like:
-        return f"{text}: {time_name(own.total_us)} against {time_name(old.total_us)}."
-    return f"{text}, in the GEMMs that both ran, which are not all."
+        return f"{text} ({time_name(own.total_us)} against {time_name(old.total_us)})."
+    return f"{text}, counting only the GEMMs that both ran."

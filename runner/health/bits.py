@@ -40,18 +40,24 @@ def judge_bits(
 def _meaning(found: Disagreement, has_neighbours: bool, is_lone: bool) -> tuple[str, str]:
     """Return the kind of observation that a disagreement is, and its brief."""
     if not found.is_fault:
-        return "note", "has bits of its own, which a kernel that need not repeat can explain"
+        return (
+            "note",
+            "gives bitwise different output, which a non-deterministic kernel can explain",
+        )
     if is_lone:  # A change of software does this to each GPU of a fleet, one job at a time.
-        return "unconfirmed", "not giving the output bits of the baseline, and has no neighbour"
+        return (
+            "unconfirmed",
+            "output differs bitwise from the baseline, with no other GPU to compare",
+        )
     if found.pattern is Pattern.VARIES:
-        return "bits", "changes its output bits from call to call"
+        return "bits", "output differs bitwise from call to call"
     if found.pattern is Pattern.ODD:
-        others = "its neighbours" if has_neighbours else "the baseline"
-        return "bits", f"gives other output bits than {others}"
+        others = "the other GPUs" if has_neighbours else "the baseline"
+        return "bits", f"output differs bitwise from {others}"
     if has_neighbours:
-        return "bits", "in disagreement over output bits"
+        return "bits", "outputs differ bitwise from each other"
     # GPUs that agree with each other point to the software, which is the same on many nodes.
-    return "unconfirmed", "not giving the output bits of the baseline"
+    return "unconfirmed", "output differs bitwise from the baseline"
 
 
 def unjudged_bits(
@@ -70,12 +76,12 @@ def unjudged_bits(
     comparable = {id(row) for group in groups.values() for row in group}
     for device, own in grouped(rows, lambda row: row["device"]).items():
         left = [row for row in own if id(row) not in with_baseline]
-        brief = "output bits not judged"
+        brief = "output not compared bitwise"
         if alone := [row for row in left if id(row) not in with_neighbours]:
             left = alone
-            causes = [_cause(left[0], rows, conditions, "neighbour")]
+            causes = [_cause(left[0], rows, conditions, "other GPU")]
         elif left and known_good:
-            brief, causes = f"{brief} against the baseline", []
+            brief, causes = f"{brief} with the baseline", []
         else:
             continue
         if known_good:
@@ -83,7 +89,7 @@ def unjudged_bits(
         else:
             causes.append("there is no baseline")
         if id(left[0]) not in comparable:
-            causes = ["the job allows atomics, or the result has no digest"]
+            causes = ["the job allows atomics, or the result has no hash of its output"]
         if len(left) < len(own):
             brief += f" in {counted(len(left), 'case')}"
         yield Observation("not_judged", brief, ", and ".join(causes), gpus[device])
@@ -100,4 +106,4 @@ def _cause(row: Row, others: Sequence[Row], conditions: Mapping[str, Row], whose
     if not apart:
         return f"no {whose} has the case on this model"
     nearest = min(apart, key=len)
-    return f"the {whose} differs in {', '.join(nearest) or 'having no digest'}"
+    return f"the {whose} differs in {', '.join(nearest) or 'having no hash of its output'}"

@@ -83,7 +83,7 @@ class Check:
         holds_s = job.timing.total_duration_s or job.timing.mode.hold_s * len(job.cases)
         if holds_s >= self._options.timeout_s:
             raise InputError(
-                f"{job.name} holds its cases for {holds_s:g} s, and --timeout is "
+                f"{job.name} runs its cases for {holds_s:g} s, and --timeout is "
                 f"{self._options.timeout_s:g} s. Give a longer --timeout, or use run."
             )
         return replace(
@@ -155,7 +155,7 @@ class Check:
 
     def _unfinished(self) -> Observation:
         detail = f"--timeout is {self._options.timeout_s:g} s"
-        return Observation("unfinished", f"not finished: still {self._step}", detail)
+        return Observation("unfinished", f"timed out while {self._step}", detail)
 
     def _time_is_up(self) -> None:
         """Note who has not answered, tell how things stand, and stop all waiting."""
@@ -163,7 +163,7 @@ class Check:
             late = self._unfinished()
             for gpu in self._gpus:
                 if self._launcher and self._launcher.is_waiting_for(gpu):
-                    brief = "still at work when the time was up"
+                    brief = "was still running at the timeout"
                     self._found.append(replace(late, brief=brief, gpu=gpu))
             self._found.append(late)
             self._tell(self._verdict())

@@ -34,4 +34,6 @@ def measuring_trouble(launcher: WorkerLauncher) -> Observation | None:
 
 
 def _broken(error: WorkerLostError) -> Observation:
-    return Observation("cannot_run", "cannot run: a worker fails even without a GPU", str(error))
+    return Observation(
+        "cannot_run", "cannot run, since a worker process fails even without a GPU", str(error)
+    )

@@ -88,7 +88,7 @@ class Examination:
         for slow in self._suspects:
             gpu, again = self._gpus[slow.device], slow_again.get((slow.device, slow.against))
             if again and again.other_library:
-                found.append(self._unconfirmed(again, "the baseline has another library"))
+                found.append(self._unconfirmed(again, "the baseline used another library version"))
             elif again:
                 found.append(Observation("slow", again.brief, again.detail, gpu))
             elif slow.device in measured and speeds.has_judged(slow.device, slow.against):
@@ -134,7 +134,7 @@ class Examination:
     def _look_afterwards(self, done: Round, gpu: DeviceInfo) -> None:
         """Find the memory errors and the neighbours that came during a round."""
         if any(row["other_processes"] for row in outcomes.rows_of(done, gpu)):
-            done.found_in_use(gpu, "it came during the check")
+            done.found_in_use(gpu, "it started during the check")
         kinds = {each.kind for each in outcomes.failures(done, gpu)}
         try:
             readings = self._launcher.scout().ask(ReadIdle(gpu))
@@ -144,7 +144,7 @@ class Examination:
         self._judge_memory(gpu, readings)
         # A worker of ours that cannot be killed still holds the GPU, and is no neighbour.
         if readings.other_processes and not self._launcher.has_stuck_worker(gpu):
-            done.found_in_use(gpu, "it came during the check")
+            done.found_in_use(gpu, "it started during the check")
         elif "crash" in kinds and not done.sees_processes(gpu):
             look = Round(self._launcher, [gpu], self._judge_memory)
             if not self._launcher.has_stuck_worker(gpu):
@@ -160,7 +160,7 @@ class Examination:
         self._memory[gpu.index] = errors or self._memory.get(gpu.index, [])
         if readings.uncorrected_memory_errors is None:
             detail = "no sensor library gives their count, or ECC is off"
-            self._settled.append(Observation("not_judged", "memory errors not judged", detail))
+            self._settled.append(Observation("not_judged", "memory errors not checked", detail))
 
     def _sound(self, done: Round) -> list[DeviceInfo]:
         """Return the GPUs that had a round to themselves, and failed nothing in it."""
@@ -171,27 +171,31 @@ class Examination:
         timed = [row for row in outcomes.rows_of(done, gpu) if row["status"] == "ok"]
         compared = len(speeds.held[BASELINE].get(gpu.index, ()))
         if apart := speeds.apart.get(gpu.index):
-            brief = f"speed not judged: another backend or timer than {apart[0].against}"
+            brief = (
+                f"speed not compared, since its backend or timer differs from {apart[0].against}"
+            )
             yield Observation("no_reference", brief, str(apart[0]), gpu)
         elif timed and not compared and self._known.is_given:
-            detail = f"no good log has these cases, held as long, on {gpu.name}"
+            detail = f"no passing log has these cases, run for as long, on {gpu.name}"
             yield Observation("no_reference", "not in the baseline", detail, gpu)
         elif 0 < compared < len(timed):
             brief = f"only {compared} of {len(timed)} cases in the baseline"
             yield Observation("not_judged", brief, "", gpu)
         elif not compared and speeds.has_judged(gpu.index, NEIGHBOURS):
             detail = "without a baseline, a node whose GPUs are all slow passes"
-            yield Observation("not_judged", "speed judged only among neighbours", detail)
+            yield Observation("not_judged", "speed compared only within this node", detail)
         elif not compared:
-            detail = "it has no like neighbour, and no baseline"
-            yield Observation("not_judged", "speed not judged", detail, gpu)
+            detail = "there is no baseline, and no other GPU of its model in this node"
+            yield Observation("not_judged", "speed not compared", detail, gpu)
         if partly := [row for row in timed if not row["calls_checked"]]:
             brief = f"not every call checked in {counted(len(partly), 'case')}"
             yield Observation("not_judged", brief, case_name(partly[0]), gpu)
         if any(map(lacks_floor, timed)):
-            yield Observation("no_reference", "has no floor", "min_tflops does not name it", gpu)
+            yield Observation(
+                "no_reference", "has no minimum speed", "min_tflops does not name it", gpu
+            )
         if not done.sees_processes(gpu):
-            detail = "one that holds little memory goes unseen, and may make a GPU seem slow"
+            detail = "a process that holds little memory goes unseen, and may make a GPU seem slow"
             yield Observation("note", "no sensor library lists other processes", detail)
 
     def _unconfirmed(self, slow: Slow, why: str) -> Observation:

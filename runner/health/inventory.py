@@ -86,7 +86,7 @@ def _lost_in_search(kind: str, error: WorkerLostError) -> Observation:
 
 def _driver_trouble(kind: str, problem: str) -> Observation:
     if os.geteuid():
-        return Observation("unseen", f"this user reaches no {kind} GPU", problem)
+        return Observation("unseen", f"this user cannot access any {kind} GPU", problem)
     return Observation("driver", f"the {kind} GPU driver fails", problem)
 
 
@@ -114,7 +114,7 @@ def missing_gpus(
     if not due and not gpus:
         return [Observation("unseen", "no GPU found", "say with --gpus how many there should be")]
     if not due:
-        return [Observation("not_judged", "GPU count not judged", "give --gpus")]
+        return [Observation("not_judged", "GPU count not checked", "give --gpus")]
     if len(gpus) >= due:
         if expected is not None and len(gpus) > expected:
             return [Observation("not_judged", f"{len(gpus)} GPUs found, but {source}")]
@@ -123,9 +123,9 @@ def missing_gpus(
     detail = f"the runtime shows {counted(len(gpus), 'GPU')}, and {source}"
     hiding = _hiding_variable(environment, kinds, due)
     if expected is None and (hiding or _may_be_confined()):
-        detail += ". A job or a container may hide the rest: give --gpus"
+        detail += ". A job or a container may hide the rest, so give --gpus"
         if gpus:
-            return [Observation("not_judged", "GPU count not judged", detail)]
+            return [Observation("not_judged", "GPU count not checked", detail)]
         return [Observation("unseen", "no GPU found", detail)]
     if hiding:
         return [Observation("unseen", f"{hiding} hides GPUs", f"{detail}. Unset the variable")]

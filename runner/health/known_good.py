@@ -95,8 +95,8 @@ def _read(paths: Sequence[Path], job: Job) -> KnownGood:
         brief = "part of the baseline not read"
         known.observations.append(Observation("not_judged", brief, abbreviated(troubles, 3)))
     if passed_over:
-        text = f"{counted(passed_over, 'file')} of the baseline passed over"
-        known.observations.append(Observation("note", text, "not a run that exited 0"))
+        text = f"{counted(passed_over, 'file')} of the baseline skipped"
+        known.observations.append(Observation("note", text, "only runs that exited 0 are used"))
     return known
 
 

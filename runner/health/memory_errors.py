@@ -27,7 +27,7 @@ def judge_memory(
     try:
         stored = None if accept else read_record(folder, gpu)
     except CannotRunError as error:
-        return [*found, Observation("cannot_run", "memory errors not judged", str(error), gpu)]
+        return [*found, Observation("cannot_run", "memory errors not checked", str(error), gpu)]
     before = stored or ErrorRecord()
     if accept:
         record = ErrorRecord(accepted=count or 0)
@@ -42,14 +42,14 @@ def judge_memory(
         record = ErrorRecord(accepted, standing=max(before.standing, count - accepted))
     if record.standing:
         brief = f"has {counted(record.standing, 'new uncorrectable memory error')}"
-        advice = "this stands until a reboot, or a check with --accept-memory-errors"
+        advice = "it stays unfit until a reboot, or a check with --accept-memory-errors"
         found.append(Observation("memory_errors", brief, advice, gpu))
     if accept or record != before:
         try:
             write_record(folder, gpu, record)
         except CannotRunError as error:
             detail = f"{error} The folder is set by --state."
-            found.append(Observation("not_saved", "memory errors not remembered", detail))
+            found.append(Observation("not_saved", "memory error count not saved", detail))
     return found
 
 

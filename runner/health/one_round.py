@@ -79,7 +79,7 @@ class Round:
                 pool.map(WorkerProcess.close, [w for w in self._workers.values() if w.alive])
 
     def found_in_use(self, gpu: DeviceInfo, how: str) -> None:
-        self.busy.setdefault(gpu.index, Observation("busy", f"not checked: {IN_USE}", how, gpu))
+        self.busy.setdefault(gpu.index, Observation("busy", f"not checked ({IN_USE})", how, gpu))
 
     def sees_processes(self, gpu: DeviceInfo) -> bool:
         """Return whether the GPU's sensors tell of other processes."""
@@ -111,7 +111,7 @@ class Round:
     def _open(self, gpu: DeviceInfo, worker: WorkerProcess) -> None:
         memory = worker.ask(ReadMemory(gpu))
         if memory is None:
-            self.found_in_use(gpu, "it admits no further process")
+            self.found_in_use(gpu, "it does not accept another process")
         elif not self.sees_processes(gpu) and memory[1] - memory[0] > _OWN_BYTES:
             self.found_in_use(gpu, f"{size_text(memory[1] - memory[0])} of its memory are taken")
         else:
@@ -137,7 +137,7 @@ class Round:
             needed = max((case.memory_bytes for case in each.cases if not case.reason), default=0)
             if needed > free:
                 detail = f"the job needs {size_text(needed)}, and {size_text(free)} are free"
-                brief = "not checked: too little free memory"
+                brief = "not checked (too little free memory)"
                 self.busy[each.device.index] = Observation("busy", brief, detail, each.device)
         free_indexes = {gpu.index for gpu in self._free}
         plans = tuple(each for each in plan.devices if each.device.index in free_indexes)

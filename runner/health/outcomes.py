@@ -8,7 +8,7 @@ from runner.health.verdict import Observation
 from runner.model.backends import BACKENDS, is_function
 from runner.model.device import DeviceInfo
 from runner.model.naming import case_name
-from runner.model.outcomes import FAILURES, status_text
+from runner.model.outcomes import FAILURES, outcome_text
 from runner.model.rows import Row
 from runner.words import abbreviated, counted
 
@@ -26,40 +26,42 @@ def failures(done: Round, gpu: DeviceInfo) -> Iterator[Observation]:
     for row in rows_of(done, gpu):
         if is_function(row["backend"]) and row["status"] in FAILURES:
             # The fault may be in the user's code, so the node is neither fit nor unfit.
-            detail = f"{case_name(row)}: {status_text(row)}"
-            yield Observation("cannot_run", f"cannot be judged by {row['backend']}", detail, gpu)
+            detail = f"{case_name(row)} {outcome_text(row)}"
+            yield Observation(
+                "cannot_run", f"has no verdict, since {row['backend']} failed", detail, gpu
+            )
             break
     if wrong := [row for row in rows if row["status"] == "wrong"]:
         kinds = list(dict.fromkeys(row["precision"] for row in wrong))
-        detail = f"{case_name(wrong[0])}: {wrong[0]['reason']}"
+        detail = f"in {case_name(wrong[0])}, {wrong[0]['reason']}"
         yield Observation("wrong", f"wrong results in {abbreviated(kinds, 3)}", detail, gpu)
     failed = [row for row in rows if row["status"] in FAILURES and row["status"] != "wrong"]
     if busy := done.busy.get(gpu.index):
         yield busy
     elif lost := done.losses.get(gpu.index):
-        yield _crash_or_hang(gpu, lost.status, f"outside any case: {lost}")
+        yield _crash_or_hang(gpu, lost.status, f"outside any case, {lost}")
     elif failed:
-        detail = f"{case_name(failed[0])}: {status_text(failed[0])}"
+        detail = f"{case_name(failed[0])} {outcome_text(failed[0])}"
         yield _crash_or_hang(gpu, failed[0]["status"], detail)
 
 
 def _crash_or_hang(gpu: DeviceInfo, status: str, detail: str) -> Observation:
     if status == "timed_out":
         return Observation("hang", "does not answer", detail, gpu)
-    briefs = {"crashed": "crashed its worker", "not_run": "cannot start work"}
+    briefs = {"crashed": "crashed the benchmark process", "not_run": "cannot start work"}
     return Observation("crash", briefs.get(status, "failed a call"), detail, gpu)
 
 
 def wrong_kernels(done: Round) -> Iterator[Observation]:
     """Yield the GPUs on which our own check kernels gave wrong answers."""
     gpus = {gpu.index: gpu for gpu in done.gpus}
-    brief = "wrong answers in the check kernels"
+    brief = "wrong answers in the checking kernels"
     for found in wrong_check_kernels(done.recorder.rows):
         gpu = gpus[found.row["device"]]
         if found.is_fault:
-            yield Observation("check_kernels", brief, "they are right on its neighbours", gpu)
+            yield Observation("check_kernels", brief, "they are right on the other GPUs", gpu)
         else:
-            detail = "no like neighbour ran them rightly"
+            detail = "no other GPU of its model ran them correctly"
             yield Observation("unconfirmed", f"{brief}, which may be the compiler", detail, gpu)
 
 
@@ -72,7 +74,7 @@ def omissions(done: Round, gpu: DeviceInfo, good_rows: Sequence[Row]) -> Iterato
     if len(skipped) == len(rows):
         yield Observation("cannot_run", "ran no case", _first_reason(skipped), gpu)
     elif lost:
-        brief = f"did not run {counted(len(lost), 'case')} that its model can"
+        brief = f"did not run {counted(len(lost), 'case')} that its model supports"
         yield Observation("cannot_run", brief, _first_reason(lost), gpu)
     elif skipped:
         brief = f"{counted(len(skipped), 'case')} unsupported"
@@ -85,7 +87,7 @@ def omissions(done: Round, gpu: DeviceInfo, good_rows: Sequence[Row]) -> Iterato
 
 
 def _first_reason(rows: Sequence[Row]) -> str:
-    return f"{case_name(rows[0])}: {rows[0]['reason']}" if rows else ""
+    return f"{case_name(rows[0])} {outcome_text(rows[0])}" if rows else ""
 
 
 def strain(done: Round, gpu: DeviceInfo) -> Iterator[Observation]:

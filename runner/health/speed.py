@@ -13,8 +13,9 @@ from runner.analysis.pairing import base_levels, pair_up
 from runner.analysis.series import Series, model_of, peer_key
 from runner.model.naming import case_name
 from runner.model.rows import Row
+from runner.words import counted
 
-NEIGHBOURS, BASELINE, FLOOR = "its neighbours", "the baseline", "its floor"
+NEIGHBOURS, BASELINE, FLOOR = "the other GPUs", "the baseline", "its floor"
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,7 @@ def judge_speed(rows: Sequence[Row], known_good: Sequence[Row]) -> Speeds:
     ]
     for row in rows:
         if "under_floor" in row["flags"]:
-            detail = f"{case_name(row)}: {row['tflops']:.4g} of {row['min_tflops']:g} TFLOPS"
+            detail = f"{case_name(row)} reached {row['tflops']:.4g} of {row['min_tflops']:g} TFLOPS"
             slow.append(Slow(row["device"], FLOOR, "slower than min_tflops", detail))
     vouched = {id(each.row) for cases in held[BASELINE].values() for each in cases}
     apart = (each for each in _apart(rows, known_good) if id(each.row) not in vouched)
@@ -173,7 +174,7 @@ def _slow(cases: Sequence[Held], against: str) -> Slow | None:
     worst = max(cases, key=lambda each: each.change - each.lone_limit)
     if median(each.change - each.limit for each in cases) > 0:
         change, limit = median(each.change for each in cases), median(each.limit for each in cases)
-        where, detail = "", f"the median of {len(cases)} cases"
+        where, detail = "", f"the median of {counted(len(cases), 'case')}"
     elif worst.change > worst.lone_limit:
         cases, change, limit = [worst], worst.change, worst.lone_limit
         where, detail = f" in {_short_name(worst.row)}", case_name(worst.row)

@@ -49,7 +49,7 @@ def within(deadline: float, check: Callable[[Tell], None]) -> Verdict:
 
 
 def _last_told(pipe: Connection, deadline: float, stop: Stop) -> Verdict:
-    verdict = Verdict((Observation("unfinished", "not finished: still starting"),))
+    verdict = Verdict((Observation("unfinished", "timed out while starting"),))
     watch = select.poll()
     for descriptor in (pipe.fileno(), stop.descriptor):
         watch.register(descriptor, select.POLLIN)
@@ -85,7 +85,9 @@ def _be_the_child(parent: int, pipe: Connection, check: Callable[[Tell], None]) 
     except InputError as error:
         pipe.send(InputError(str(error)))
     except BaseException:
-        pipe.send(Observation("unfinished", "a fault in gemm-runner", traceback.format_exc()))
+        pipe.send(
+            Observation("unfinished", "internal error in gemm-runner", traceback.format_exc())
+        )
     finally:
         os._exit(0)
 

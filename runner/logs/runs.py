@@ -103,9 +103,9 @@ class RunInfo:
         if not self.records:
             return f"{self.path} is incomplete: it holds no record"
         count = f"{self.results} of {self.expected}" if self.expected else self.results
-        gaps = "; ".join(f"device {device}: {spans}" for device, spans in self.missing.items())
+        gaps = "; ".join(f"{spans} on device {device}" for device, spans in self.missing.items())
         state = "damaged and incomplete" if self.problems else "incomplete"
-        detail = f" (no result for case_index, {gaps})" if gaps else ""
+        detail = f" (none for case_index {gaps})" if gaps else ""
         origin = f" from {self.host}" if self.host else ""
         return f"{self.path} is {state}: it has {count} results{origin}{detail}"
 
@@ -238,7 +238,7 @@ def gather(paths: Sequence[str | Path], keep: Callable[[Log], _Kept]) -> Gathere
         except NotALogError:
             if file in named:
                 raise
-            warnings.append(f"{file} is not a gemm-runner log; passed over")
+            warnings.append(f"{file} is not a gemm-runner log, and was skipped")
     return assemble(runs, lists, warnings)
 
 
@@ -256,7 +256,7 @@ def assemble(
         try:
             submissions.append(read_submission(path))
         except (OSError, ValueError, TypeError, KeyError, RecursionError):
-            notes.append(f"{path} cannot be read, so tasks that never reported are not known")
+            notes.append(f"{path} cannot be read, so it is not known whether every task reported")
     return Gathered(chosen, submissions, notes)
 
 

@@ -15,27 +15,42 @@ TRACEBACK = "Traceback (most recent call last):"
 ON_EVERY_ROW = ("atomics_not_enforced", "reduction_not_enforced")
 #: Flags that show a fault of the memory, and what each says of a device or a case.
 MEMORY_FAULTS = {
-    "memory_errors": "met uncorrectable memory errors",
+    "memory_errors": "had uncorrectable memory errors",
     "memory_repair_failed": "had bad memory that could not be taken out of use",
 }
 #: Flags that make a result bad although its status is ``ok``, and the words after their count.
 BAD_FLAGS = {
     "memory_errors": "with memory errors",
     "memory_repair_failed": "with bad memory still in use",
-    "under_floor": "under the floor",
+    "under_floor": "below min_tflops",
+}
+#: What each status says of a case, in a sentence.
+_OUTCOMES = {
+    "ok": "ran",
+    "wrong": "gave a wrong result",
+    "failed": "failed",
+    "crashed": "crashed",
+    "timed_out": "timed out",
+    "not_run": "was not run",
+    "unsupported": "was unsupported",
 }
 #: Flags that say why a result is ``throttled``.
 THROTTLE_CAUSES = ("power_capped", "overheated", "hardware_slowdown")
 #: Flags that earn a warning beside a table of results, and what it says. Those that a healthy GPU
 #: gets, such as ``power_capped`` and ``not_reproducible``, earn none.
 CAUTIONS = {
-    "calls_unchecked": "there was no memory for an expected output, so the timed calls were not "
-    "checked. Free some of the device's memory, or use a smaller shape.",
-    "check_kernels_wrong": "our own kernels gave wrong answers, so the checks ran on the host. "
-    "If like devices do not have this flag, drain the GPU. Otherwise suspect the compiler.",
+    "calls_unchecked": (
+        "there was no memory left for a reference output, so the timed calls were not checked. "
+        "Free some of the device's memory, or use a smaller shape."
+    ),
+    "check_kernels_wrong": (
+        "gemm-runner's checking kernels gave wrong answers, so the checks ran on the host. If "
+        "other GPUs of this model do not have this flag, drain the GPU. Otherwise suspect the "
+        "compiler."
+    ),
     "memory_errors": "the memory had errors that ECC could not correct. Drain the GPU.",
     "memory_repair_failed": "bad memory could not be taken out of use. Drain the GPU.",
-    "memory_repair_pending": "bad memory waits to be taken out of use. Reset the GPU.",
+    "memory_repair_pending": "bad memory is waiting to be taken out of use. Reset the GPU.",
     "overheated": "heat held the clock down. Check the cooling.",
     "hardware_slowdown": "the hardware cut its own clock. Check the power supply and the cooling.",
 }
@@ -71,12 +86,12 @@ def has_bad_flag(row: Row) -> bool:
 
 
 def shortcomings(rows: Sequence[Row]) -> list[str]:
-    """Return what fails a run and no status shows, such as ``2 under the floor``."""
+    """Return what fails a run and no status shows, such as ``2 below min_tflops``."""
     counts = {
         words: sum(flag in (row.get("flags") or ()) for row in rows)
         for flag, words in BAD_FLAGS.items()
     }
-    counts["with no floor for their device"] = sum(map(lacks_floor, rows))
+    counts["with no min_tflops for their device"] = sum(map(lacks_floor, rows))
     return [f"{count} {words}" for words, count in counts.items() if count]
 
 
@@ -101,6 +116,22 @@ def status_text(row: Row) -> str:
     if lacks_floor(row):
         words.append(NO_FLOOR)
     return ", ".join(words)
+
+
+def outcome_text(row: Row) -> str:
+    """Return what became of a case, to follow its name: ``timed out (the reason)``."""
+    # A newer release may have logged a status that this one does not know.
+    text = _OUTCOMES.get(row["status"], f"had the status {row['status']}")
+    if row["status"] != "ok":
+        return f"{text} ({without_traceback(str(row['reason']))})" if row.get("reason") else text
+    flags = shown_flags(row)
+    faults = [BAD_FLAGS[flag] for flag in flags if flag in BAD_FLAGS]
+    if lacks_floor(row):
+        faults.append("with no min_tflops for its device")
+    if faults:
+        text += f" {' and '.join(faults)}"
+    others = [flag for flag in flags if flag not in BAD_FLAGS]
+    return f"{text} ({', '.join(others)})" if others else text
 
 
 def binding_limit(row: Row) -> str | None:

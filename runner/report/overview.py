@@ -109,7 +109,7 @@ def _card(assessment: Assessment, topic: Topic) -> Card:
     if assessment.is_judged(topic):
         return Card(title, "good", "✓ None", _all_clear(assessment, topic))
     why_not = {
-        Topic.HARDWARE: "Judging speed takes three like devices.",
+        Topic.HARDWARE: "Comparing speed takes three devices of one model.",
         Topic.SOFTWARE: "Nothing failed. There is no earlier run to compare speed with.",
     }
     return Card(title, "unjudged", "– Not judged", why_not[topic])
@@ -121,7 +121,7 @@ def _all_clear(assessment: Assessment, topic: Topic) -> str:
     overall = assessment.comparison and assessment.comparison.overall
     if isinstance(overall, Sensitivity) and not overall.noise_known:
         software += ", but run-to-run noise is not yet known"
-    absent = "Every planned case has an outcome"
+    absent = "Every planned case has a result"
     if unsupported := _unsupported(assessment):
         absent += f"; {unsupported:,} unsupported"
     if drained := assessment.fleet.drained:

@@ -54,9 +54,10 @@ def judge(
         elif task.name not in fleet.drained:
             state = states.get(receipt.job_ids.get(task.name, ""))
             cause = receipt.not_queued.get(task.name) or _cause(state, request.folder / task.output)
-            lines.append(
-                f"{task.name}: {run_info(log).shortfall if log else 'never reported'}: {cause}"
+            what = (
+                f"{task.name}: {run_info(log).shortfall}" if log else f"{task.name} never reported"
             )
+            lines.append(f"{what}; {cause}")
     # An incomplete log has its line above, with Slurm's word on it.
     lines += [gap.text for gap in fleet.gaps if not (gap.run and gap.run.shortfall)]
     lines += finding_lines(
@@ -65,7 +66,7 @@ def judge(
     if (state := states.get(receipt.after_job_id or "", "COMPLETED")) != "COMPLETED":
         # A follow-up that judges the logs fails whenever they do, and its last line says little.
         cause = _cause(state, request.folder / AFTER_OUTPUT, errors_only=bool(fleet.exit_code))
-        lines.append(f"the follow-up: {cause}")
+        lines.append(f"the follow-up job did not complete; {cause}")
     summary = f"{complete} of {counted(len(request.tasks), 'task')} complete"
     lines.append(f"{request.job.name}: {summary}, {_tally(statuses)}")
     return Outcome(fleet.exit_code, lines)

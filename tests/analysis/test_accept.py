@@ -44,7 +44,7 @@ def test_repeats_that_one_base_run_cannot_confirm_are_not_cleared(tmp_path):
         lambda event, **fields: events.append({"event": event, **fields}),
     )
     assert (lines, events[0]["verdict"]) == ([], "unconfirmed")
-    assert "Not confirmed: needs more base runs" in baseline.warnings[-1]
+    assert "from noise. Give more base runs" in baseline.warnings[-1]
 
     *body, end = records(rows, night=1)
     envelope = {key: end[key] for key in ("format", "run_id", "timestamp", "host")}
@@ -52,4 +52,4 @@ def test_repeats_that_one_base_run_cannot_confirm_are_not_cleared(tmp_path):
     (tmp_path / "1.jsonl").write_text(text_of([r | {"seq": seq} for seq, r in enumerate(log)]))
     done = call("fleet", tmp_path)
     assert (done.code, "none confirmed; 1 suspect" in done.out) == (0, True)
-    assert "Not confirmed: needs more base runs" in done.out
+    assert "from noise. Give more base runs" in done.out

@@ -40,7 +40,7 @@ def test_fleet_names_a_case_that_no_longer_runs(tmp_path):
     refused = result(2, status="unsupported", reason="no kernel")
     write_log(tmp_path / "1.jsonl", [*results(TIMES[:2]), refused], night=1)
     done = call("fleet", tmp_path)
-    assert (done.code, "no longer runs on 1 device: no kernel" in done.out) == (1, True)
+    assert (done.code, "no longer runs on 1 device (no kernel" in done.out) == (1, True)
 
 
 def test_the_python_function_uses_the_history_as_the_command_does(tmp_path):

@@ -135,7 +135,7 @@ def test_a_cut_log_is_told_once_and_with_its_host(tmp_path, kept):
     verdict, page = site.verdict(), site.page()
     (told,) = verdict.gaps + [finding["text"] for finding in verdict.findings]
     assert verdict.code == page.code == 3 and names(told, "n2")
-    assert "has no result for it" not in page.text
+    assert "not in the new results" not in page.text
 
 
 @pytest.mark.parametrize(("days", "wrong"), [(61, False), (61, True), (5, False), (0, False)])

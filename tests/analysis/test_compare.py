@@ -189,7 +189,7 @@ def test_unlike_machines_meet_by_problem_with_their_best_backends(compare):
     assert summary["weighted_ratio"] == pytest.approx((1000 + 50) / (500 + 400))
     # The work goes as m, and m as 1, 2, 3.
     assert summary["work_share"] == pytest.approx((10 + 2) / (10 + 2 + 12))
-    assert "50.0% of the work" in call("compare", *compare.paths).out
+    assert "50.0% of the FLOPs" in call("compare", *compare.paths).out
 
 
 def test_another_backend_on_the_same_device_is_no_regression(compare):
@@ -226,7 +226,7 @@ def test_the_two_mi300x_sweeps(samples, tmp_path):
     summary = outcome.json["summary"]
     assert (outcome.code, summary["pairs"], summary["counts"]["slower"]) == (0, 239, 0)
     assert round(summary["median_ratio"], 4) == 0.9985
-    assert "unknown" in outcome.err
+    assert "do not record their fill, cache, timer" in outcome.err
 
 
 def test_every_setting_of_a_case_is_told_when_it_differs(compare):

@@ -49,10 +49,18 @@ def test_an_unknown_kind_raises():
         ([REMEASURED], ["the same, in other words"], ["the same, in other words"]),
         ([REMEASURED], [LINE, "a repeat crashed"], [LINE, "a repeat crashed"]),
         ([REMEASURED | {"ratio": "two"}], [LINE], [LINE]),
-        ([REMEASURED | {"ratio": None}], None, ["a slowdown whose evidence is damaged"]),
+        (
+            [REMEASURED | {"ratio": None}],
+            None,
+            ["the run found a slowdown, but its record in the log is damaged"],
+        ),
         ([REMEASURED | {"verdict": "cleared"}], [], []),
         ([REVIEW], None, ["device 0: slow as a whole, 20.0% slower than the baseline"]),
-        ([REVIEW | {"device": [0]}], None, ["a slowdown whose evidence is damaged"]),
+        (
+            [REVIEW | {"device": [0]}],
+            None,
+            ["the run found a slowdown, but its record in the log is damaged"],
+        ),
         ([REVIEW], ["device 0: slow as a whole"], ["device 0: slow as a whole"]),
     ],
 )
@@ -62,7 +70,7 @@ def test_a_confirmed_regression_is_found_once_by_its_event_or_its_line(
     log = write_reviewed(tmp_path / "run.jsonl", events, lines)
     fleet, show = call("fleet", log, "--format=json"), call("show", log)
     texts = [finding["text"] for finding in fleet.json["summary"]["findings"]]
-    assert texts == [f"n1, confirmed by repeats: {text}" for text in expected]
+    assert texts == [f"confirmed by repeats on n1, {text}" for text in expected]
     assert show.err.splitlines() == [f"regression: n1: {text}" for text in expected]
     assert fleet.code == show.code == (1 if expected else 0)
     suite = ElementTree.fromstring(call("show", log, "--format=junit").out)

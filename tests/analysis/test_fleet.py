@@ -80,7 +80,7 @@ def test_other_output_bits_are_remarked_only_for_the_same_kernel(tmp_path):
     write_night(tmp_path, hosts=5, change=lambda host, index: dict(odd.get(host, {})))
     code, summary, _ = fleet(tmp_path)
     assert (code, remarks(summary)) == (0, [("digest", "n1"), ("unjudged", None)])
-    assert "not compared for n2:0" in summary["remarks"][1]["text"]
+    assert "outputs of n2:0 were not compared" in summary["remarks"][1]["text"]
 
 
 def test_a_host_that_reported_before_is_missed(tmp_path):
@@ -106,7 +106,7 @@ def test_tasks_that_never_reported_are_named(tmp_path, hosts, silent):
     code, summary, _ = fleet(tmp_path)
     assert (code, summary["silent"]) == (3, silent)
     assert call("report", tmp_path, "-o", tmp_path / "page.html").code == 3
-    assert f"never reported: {', '.join(silent)}" in (tmp_path / "page.html").read_text()
+    assert f"no results from {', '.join(silent)}" in (tmp_path / "page.html").read_text()
     assert [call(command, tmp_path).code for command in ("show", "trend")] == [3, 3]
 
 

@@ -33,7 +33,7 @@ def test_it_is_a_backend_for_where_and_between(tmp_path):
     log = run_of(tmp_path / "a.jsonl", time_us=50.0)
     assert len(call("show", log, "--where", f"backend={MINE}", "--format=json").json) == 1
     done = call("compare", log, "--between", f"backend=hipblaslt,{MINE}")
-    assert f"{MINE} takes 0.5 times the time of hipblaslt" in done.out
+    assert f"{MINE} is 2.0 times as fast as hipblaslt" in done.out
 
 
 @pytest.mark.parametrize(

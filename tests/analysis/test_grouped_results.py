@@ -129,14 +129,14 @@ def test_between_pairs_problems_that_differ_only_in_that_setting(log, flags, rat
 
 def test_between_never_lets_one_problem_stand_for_two(log):
     refused = call("compare", log, "--between", "op")
-    assert refused.code == 2 and "same counterpart" in refused.err
+    assert refused.code == 2 and "compared with the same problem" in refused.err
 
 
 def test_between_two_ways_of_one_problem(tmp_path):
     branches = row(1, 150.0, routing="even", grouping="branches", case_id="0" * 16)
     log = write_log(tmp_path / "a.jsonl", [row(0, 200.0, routing="even"), branches])
     done = call("compare", log, "--between", "grouping")
-    assert "grouping branches takes 0.75 times the time of grouping loop" in done.out
+    assert "grouping branches is 1.33 times as fast as grouping loop" in done.out
     assert "loop, sizes on host  branches, sizes on host" in done.out
 
 

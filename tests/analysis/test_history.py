@@ -91,7 +91,7 @@ def test_a_change_to_the_reader_starts_a_new_cache(logs, tmp_path):
     assert gemm_runner("fleet", logs, env=env).code == 0
     with (tmp_path / "copy/runner/logs/record_faults.py").open("a") as source:
         source.write("\ndef fault_in(record):\n    return 'refused'\n")
-    assert "passed over" in gemm_runner("fleet", logs, env=env).err
+    assert "was skipped" in gemm_runner("fleet", logs, env=env).err
 
 
 def test_a_label_that_was_not_utf_8_is_cached_and_exported(tmp_path):

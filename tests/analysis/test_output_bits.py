@@ -47,7 +47,10 @@ def test_the_one_device_with_other_bits_is_drained(night, tmp_path):
     page = report(logs, tmp_path / "page.html")
     assert (page.code, page.verdict) == (1, "Drain n1:0")
     for text in (call("fleet", logs).out, page.text):
-        assert "n1:0 gave other output bits than 2 peers" in text and "tolerance" not in text
+        assert (
+            "n1:0 gave output that differs bitwise from that of 2 peers" in text
+            and "tolerance" not in text
+        )
     # The case alone, on that device alone, would pass.
     assert "gemm-runner run" not in (tmp_path / "page.html").read_text().partition("<script")[0]
 
@@ -114,13 +117,13 @@ def test_another_computation_is_not_compared(night, other):
 def test_a_run_under_other_conditions_is_not_compared_and_is_named(night, start):
     logs = night(PROMISED, {}, ODD, {}, starts={1: start})
     assert judged(logs) == (0, [], [])
-    assert "output bits not compared for n1:0" in call("fleet", logs).out
+    assert "outputs of n1:0 were not compared" in call("fleet", logs).out
 
 
 def test_a_partition_is_not_compared_with_whole_cards(night):
     logs = night(PROMISED, {}, ODD, {}, {}, starts={1: {"devices": [{"index": 0, "units": 38}]}})
     assert judged(logs) == (0, [], [])
-    assert "1 device of model Model A not judged" in call("fleet", logs).out
+    assert "1 device of model Model A could not be compared" in call("fleet", logs).out
 
 
 def test_variables_that_only_log_or_choose_devices_excuse_nothing(night):
@@ -167,8 +170,11 @@ def test_a_gpu_that_is_always_off_in_its_last_bits_is_found_by_its_peers(run):
     assert ran.column("status") == ["ok"] * 3
     resumed = run(job, "--resume", log=ran.path, gpus=3)
     for done in (ran, resumed, call("show", ran.path)):
-        assert done.code == 1 and ":1 gave other output bits than 2 peers" in done.err
-    assert "gave other output bits" in call("show", ran.path, "--format=junit").out
+        assert (
+            done.code == 1
+            and ":1 gave output that differs bitwise from that of 2 peers" in done.err
+        )
+    assert "gave output that differs bitwise" in call("show", ran.path, "--format=junit").out
     code, drain, _ = judged(ran.path)
     assert (code, [name.rpartition(":")[2] for name in drain]) == (1, ["1"])
     assert "within tolerance" not in call("fleet", ran.path).out

@@ -115,7 +115,7 @@ def test_a_node_that_was_accepted_as_drained_is_due_once_it_is_resumed(tmp_path)
     submit(tmp_path, 5, range(3), drained=[3])
     submit(tmp_path, 6, range(3))
     [gap] = summary(tmp_path, "--accept=2025-03-06")["gaps"]
-    assert gap == "never reported: n3, since 2025-03-07 (to clear it: --accept 2025-03-07)"
+    assert gap == "no results from n3 since 2025-03-07 (to clear it: --accept 2025-03-07)"
     assert summary(tmp_path, "--accept=2025-03-07")["exit_code"] == 0
 
 
@@ -145,4 +145,4 @@ def test_a_run_that_is_resumed_on_another_host_loses_no_gpu(tmp_path):
     log.write_text("".join(log.read_text().splitlines(keepends=True)[: first + 1]))
     assert on_stand_ins(tmp_path, "run", "-o", log, "--resume", SLURMD_NODENAME="n1").code == 0
     on_stand_ins(tmp_path, "run", "-o", log.parent, SLURMD_NODENAME="n1")
-    assert not any("devices, and has had" in text for text in listed(log.parent, "text"))
+    assert not any("devices, but has had only" in text for text in listed(log.parent, "text"))

@@ -162,5 +162,5 @@ def test_a_lost_shard_is_named(tmp_path):
         keys = {"shard": shard, "shards": 3, "submission_id": "s"}
         write_log(tmp_path / f"shard-{shard}.jsonl", results([10]), **keys)
     outcome = call("show", tmp_path)
-    assert outcome.code == 3 and "never reported: shard-2" in outcome.err
+    assert outcome.code == 3 and "no results from shard-2" in outcome.err
     assert call("show", tmp_path / "shard-1.jsonl").code == 0

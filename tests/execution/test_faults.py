@@ -34,7 +34,7 @@ def test_a_crash_that_no_case_repeats_blames_none_but_is_logged(run, tmp_path):
     ran = run({"shapes": shapes(32, 48)}, fault=f"abort:m=48,once={tmp_path}/fired")
     assert all("retried" in row["flags"] for row in ran.all_ok())
     assert len(events(ran.records, "worker_lost")) == 1
-    assert "a fault that no case repeated" in run.command("fleet", ran.path).out
+    assert "did not come back when its cases were retried" in run.command("fleet", ran.path).out
 
 
 def test_a_librarys_printing_stays_out_of_the_log_but_is_kept_with_a_crash(run):

@@ -62,7 +62,7 @@ def test_baseline_measures_a_suspect_again_in_fresh_workers(run, tmp_path):
     assert len({call["pid"] for call in ran.calls}) == 6
     assert (ran.code, len(ran.results)) == (1, len(SIZES))
     other = run({"shapes": shapes(99)}, "--baseline=base")
-    assert "1 of 1 result went unreviewed" in other.err
+    assert "1 of 1 result could not be compared" in other.err
     assert "regression: " in run.command("show", ran.path).err
 
 
@@ -76,4 +76,4 @@ def test_a_first_night_needs_no_baseline_and_a_wrong_repeat_is_a_finding(run, tm
     until(lambda: events(read_records(log), "result"))
     gate.unlink()
     assert process.wait(timeout=60) == 1
-    assert "when measured again, wrong: D[" in " ".join(read_records(log)[-1]["regressions"])
+    assert "when measured again (wrong: D[" in " ".join(read_records(log)[-1]["regressions"])

@@ -54,7 +54,7 @@ def in_workers(folder, code):
 def test_a_sound_node_is_fit_and_its_log_is_a_baseline_for_others(check, run, tmp_path):
     first = check("--gpus=2", "-o", "good", sensors={})
     assert (first.code, first.loaded) == (0, {0, 1})
-    assert first.line == "fit: 2 GPUs passed; speed judged only among neighbours"
+    assert first.line == "fit: 2 GPUs passed; speed compared only within this node"
     [log] = (tmp_path / "good").iterdir()
     for record in read_records(log):
         record_validator().validate(record)
@@ -80,9 +80,9 @@ def test_a_sound_node_is_fit_and_its_log_is_a_baseline_for_others(check, run, tm
     [
         ("wrong:m=48,after=2", "wrong results in fp32"),
         ("corrupt:from=60,until=61,bit=0", "wrong results in fp32"),
-        ("segv", "crashed its worker"),
+        ("segv", "crashed the benchmark process"),
         ("hang:m=48", "does not answer"),
-        ("slow:factor=1.3", "% slower than its neighbours"),
+        ("slow:factor=1.3", "% slower than the other GPUs"),
     ],
 )
 def test_the_verdict_names_the_faulty_gpu_and_no_other(check, fault, words):
@@ -108,27 +108,27 @@ def test_a_gpu_that_is_slow_in_the_first_round_alone_is_fit(check, tmp_path):
 def test_bits_that_are_within_tolerance_but_not_the_neighbours_are_a_fault(check):
     job = {"precision": "tf32"}  # Done in fp32, its results are only closer to the truth.
     odd = check(job=job, gpus=3, fault="tf32_as_fp32:device=2")
-    assert odd.line == f"unfit: GPU 2 ({BUSES[2]}) gives other output bits than its neighbours"
+    assert odd.line == f"unfit: GPU 2 ({BUSES[2]}) output differs bitwise from the other GPUs"
     pair = check(job=job, fault="tf32_as_fp32:device=1")
-    assert (pair.code, named(pair.line), "output bits" in pair.line) == (1, [0, 1], True)
+    assert (pair.code, named(pair.line), "differ bitwise" in pair.line) == (1, [0, 1], True)
 
 
 def test_bits_are_held_against_a_baseline_of_the_same_data(check, run):
     job = {"precision": "tf32"}
     run(JOB | job, log=run.folder / "good.jsonl").all_ok()
     lone = check("--baseline=good.jsonl", job=job, gpus=1, fault="tf32_as_fp32")
-    assert (lone.code, "not giving the output bits of the baseline" in lone.line) == (3, True)
+    assert (lone.code, "output differs bitwise from the baseline" in lone.line) == (3, True)
     assert check("--baseline=good.jsonl", job=job, fault="tf32_as_fp32").code == 3
     other = check("--baseline=good.jsonl", job=job | {"seed": 5}, gpus=1, ROCBLAS_ANY="1")
     assert other.code == 0
-    assert "output bits not judged" in other.line and "memory errors not judged" in other.line
+    assert "output not compared bitwise" in other.line and "memory errors not checked" in other.line
     assert other.line.startswith("fit: 1 GPU passed; ") and "GPU 0" not in other.line
     assert "the baseline differs in seed, ROCBLAS_ANY" in other.out
 
 
 def test_wrong_check_kernels_are_a_fault_only_beside_a_neighbour_with_right_ones(check):
     one = check(rtc=True, fault="bad_kernel:device=1")
-    assert one.line == f"unfit: GPU 1 ({BUSES[1]}) wrong answers in the check kernels"
+    assert one.line == f"unfit: GPU 1 ({BUSES[1]}) wrong answers in the checking kernels"
     lone = check(rtc=True, gpus=1, fault="bad_kernel")
     assert (lone.code, "may be the compiler" in lone.line) == (3, True)
 
@@ -136,8 +136,8 @@ def test_wrong_check_kernels_are_a_fault_only_beside_a_neighbour_with_right_ones
 def test_a_gpu_that_fell_back_on_another_backend_is_no_pass(check):
     done = check(gpus=3, fault="no_heuristic:device=1;slow:device=1,factor=3")
     assert (done.code, named(done.line)) == (3, [1])
-    assert "another backend or timer than its neighbours" in done.line
-    assert "ran with rocblas" in done.out and "no like neighbour" not in done.out
+    assert "backend or timer differs from the other GPUs" in done.line
+    assert "ran with rocblas" in done.out and "no other GPU of its model" not in done.out
 
 
 @pytest.mark.parametrize(
@@ -173,7 +173,7 @@ def test_a_floor_is_held_and_one_that_names_other_gpus_is_no_pass(check):
 def test_a_gpu_in_use_is_neither_loaded_nor_blamed(check):
     busy = {1: Gpu(other_pids=[1])}
     done = check(sensors=busy, fault="slow:device=1,factor=3")
-    assert done.line == f"unknown: GPU 1 ({BUSES[1]}) not checked: in use by another process"
+    assert done.line == f"unknown: GPU 1 ({BUSES[1]}) not checked (in use by another process)"
     assert (done.code, done.loaded) == (3, {0})
     faulty = check(sensors=busy, fault="wrong:device=0")
     assert (faulty.code, named(faulty.line)) == (1, [0])

@@ -43,10 +43,18 @@ def test_a_time_from_another_timer_needs_its_like_in_the_baseline(gpus, baseline
     [
         ([{}, {}], [], {}),
         ([{}], [{}], {}),
-        ([{}], [], {0: "no neighbour has the case on this model, and there is no baseline"}),
-        ([{}, {}, {"kernel": "b"}], [], {2: "not judged: the neighbour differs in kernel,"}),
+        ([{}], [], {0: "no other GPU has the case on this model, and there is no baseline"}),
+        (
+            [{}, {}, {"kernel": "b"}],
+            [],
+            {2: "not compared bitwise: the other GPU differs in kernel,"},
+        ),
         ([{}], [OLD], {0: "the baseline differs in gemm-runner version"}),
-        ([{}, {}], [OLD], dict.fromkeys((0, 1), "not judged against the baseline: the baseline")),
+        (
+            [{}, {}],
+            [OLD],
+            dict.fromkeys((0, 1), "not compared bitwise with the baseline: the baseline"),
+        ),
     ],
 )
 def test_bits_that_were_not_compared_are_named_with_the_cause(gpus, baseline, said):

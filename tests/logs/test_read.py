@@ -171,7 +171,7 @@ def test_another_kind_of_file_is_refused_by_name_but_passed_over_in_a_folder(log
     for command in ("show", "fleet"):
         named, found = call(command, other), call(command, tmp_path)
         assert (named.code, found.code) == (2, 0)
-        assert "not a gemm-runner log" in named.err and "passed over" in found.err
+        assert "not a gemm-runner log" in named.err and "was skipped" in found.err
 
 
 def test_folders_are_searched_at_any_depth_even_through_a_loop(log, tmp_path):

@@ -172,7 +172,7 @@ def test_three_machines_stand_side_by_side(folder):
 def test_plain_compare_never_adds_decode_to_prefill(folder):
     logs = machines(folder, 1, 0.5)
     done = call("compare", *logs)
-    assert "decode: B takes 0.5 times the time of A: 125 us against 250 us." in done.out
+    assert "decode: B is 2.0 times as fast as A (125 us against 250 us)." in done.out
     summary = call("compare", *logs, "--format=json").json["summary"]
     assert "4.3 ms" not in done.out
     assert [row["total_us"] for row in summary["workloads"]] == [4050, 2025, 250, 125]

@@ -112,7 +112,7 @@ def test_a_cancelled_job_makes_wait_exit_3_and_the_follow_up_still_runs():
     assert process.returncode == 3
     assert "shard-1.jsonl is incomplete" in errors
     assert "Slurm says CANCELLED" in errors
-    assert "never reported: shard-2" in errors
+    assert "no results from shard-2" in errors
     assert [end["signal"] for end in records(folder / "shard-1.jsonl", "run_end")] == ["SIGTERM"]
     assert Path("followed").exists()
 
@@ -128,8 +128,8 @@ def test_tonight_starts_after_last_night_and_clears_a_dead_nodes_task():
     assert process.returncode == 3
     assert slurm("squeue", "-ho%T", "-tall", "-j", job_ids(last)["n2"]) == "CANCELLED\n"
     assert "not queued: n2: the node is drained (bad fan)" in errors
-    assert "drained, and so not run: n2" in errors
-    assert "never reported: n9, since" in errors
+    assert "drained, so they did not run: n2" in errors
+    assert "no results from n9 since" in errors
     assert sizes_measured(folder / "n1.jsonl") == SIZES
     [ended], [began] = (
         records(last / "n1.jsonl", "run_end"),
@@ -150,7 +150,7 @@ def test_a_node_that_dies_under_its_task_does_not_hang_wait(monkeypatch):
     finally:
         rescue.cancel()
     assert outcome.code == 3
-    assert "n3: never reported: n3 is drained (fire)" in outcome.err
+    assert "n3 never reported; n3 is drained (fire)" in outcome.err
 
 
 def test_a_job_that_slurm_refuses_leaves_no_night():

@@ -90,7 +90,7 @@ def test_wait_outlasts_a_restart_but_not_a_lost_controller(slurm, monkeypatch):
     outcome, _ = submit("--wait")
     assert outcome.code == 3
     assert "still trying: no contact" in outcome.err
-    assert "run: never reported: Slurm does not answer" in outcome.err
+    assert "run never reported; Slurm does not answer" in outcome.err
 
 
 def test_only_our_own_stale_tasks_are_cancelled(slurm, tmp_path):
@@ -158,9 +158,9 @@ def test_nights_without_a_complete_run_are_pointed_out(slurm):
         (["ok", "wrong"], {"exit_code": 1}, 1, "shard-2: 1 wrong"),
         (["ok", "ok"], {"exit_code": 1, "regressions": ["8x8x8 is slower"]}, 1, "8x8x8 is slower"),
         (["ok", "unsupported"], {"exit_code": 3}, 0, "1 ok, 1 unsupported"),
-        (["unsupported", "unsupported"], {"exit_code": 3}, 3, "no case is supported"),
+        (["unsupported", "unsupported"], {"exit_code": 3}, 3, "every case is unsupported"),
         (["wrong", "ok"], {"complete": False}, 3, "shard-2.jsonl is incomplete"),
-        (["ok"], {}, 3, "never reported: shard-2"),
+        (["ok"], {}, 3, "no results from shard-2"),
     ],
 )
 def test_wait_judges_by_the_logs_whatever_slurm_says(slurm, statuses, end, code, message):
@@ -179,7 +179,7 @@ def test_wait_judges_by_the_logs_whatever_slurm_says(slurm, statuses, end, code,
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"digest": "odd"}, "n1:2 gave other output bits"),
+        ({"digest": "odd"}, "n1:2 gave output that differs bitwise"),
         ({"flags": ["memory_errors"]}, "shard-1: 3 ok; 1 with memory errors"),
         ({"flags": ["memory_repair_failed"]}, "shard-1: 3 ok; 1 with bad memory still in use"),
         ({}, "shard-1.jsonl exited 1"),
@@ -233,4 +233,7 @@ def test_wait_names_a_slow_gpu_as_fleet_does_and_does_not_quote_its_last_line(sl
     [finding] = call("fleet", "results", "--format=json").json["summary"]["findings"]
     assert (outcome.code, finding["devices"]) == (1, ["n2:0"])
     assert outcome.err.count(finding["text"]) == 1 and "Drain: n2:0" in outcome.err
-    assert "the follow-up: Slurm says FAILED" in outcome.err and "minutes ago" not in outcome.err
+    assert (
+        "the follow-up job did not complete; Slurm says FAILED" in outcome.err
+        and "minutes ago" not in outcome.err
+    )

@@ -30,7 +30,7 @@ def stopped_jobs(evidence: Evidence) -> Iterator[Finding]:
         elif due_s is None and job != IMPORTED:
             later = [night for night in state.nights[schedule.tonight + 1 :] if not night.is_rerun]
             if later:
-                text += f", so its results are that old{accept_hint(later[0].started)}"
+                text += f", so its results may be out of date{accept_hint(later[0].started)}"
                 yield Finding("old_results", text, job=job, since=later[0].started)
 
 
@@ -50,7 +50,10 @@ def silent_hosts(evidence: Evidence) -> Iterator[Finding]:
             missed = schedule.first_after(last)
             if missed is None or schedule.was_gone_when_accepted(last):
                 continue
-            text = f"{host} last reported at {date_name(state.started(last))} UTC, and is silent"
+            text = (
+                f"{host} last reported at {date_name(state.started(last))} UTC, and has sent no "
+                "results"
+            )
             finding = Finding("silent", text, host, job=schedule.job)
             found[host] = state.dated(finding, missed, missed, [_doubled(host, schedule)])
     for host in sorted(found, key=natural):
@@ -69,7 +72,9 @@ def _doubled(host: str, schedule: Schedule) -> str | None:
 def drained_hosts(evidence: Evidence) -> Iterator[Finding]:
     """Yield one remark on the nodes that ``submit`` left out."""
     if drained := evidence.state.drained:
-        yield Finding("drained", f"drained, and so not run: {abbreviated(drained, 64)}")
+        yield Finding(
+            "drained", f"these nodes are drained, so they did not run: {abbreviated(drained, 64)}"
+        )
 
 
 def lost_devices(evidence: Evidence) -> Iterator[Finding]:
@@ -144,16 +149,16 @@ def _loss(
     had, since = rosters[fuller[-1]], nights[nights.index(fuller[-1]) + 1]
     if any(had - now <= devices for devices in later):
         return None
-    text = f"{host} had {counted(len(had), 'device')}, and has had {len(now)}"
+    text = f"{host} had {counted(len(had), 'device')}, but has had only {len(now)}"
     if len(had) <= len(now):
         units = (sum(device.card.units or 0 for device in side) for side in (had, now))
-        text = "{} had {} compute units, and has had {}".format(host, *units)
+        text = "{} had {} compute units, but has had only {}".format(host, *units)
     cards = sorted(
         (each.card for each in had - now if not each.is_replaced), key=lambda card: card.device or 0
     )
     names = [" ".join(filter(None, (card.bus_id, card.uuid))) or str(card.device) for card in cards]
     finding = Finding("hardware", text, host, job=schedule.job)
-    return state.dated(finding, since, since, [f"gone: {abbreviated(names, 4)}"] if names else [])
+    return state.dated(finding, since, since, [f"it lost {abbreviated(names, 4)}"] if names else [])
 
 
 def _short_of_peers(
@@ -171,7 +176,10 @@ def _short_of_peers(
         for host in short if 4 * len(short) <= len(hosts) else ():
             own = rosters[host]
             if not any(night <= state.accepted and len(own[night]) < usual for night in own):
-                text = f"like hosts have {usual} devices, and {host} has had {len(newest[host])}"
+                text = (
+                    f"similar hosts have {usual} devices, but {host} has had only "
+                    f"{len(newest[host])}"
+                )
                 finding = Finding("few_devices", text, host, job=schedule.job)
                 yield state.dated(finding, min(own), min(own))
 
@@ -209,7 +217,7 @@ def missing_cases(evidence: Evidence) -> Iterator[Finding]:
     for (job, since), own in grouped(lost, occasion).items():
         names = list(dict.fromkeys(evidence.name_of(one.row) for one in own))
         where = devices_name(list(dict.fromkeys(device_name(one.row) for one in own)))
-        text = f"{job or 'the job'} has lacked {counted(len(names), 'case')} on {where}"
+        text = f"{job or 'the job'} has not run {counted(len(names), 'case')} on {where}"
         finding = replace(finding_on(own, "missing", text), log=own[0].log)
         yield state.dated(finding, since, since, [abbreviated(names, 3)])
 

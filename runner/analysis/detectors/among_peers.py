@@ -24,7 +24,10 @@ def missing_floors(evidence: Evidence) -> Iterator[Finding]:
     """Yield the models that a job's floors leave out. That is the job's fault, and no device's."""
     unjudged = (one for one in evidence.series if lacks_floor(one.row))
     for model, own in grouped(unjudged, lambda one: model_name(one.row)).items():
-        text = f"min_tflops does not name {model}, so no floor judged {counted(len(own), 'result')}"
+        text = (
+            f"min_tflops does not name {model}, so {counted(len(own), 'result')} had no minimum "
+            "speed to meet"
+        )
         yield own[0].finding("failure", text, blames_device=False)
 
 
@@ -33,7 +36,10 @@ def passing_crashes(evidence: Evidence) -> Iterator[Finding]:
     for own in evidence.by_device:
         retried = any(one.has_flag("retried") for one in own)
         if retried and not any(one.row["status"] in FAILURES for one in own):
-            text = f"{device_name(own[0].row)} lost a worker to a fault that no case repeated"
+            text = (
+                f"{device_name(own[0].row)} had a crash or hang that did not come back when its "
+                "cases were retried"
+            )
             yield own[0].device_finding("retried", text)
 
 
@@ -45,8 +51,8 @@ def other_libraries(evidence: Evidence) -> Iterator[Finding]:
         odd += [peer for peer in peers if peer.row["backend"] != usual]
     for own in by_device(odd):
         text = (
-            f"{device_name(own[0].row)} ran {counted(len(own), 'case')} with another backend than "
-            "its peers did, and is not held against them there"
+            f"{device_name(own[0].row)} ran {counted(len(own), 'case')} with a different backend "
+            "from its peers, so those times are not compared"
         )
         yield own[0].finding("unjudged", text)
 
@@ -57,8 +63,8 @@ def too_few_peers(evidence: Evidence) -> Iterator[Finding]:
     unjudged = (device for device in timed if not device.is_judged and not device.is_stale)
     for model, devices in grouped(unjudged, lambda device: model_name(device.row)).items():
         text = (
-            f"{counted(len(devices), 'device')} of model {model} not judged on speed: "
-            f"that takes {FEWEST_DEVICES} like devices running the same cases"
+            f"{counted(len(devices), 'device')} of model {model} could not be compared with peers "
+            f"for speed. That takes {FEWEST_DEVICES} devices of one model that run the same cases"
         )
         yield Finding("unjudged", text)
 
@@ -67,8 +73,8 @@ def unchecked_results(evidence: Evidence) -> Iterator[Finding]:
     """Yield a remark if some results have a time, and nothing checked their output."""
     if count := sum(device.unchecked for device in evidence.devices):
         text = (
-            f"{count:,} of {counted(len(evidence.timed), 'timed result')} unchecked, as after an "
-            "import or with verify: none, so a wrong answer would not show"
+            f"{count:,} of {counted(len(evidence.timed), 'timed result')} went unchecked "
+            "(imported, or run with verify: none), so a wrong answer would not show"
         )
         yield Finding("unchecked", text)
 

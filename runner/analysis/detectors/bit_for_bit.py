@@ -39,7 +39,10 @@ def odd_bits(evidence: Evidence) -> Iterator[Finding]:
         if told.isdisjoint(finding.devices):
             told.update(finding.devices)
             last = max(number for number, each in earlier if each.devices == finding.devices)
-            finding = replace(finding, text=f"{finding.text}. It agrees now, but is not trusted")
+            finding = replace(
+                finding,
+                text=f"{finding.text}. It agrees with its peers now, but is not yet trusted again",
+            )
             yield state.dated(finding, night, last)
 
 
@@ -107,25 +110,29 @@ def _text(cases: list[Disagreement], name: Callable[[Row], str]) -> str:
     row, names = first.rows[0], abbreviated([name(each.rows[0]) for each in cases], 3)
     peers = counted(len({place_of(peer) for peer in first.peers}), "peer")
     if first.pattern is Pattern.ODD:
-        text = f"{device_name(row)} gave other output bits than {peers} that agree, {_SAME}"
+        text = (
+            f"{device_name(row)} gave output that differs bitwise from that of {peers}, which "
+            f"agree, {_SAME}"
+        )
     elif first.pattern is Pattern.VARIES:
         peer_calls = sum(peer["calls_checked"] or 0 for peer in first.peers)
         text = (
-            f"{device_name(row)} changed its output bits in {row['calls_varied']:,} of "
+            f"{device_name(row)} gave bitwise different output in {row['calls_varied']:,} of "
             f"{counted(row['calls_checked'] or 0, 'call')}, and {peers} in none of "
             f"{peer_calls:,}, {_SAME}"
         )
     else:
         text = (
-            f"{_devices(first.peers)} and {_devices(first.rows)} disagree on output bits, {_SAME}"
+            f"{_devices(first.peers)} and {_devices(first.rows)} give bitwise different outputs, "
+            f"{_SAME}"
         )
-    text += f": {names}"
+    text += f", in {names}"
     if not first.is_fault:
-        return f"{text}. That may be a faulty device, or a kernel that does not repeat"
+        return f"{text}. That may be a faulty device, or a kernel that is not deterministic"
     if first.pattern is Pattern.SPLIT:
         return (
-            f"{text}. That kernel must repeat, but these logs cannot tell which is at fault; "
-            "run the case on more like devices"
+            f"{text}. That kernel is deterministic, but these logs cannot tell which device is at "
+            "fault. Run the case on more devices of this model"
         )
     return text
 
@@ -153,7 +160,7 @@ def uncompared_bits(evidence: Evidence) -> Iterator[Finding]:
     if alone:
         names = abbreviated([device_name(one.row) for one in alone], 4)
         text = (
-            f"output bits not compared for {names}: no peer had the same kernel, library, "
-            "release, seed, environment, partition and number of units"
+            f"the outputs of {names} were not compared bit for bit, since no peer had the same "
+            "kernel, library, release, seed, environment, partition and number of compute units"
         )
         yield Finding("unjudged", text)

@@ -1,4 +1,4 @@
-"""The detector of wrong answers, crashes and missed floors: tonight's, and those that still stand.
+"""The detector of wrong answers, crashes and missed floors: the newest, and those not yet cleared.
 
 One device that fails where its peers pass points to hardware. Most devices failing one case, or all
 that share a setup, point to software.
@@ -17,7 +17,7 @@ from runner.analysis.names import day_name, device_name, devices_name
 from runner.analysis.series import Series, case_ids_of, finding_on, first_after, same_case
 from runner.analysis.state import State
 from runner.model.backends import is_function
-from runner.model.outcomes import status_text
+from runner.model.outcomes import outcome_text
 from runner.words import abbreviated, counted
 
 
@@ -52,7 +52,14 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
         text = f"{abbreviated(names, 3)} {'fails' if len(names) == 1 else 'fail'} on {where}"
         causes = causes or tuple(map(str, state.changed_on(bad[0], state.began(bad[0]))))
         finding = finding_on(bad, "software" if has_peers else "failure", text)
-        yield state.dated(finding, since, causes=[status_text(bad[0].row), *causes])
+        yield state.dated(
+            finding,
+            since,
+            causes=[
+                f"{'it' if len(names) == 1 else 'the first'} {outcome_text(bad[0].row)}",
+                *causes,
+            ],
+        )
     by_place = grouped(lapses, lambda lapse: lapse.newest.place)
     for place, bad in grouped(lone, lambda one: one.place).items():
         yield _on_one(bad, by_place.pop(place, []), evidence)
@@ -70,7 +77,7 @@ def _of_functions(evidence: Evidence) -> Iterator[Finding]:
         text = f"{backend} fails {counted(len(case_ids_of(bad)), 'case')} on {where}"
         finding = bad[0].finding("failure", text, blames_device=False)
         since = min(_began(one, state) for one in bad)
-        cause = f"{evidence.name_of(bad[0].row)}: {status_text(bad[0].row)}"
+        cause = f"{evidence.name_of(bad[0].row)} {outcome_text(bad[0].row)}"
         yield state.dated(replace(finding, case_ids=case_ids_of(bad)), since, causes=[cause])
 
 
@@ -119,7 +126,7 @@ def _on_one(bad: list[Series], lapses: list[Lapse], evidence: Evidence) -> Findi
     if all(one in state.stale for one in bad):
         accept = max(state.schedules[one.job].first_after(one.last_night) or 0 for one in bad)
     finding = replace(first.finding("hardware", text), case_ids=case_ids_of(bad))
-    cause = f"{evidence.name_of(first.row)}: {status_text(first.row)}"
+    cause = f"{evidence.name_of(first.row)} {outcome_text(first.row)}"
     return state.dated(finding, since, accept, [cause, *evidence.oddities_of(first)])
 
 
@@ -144,8 +151,8 @@ def _not_yet_mended(lapses: list[Lapse], evidence: Evidence) -> Iterator[Finding
     text = f"{device_name(row)} passes now, but has failed on {counted(nights, 'night')}"
     day = day_name(state.started(last.night))
     causes = [
-        f"last on {day}, {evidence.name_of(row)}: {status_text(row)}",
-        f"it is trusted again after {counted(to_go, 'more clean night')}",
+        f"most recently on {day}, when {evidence.name_of(row)} {outcome_text(row)}",
+        f"it will be trusted again after {counted(to_go, 'more clean night')}",
     ]
     finding = last.failure.finding("hardware" if last.has_peers else "failure", text)
     yield state.dated(finding, lapses[0].night, last.night, causes)

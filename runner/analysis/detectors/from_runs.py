@@ -42,7 +42,7 @@ def confirmed_by_repeats(evidence: Evidence, told: list[Finding]) -> Iterator[Fi
             if is_slowdown and night <= state.accepted:
                 continue
             if found.is_fault:
-                found = replace(found, text=f"{run.host}, confirmed by repeats: {found.text}")
+                found = replace(found, text=f"confirmed by repeats on {run.host}, {found.text}")
             else:
                 found = replace(found, text=f"{run.host}, {found.text}")
             names = () if device is None else (name,)
@@ -56,8 +56,8 @@ def unexplained_exits(evidence: Evidence, told: list[Finding]) -> Iterator[Findi
         run = own[0].run
         if run and run.failed_unseen and own[0].row["host"] not in hosts:
             text = (
-                f"{run.path} exited 1 with no failed result: it was strict and a case is "
-                "unsupported, or a library that the job names has no kernel files"
+                f"{run.path} exited 1 with no failed result. Either the run was strict and a case "
+                "is unsupported, or a library that the job names has no kernel files"
             )
             since = evidence.state.started(own[0].last_night)
             yield Finding("failure", text, run.host, log=run.path, job=own[0].job, since=since)

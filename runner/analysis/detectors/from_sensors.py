@@ -39,7 +39,10 @@ def memory_errors(evidence: Evidence) -> Iterator[Finding]:
             yield state.dated(own[0].device_finding("hardware", text), since, counts[-1][0])
         elif counts and counts[-1][1] and counts[0][0] > state.accepted:
             errors = counted(counts[-1][1], "uncorrectable memory error")
-            text = f"{name} reports {errors} since its last reset, none known to be new"
+            text = (
+                f"{name} reports {errors} since its last reset, but the logs do not show when "
+                "they came"
+            )
             yield own[0].device_finding("sensors", text)
 
 
@@ -71,7 +74,7 @@ def sensor_warnings(evidence: Evidence) -> Iterator[Finding]:
         for flag in _WARNING_FLAGS:
             if count := sum(one.has_flag(flag) for one in own):
                 text = (
-                    f"{device_name(row)} has the flag {flag} in {counted(count, 'case')}: "
-                    f"{CAUTIONS[flag].removesuffix('.')}"
+                    f"{device_name(row)} has the flag {flag} in {counted(count, 'case')}, which "
+                    f"means that {CAUTIONS[flag].removesuffix('.')}"
                 )
                 yield own[0].device_finding("sensors", text)

@@ -43,11 +43,15 @@ def lost_cases(evidence: Evidence) -> Iterator[Finding]:
         devices = counted(len({one.place for one in own}), "device")
         if ran_before(first):
             verb = "runs" if len(names) == 1 else "run"
-            text = f"{abbreviated(names, 3)} no longer {verb} on {devices}: {reason}; unsupported"
+            text = (
+                f"{abbreviated(names, 3)} no longer {verb} on {devices} ({reason}), and "
+                f"{'has' if len(names) == 1 else 'have'} been unsupported"
+            )
             causes = list(map(str, state.changed_on(first, since)))
         else:
             text = (
-                f"{abbreviated(names, 3)} ran on peers, not on {_where(own)}: {reason}; unsupported"
+                f"{abbreviated(names, 3)} ran on peers but not on {_where(own)} ({reason}), and "
+                f"{'has' if len(names) == 1 else 'have'} been unsupported there"
             )
             setups = evidence.setups[first.place], evidence.setups[ran[same_case(first)].place]
             causes = setup_differences(*setups)
@@ -71,8 +75,8 @@ def new_fallbacks(evidence: Evidence) -> Iterator[Finding]:
         cases = counted(len(_cases(own, evidence)), "case")
         text = f"{_where(own)} fell back on {backend} for {cases}"
         cause = (
-            "the usual library has no kernel for them there, though it had before or has on like "
-            "devices"
+            "the usual library has no kernel for them there, though it had one before, or has "
+            "one on other devices of this model"
         )
         yield state.dated(finding_on(own, "software", text), since, since, [cause])
 

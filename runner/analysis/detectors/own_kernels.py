@@ -13,8 +13,8 @@ def wrong_kernels(evidence: Evidence) -> Iterator[Finding]:
     series = {id(one.row): one for one in evidence.series}
     for found in wrong_check_kernels(one.row for one in evidence.series):
         one = series[id(found.row)]
-        text = f"{device_name(one.row)} gave wrong answers in the check kernels"
+        text = f"{device_name(one.row)} gave wrong answers in gemm-runner's checking kernels"
         if found.is_fault:
-            yield one.finding("hardware", f"{text}, where like devices did not")
+            yield one.finding("hardware", f"{text}, where other devices of its model did not")
         else:
             yield one.finding("check_kernels", f"{text}. That may be the device, or the compiler")

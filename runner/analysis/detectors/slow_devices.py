@@ -1,4 +1,4 @@
-"""The detector of devices that lag behind their peers as a whole."""
+"""The detector of devices that are slower than their peers as a whole."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ def _finding(lag: Lag, scores: list[DeviceScore]) -> Finding:
     text = f"{devices_name(names)} {'is' if len(names) == 1 else 'are'} {how} than {others}"
     kind = "software"
     if lag.cause is Cause.UNKNOWN:
-        kind, text = "groups", f"two groups: {text}"
+        kind, text = "groups", f"the devices fall into two groups by speed, and {text}"
     if lag.is_excused:
         kind = "few_faster"
     finding = first.device_finding(kind, text)
@@ -72,7 +72,7 @@ class _Typical:
         """Yield a lower clock than the peers', and what held it down and did not hold theirs."""
         ours, theirs = self._clock_mhz, peers._clock_mhz
         if ours and theirs and ours < (1 - CLOCK_CHANGE) * theirs:
-            yield f"clock {ours:.0f} MHz against {theirs:.0f}"
+            yield f"clock {ours:.0f} MHz against {theirs:.0f} MHz"
         for flag, count in self._throttled.items():
             # A power cap is normal. It explains nothing if the peers reach theirs as well.
             if flag != "power_capped" or flag not in peers._throttled:

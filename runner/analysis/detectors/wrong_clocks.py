@@ -26,7 +26,7 @@ def doubted_clocks(evidence: Evidence) -> Iterator[Finding]:
         doubt, night, _ = own[-1]
         text = f"{doubt}. It is counted with the night of {day_name(night.started)}"
         if is_suspect:
-            text = f"{doubt}. Nothing else dates it, so it is taken for an old one"
+            text = f"{doubt}. Nothing else shows when it ran, so it is treated as an old log"
             text += accept_hint(night.started)
         if own[1:]:
             text += f". That host has {counted(len(own) - 1, 'more such log')}"

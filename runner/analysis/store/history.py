@@ -62,7 +62,7 @@ def open_histories(*sides: Sequence[str | Path]) -> Iterator[list["History"]]:
 
 def _gathered(files: list[Path], lists: list[Path], entries: Entries) -> Gathered[Part]:
     foreign = [file for file in files if entries[file] is None]
-    warnings = [f"{file} is not a gemm-runner log; passed over" for file in foreign]
+    warnings = [f"{file} is not a gemm-runner log, and was skipped" for file in foreign]
     return assemble([run for file in files for run in entries[file] or ()], lists, warnings)
 
 
