@@ -158,7 +158,7 @@ class Check:
         return Observation("unfinished", f"timed out while {self._step}", detail)
 
     def _time_is_up(self) -> None:
-        """Note who has not answered, tell how things stand, and stop all waiting."""
+        """Note who has not answered, report the verdict so far, and stop all waiting."""
         with self._lock:
             late = self._unfinished()
             for gpu in self._gpus:

@@ -126,7 +126,7 @@ def test_a_data_sheet_s_speed_is_possible_and_half_as_much_again_is_not(
 @pytest.mark.parametrize(("flags", "why"), [([], "give --arch"), (["--arch", "sm89"], "for sm89")])
 def test_a_peak_that_is_unknown_is_not_claimed(imported, flags, why):
     err = imported(SGEMM, to="jsonl", flags=flags).err
-    assert "1 time not held against a peak" in err and why in err
+    assert "1 time not checked against the device's peak" in err and why in err
     assert "not held" not in imported(MI300X + SGEMM, to="jsonl").err
 
 
