@@ -155,7 +155,7 @@ class Check:
 
     def _unfinished(self) -> Observation:
         detail = f"--timeout is {self._options.timeout_s:g} s"
-        return Observation("unfinished", f"timed out while {self._step}", detail)
+        return Observation("unfinished", f"not finished (still {self._step})", detail)
 
     def _time_is_up(self) -> None:
         """Note who has not answered, report the verdict so far, and stop all waiting."""

@@ -200,4 +200,4 @@ def test_a_table_s_models_are_devices_of_their_own(imported):
     text = "m,n,k,arch,time_us\n8,8,8,gfx942,5\n8,8,8,sm90,4\n9,9,9,gfx942,5\n"
     log = imported(text, to="jsonl")
     assert picked(log.results, "device") == [(0,), (1,), (0,)]
-    assert "device 1 stands for sm90" in log.err
+    assert "device 1 in the log is sm90" in log.err
