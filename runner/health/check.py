@@ -163,7 +163,7 @@ class Check:
             late = self._unfinished()
             for gpu in self._gpus:
                 if self._launcher and self._launcher.is_waiting_for(gpu):
-                    brief = "was still running at the timeout"
+                    brief = "still running at the timeout"
                     self._found.append(replace(late, brief=brief, gpu=gpu))
             self._found.append(late)
             self._tell(self._verdict())
