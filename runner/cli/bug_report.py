@@ -36,7 +36,9 @@ def bug_report(source: Path, case_id: str | None, variant: str | None) -> Export
     notes = []
     if others := sum(c.is_in_doubt or (c.is_fault and not _is_reported(c)) for c in judged):
         left_out = counted(others, "result is", "results are")
-        notes.append(f"{left_out} in doubt or at fault otherwise; see compare --between variant")
+        notes.append(
+            f"{left_out} inconclusive or faulty in another way; see compare --between variant"
+        )
     if not cases:
         text = f"{source}: no case is confirmed slower, or broken, so there is nothing to report"
         raise InputError(with_causes(text, notes) + ".")
@@ -54,7 +56,7 @@ def _chosen(
     later = list(dict.fromkeys(new for _, new in comparison.pairs))
     if variant is not None and variant not in later:
         raise InputError(
-            f"{source}: {quoted(variant)} is not one of the variants that are held against the "
+            f"{source}: {quoted(variant)} is not one of the variants that are compared with the "
             f"first. Choose from {', '.join(later)}."
         )
     cases = (case for case in comparison.verdicts if variant in (None, case.variant))
@@ -90,7 +92,7 @@ def _report(
     version = first.run.start_of(first.row).get("version", __version__)
     yield markdown_text(
         f"Measured by gemm-runner {version} on {str(first.row.get('timestamp'))[:10]}, on "
-        f"{first.row.get('arch')} ({devices}). Both variants ran in turns on the same device. Each "
+        f"{first.row.get('arch')} ({devices}). Both variants took turns on the same device. Each "
         "slowdown was confirmed in further rounds of fresh processes, whose times are given. "
         "Shapes are m x n x k, column-major."
     )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.options import job_flags, job_request, parse_devices, seconds_in
 from runner.cli.render import one_line, print_json
 from runner.cli.terminal import emit
@@ -23,20 +24,30 @@ _TIMEOUT_RANGE_S = (1, 86400)
 _METRICS_S = 2.0
 
 
-@click.command("check")
+@click.command(
+    "check",
+    epilog=examples("check --gpus 8", "check --gpus 8 --baseline good-nodes --timeout 2min"),
+)
 @click.argument("source", metavar="[JOB|SHAPE...]", nargs=-1)
 @job_flags
 @click.option(
-    "--gpus", type=click.IntRange(min=1), metavar="N", help="How many GPUs the node should have."
+    "--gpus",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Expect the node to have this many GPUs.",
 )
 @click.option(
     "--devices",
     metavar="WHICH",
-    help="Load only these GPUs: indices such as 0,1, or job for a Slurm job's own, amd or nvidia.",
+    help="Test only these GPUs: indices such as 0,1, a vendor (amd or nvidia), or the word job for"
+    " the GPUs of the current Slurm job.",
 )
 # All paths are plain text, since click.Path would look at a disk that may hang.
 @click.option(
-    "--baseline", multiple=True, metavar="LOGS", help="Logs of good nodes, or a folder of them."
+    "--baseline",
+    multiple=True,
+    metavar="LOGS",
+    help="Compare with these logs of good nodes, or a folder of them.",
 )
 @click.option(
     "--timeout",
@@ -45,25 +56,26 @@ _METRICS_S = 2.0
     show_default=True,
     metavar="TIME",
     callback=seconds_in,
-    help="End within this time, whatever hangs.",
+    help="Give a verdict within this time, even if something hangs.",
 )
 @click.option(
     "-o",
     "--output",
     multiple=True,
     metavar="PATH",
-    help="Keep the log: a folder, or a path ending in .jsonl. A path ending in .prom gets "
-    "Prometheus metrics instead. Give -o twice for both.",
+    help="Save the log in this folder, or in this file if it ends in .jsonl. A file that ends in "
+    ".prom gets Prometheus metrics instead. Give -o twice for both.",
 )
 @click.option(
     "--state",
     metavar="FOLDER",
-    help="Where checks take turns and remember memory errors. For root, /var/lib/gemm-runner.",
+    help="Keep the lock files and the known memory errors in this folder. For root, the default is"
+    " /var/lib/gemm-runner.",
 )
 @click.option(
     "--accept-memory-errors",
     is_flag=True,
-    help="Count the memory errors so far as known, in this check and later ones.",
+    help="Treat the memory errors so far as known, in this check and in later ones.",
 )
 @click.option(
     "--format",
@@ -71,7 +83,7 @@ _METRICS_S = 2.0
     type=click.Choice(["table", "json", "prometheus"], case_sensitive=False),
     default="table",
     show_default=True,
-    help="How to print the verdict.",
+    help="Choose the output format.",
 )
 def command(
     source: tuple[str, ...],
@@ -87,9 +99,13 @@ def command(
 ) -> ExitCode:
     """Say whether this node's GPUs are fit for work.
 
-    Finds missing, wrong, hung and slow GPUs, and new uncorrectable memory errors. JOB is
-    node-check unless you give another. The first line of output is the verdict, short enough for
-    a drain reason. Exits 0 if fit, 1 if unfit, and 3 if it could not tell.
+    The check finds GPUs that are missing, wrong, hung or slow, and new uncorrectable memory
+    errors. The first line of output is the verdict, which is short enough for a Slurm drain
+    reason.
+
+    It runs the bundled job node-check, unless you give another job or shapes.
+
+    The exit code is 0 if the node is fit, 1 if it is unfit, and 3 if the check could not tell.
     """
     deadline = time.monotonic() + timeout_s
     from runner.health.state import default_folder

@@ -28,9 +28,8 @@ where_option = click.option(
     "conditions",
     multiple=True,
     metavar="CONDITION",
-    help="Keep the results that match: precision=bf16,fp8  'm>=4096'  status!=ok  label~qkv  "
-    "tag.rack=a. "
-    "Several must all hold.",
+    help="Keep only the results that match, such as 'm>=4096', precision=bf16,fp8, status!=ok, "
+    "label~qkv (contains) or tag.rack=a. If you repeat the flag, all conditions must hold.",
 )
 
 
@@ -56,7 +55,7 @@ max_age_option = click.option(
     "max_age_s",
     callback=seconds_in,
     metavar="TIME",
-    help="Exit 3 if the newest complete run is older than this, such as 36h.",
+    help="Exit with 3 if the newest complete run is older than this, such as 36h.",
 )
 
 
@@ -77,8 +76,8 @@ accept_option = click.option(
     envvar="GEMM_RUNNER_ACCEPT",
     show_envvar=True,
     metavar="DATE",
-    help="What had changed by that night (UTC) is the new normal: slowdowns, and hosts, devices, "
-    "cases or jobs that are gone.",
+    help="Accept what had changed by the night of this date (UTC) as the new normal. That covers "
+    "slowdowns, and hosts, devices, cases or jobs that are gone.",
 )
 
 
@@ -89,7 +88,7 @@ def refuse_to_replace_log(output: Path | None, logs: Sequence[Path]) -> None:
         or output.resolve() in [log.resolve() for log in logs]
     ):
         raise InputError(
-            f"{output} is a log, or named like one. Logs are never replaced: change -o."
+            f"{output} is a log, or named like one. Logs are never replaced, so change -o."
         )
 
 

@@ -18,6 +18,7 @@ from runner.cli.columns import (
     varies,
     where_option,
 )
+from runner.cli.examples import examples
 from runner.cli.junit import Check, junit_text
 from runner.cli.options import parse_percentage
 from runner.cli.render import Column, format_option, number, print_json
@@ -42,11 +43,18 @@ def _fraction(
         return None
     change = parse_percentage(text, is_bare_percent=lambda number: number >= 1)
     if not 0 < change < 1e4:
-        raise click.BadParameter(f"{text!r} is no change in time. Write one such as 5% or 0.05.")
+        raise click.BadParameter(f"{text!r} is not a percentage. Write one such as 5% or 0.05.")
     return change
 
 
-@click.command("compare")
+@click.command(
+    "compare",
+    epilog=examples(
+        "compare before.jsonl after.jsonl",
+        "compare results --between backend=rocblas,hipblaslt",
+        "compare mi300x.jsonl h200.jsonl --by workload",
+    ),
+)
 @click.argument(
     "logs", nargs=-1, required=True, metavar="BASE... NEW", type=click.Path(path_type=Path)
 )
@@ -54,25 +62,33 @@ def _fraction(
     "--threshold",
     callback=_fraction,
     metavar="CHANGE",
-    help="The least change that counts, such as 5% or 0.05. Default: 10%, or 5% from three base "
-    "runs and 3% from seven.",
+    help="Ignore changes smaller than this, such as 5% or 0.05. The default is 10%. It falls to 5%"
+    " once the base has three runs, and to 3% with seven.",
 )
 @click.option(
     "--between",
     metavar="KEY[=A,B]",
-    help="Compare two values of a key, within one log or across two: backend, tag.rocm, "
-    "workspace=0,128MiB. "
-    "With variant, each of a run's variants is held against its first.",
+    help="Compare two values of a key, within one log or across two, such as backend, tag.rocm or "
+    "workspace=0,128MiB. The key variant compares each of a run's variants with the first.",
 )
-@click.option("--by-problem", is_flag=True, help="Compare as unlike machines, whatever they are.")
+@click.option(
+    "--by-problem",
+    is_flag=True,
+    help="Show which side is faster at each problem, as for different GPU models, instead of "
+    "looking for regressions.",
+)
 @by_option(
-    "Set totals side by side, with a column for each log: workload, or label. With --between, a "
-    "column for each value, as in --by workload --between precision."
+    "Show the total time of each workload or label, with a column for each log. With "
+    "--between, there is a column for each value instead, as in --by workload --between "
+    "precision."
 )
 @where_option
 @accept_option
 @click.option(
-    "--all", "everything", is_flag=True, help="List the unchanged cases in long tables too."
+    "--all",
+    "everything",
+    is_flag=True,
+    help="List the unchanged cases too, even if the table is long.",
 )
 @format_option("junit")
 @collector_paused()
@@ -87,12 +103,16 @@ def command(
     everything: bool,
     output_format: str,
 ) -> ExitCode:
-    """Compare NEW with BASE. Each is a log or a folder of logs.
+    """Compare the results in NEW with those in BASE. Each is a log or a folder of logs.
 
-    Like devices are compared case by case; exits 1 if a case is slower, broken or missing, or a
-    device is slower as a whole. Unlike devices or backends are compared problem by problem. Given
-    one folder, holds each newest result against its normal, with the findings and the exit code of
-    fleet. Exits 3 if a log is incomplete or no case is in common.
+    GPUs of the same model are compared case by case. The exit code is then 1 if a case is slower,
+    broken or missing, or if a GPU is slower overall. For different models or backends, the table
+    shows which is faster at each problem.
+
+    If you give only one folder, its newest results are compared with their history, and the
+    findings and the exit code are those of fleet.
+
+    The exit code is 3 if a log is incomplete, or if the two sides have no case in common.
     """
     from runner.analysis.compare import compare_logs
     from runner.analysis.select import parse_condition
@@ -105,8 +125,8 @@ def command(
         new or between or by_problem or by_keys
     ):
         raise InputError(
-            "--accept sets the normal of one folder's history. Give that folder alone, or choose "
-            "the base by its logs."
+            "--accept applies only when one folder is compared with its own history. "
+            "Give just that folder, or leave out --accept."
         )
     if by_keys:
         from runner.analysis.workload_comparison import compare_workloads
@@ -114,7 +134,7 @@ def command(
 
         if threshold or output_format == "junit":
             flag = "--threshold" if threshold else "--format junit"
-            raise InputError(f"--by gives totals, and judges no case. Leave out {flag}.")
+            raise InputError(f"--by shows totals, not verdicts on cases. Leave out {flag}.")
         totals = compare_workloads(logs, by_keys, where, between)
         return print_workloads(totals, by_keys, output_format)
     if (variants := chosen_variants(between)) is not None:
@@ -154,7 +174,7 @@ def _print(comparison: "Comparison", everything: bool, output_format: str) -> No
     if not everything and len(cases) > _SHORT_TABLE:
         # A time that is the same may still be under its floor.
         cases = [c for c in cases if c["verdict"] != "same" or (c["reason"] and c["ratio"])]
-        lines.append("The table leaves out the cases that are the same; --all lists them.")
+        lines.append("Unchanged cases are not shown. Add --all to list them.")
     spare = ["base us", "label", "backend", "new us"]
     if varies(cases, "backend"):
         spare.remove("backend")

@@ -52,9 +52,9 @@ def _print_table(comparison: VariantComparison, everything: bool, output_format:
     cases = sorted(cases, key=lambda case: (VERDICTS.index(case.verdict), -(case.ratio or 0)))
     if not everything and len(cases) > _SHORT_TABLE:
         cases = [case for case in cases if case.verdict != "same" or case.is_fault]
-        lines.append("The table leaves out the cases that are the same; --all lists them.")
+        lines.append("Unchanged cases are not shown. Add --all to list them.")
     if any(case.verdict == "slower" for case in cases):
-        lines.append("For a bug report: gemm-runner export LOG --to bug-report")
+        lines.append("To write a bug report: gemm-runner export LOG --to bug-report")
     rows = [case.as_row() | {"why": _why(case)} for case in cases]
     print_findings(lines, rows, _columns(rows), output_format, ("base us", "label", "new us"))
 
@@ -65,10 +65,10 @@ def _lines(
     """Yield the verdict on one variant against another, and what differs between them."""
     counts = counts_of(cases)
     tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.items() if count)
-    yield f"{new} against {base}. {_headline(base, cases, is_complete)}: {tally}."
+    yield f"{new} compared with {base}. {_headline(base, cases, is_complete)}: {tally}."
     if ratios := [case.ratio for case in cases if case.ratio]:
         mean = slower_by(stats.geometric_mean(ratios))
-        yield f"In the geometric mean of {counted(len(ratios), 'case')}, {new} is {mean}."
+        yield f"Overall, {new} is {mean} (geometric mean of {counted(len(ratios), 'case')})."
     if changes := installation_changes(cases):
         yield f"From {base} to {new}: {'; '.join(changes)}"
     elif ratios and not any(_runs_otherwise(case) for case in cases):
@@ -86,7 +86,7 @@ def _headline(base: str, cases: Sequence[VariantVerdict], is_complete: bool) -> 
     if doubts := sum(case.is_in_doubt for case in cases):
         return f"Could not tell for {counted(doubts, 'case')}"
     if any(case.verdict == "unsure" for case in cases):
-        return "No regression confirmed, but some cases are unsure"
+        return "No regression confirmed, but some cases are inconclusive"
     if any(case.base and case.base["status"] in FAILURES for case in cases):
         return f"Failures under {base} only"
     return "No regressions"

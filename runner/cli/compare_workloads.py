@@ -26,8 +26,8 @@ def print_workloads(
     lines += shortfalls(table)
     if comparison.findings:
         bad = counted(len(comparison.findings), "result")
-        lines.append(f"{bad} failed or fell under a floor, or met memory errors.")
-    lines.append(f"A ratio is a side's time over that of {table.names[0]}. {GEMM_TIME_ALONE}")
+        lines.append(f"{bad} failed, missed min_tflops or had memory errors.")
+    lines.append(f"Each ratio is the time divided by that of {table.names[0]}. {GEMM_TIME_ALONE}")
     columns = [key_column(key, key) for key in dict.fromkeys(("workload", *keys))]
     for place, name in enumerate(table.names):
         columns.append(Column(name, itemgetter(f"total {place}"), right=True))

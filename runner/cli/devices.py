@@ -7,6 +7,7 @@ from dataclasses import asdict
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.render import Column, format_option, print_rows
 from runner.cli.terminal import emit, printable, say, warn
 from runner.errors import ExitCode
@@ -47,12 +48,13 @@ COLUMNS = (
 )
 
 
-@click.command("devices")
+@click.command("devices", epilog=examples("devices"))
 @format_option()
 def command(output_format: str) -> ExitCode:
-    """List devices, their features, libraries and health, and say how to mend what is missing.
+    """List this machine's devices, with their features, libraries and health.
 
-    Exits 3 if the machine seems to have a GPU that cannot be used.
+    If a driver or a library is missing, it says how to fix that. The exit code is 3 if the machine
+    seems to have a GPU that cannot be used.
     """
     from runner.execution.device_finder import open_finder
     from runner.model.backends import backends_of
@@ -122,7 +124,7 @@ def _sensor_lines(readings: dict[DeviceInfo, Readings]) -> Iterator[str]:
 
 def _sensor_remarks(device: DeviceInfo, readings: Readings) -> Iterator[str]:
     if readings == Readings():
-        yield f"no sensors can be read. They need {_SENSOR_PACKAGES[device.kind]}."
+        yield f"no sensors can be read. To read them, install {_SENSOR_PACKAGES[device.kind]}."
     elif readings.uncorrected_memory_errors is None:
         yield "memory errors cannot be read. ECC may be off or absent."
     elif readings.uncorrected_memory_errors:
@@ -157,4 +159,4 @@ def _warning_lines(notices: list[str], searches: list[DeviceSearch]) -> Iterator
         if not search.devices:
             yield f"\nNo {_VENDORS[search.kind]} GPU: {search.problem}"
     if settings := [f"{name}={os.environ[name]}" for name in _VISIBILITY if name in os.environ]:
-        yield f"\nIndices count among the devices left by {' '.join(settings)}"
+        yield f"\nDevice numbers refer to the GPUs that are visible under {' '.join(settings)}"

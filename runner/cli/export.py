@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.import_ import refuse_to_replace, stated_arch
 from runner.cli.terminal import emit, say, warn
 from runner.errors import InputError
@@ -17,34 +18,53 @@ from runner.logs.read import SUFFIXES
 from runner.words import counted, quoted
 
 
-@click.command("export")
+@click.command(
+    "export",
+    epilog=examples(
+        "export results --case 3fa85f64 --to hipblaslt-bench",
+        "export upgrade.jsonl --to bug-report -o bug.md",
+        "export tuned.json --to hipblaslt-override -o override.txt",
+    ),
+)
 @click.argument("source", metavar="LOG|TABLE", type=click.Path(exists=True, path_type=Path))
 @click.option(
     "--to",
     type=click.Choice([*CASE_WRITERS, "bug-report", *TABLE_WRITERS], case_sensitive=False),
-    help="For a case, the default is the bench of the library that ran it, or else a job.",
+    help="Choose the format. For a case, the default is the bench of the library that ran it, or a"
+    " job if that library has none.",
 )
-@click.option("--case", "case_id", metavar="ID", help="A logged case_id, or the start of one.")
-@click.option("--variant", metavar="NAME", help="The variant whose result is exported.")
-@click.option("--arch", metavar="NAME", help="Table: the architecture, if it has several.")
+@click.option(
+    "--case",
+    "case_id",
+    metavar="ID",
+    help="Export the case with this case_id. The start of the id is enough.",
+)
+@click.option("--variant", metavar="NAME", help="Export the result of this variant.")
+@click.option(
+    "--arch",
+    metavar="NAME",
+    help="Export this architecture's rows, if the tuning table has several.",
+)
 @click.option(
     "--library",
     "libraries",
     multiple=True,
     metavar="VERSION",
-    help="Table: the build that will read the file. Rows tuned with another are left out.",
+    help="Name the library version that will read the file. Rows that were tuned with another "
+    "version are left out.",
 )
 @click.option(
     "--like",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="TunableOp: any results file from the PyTorch that will read this one.",
+    help="For TunableOp, copy the validators from this results file, which the target PyTorch "
+    "wrote.",
 )
 @click.option(
     "--validator",
     "validators",
     multiple=True,
     metavar="KEY=VALUE",
-    help="TunableOp: one validator.",
+    help="For TunableOp, set one validator, such as PT_VERSION=2.9.1.",
 )
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write to this file."
@@ -64,24 +84,25 @@ def command(
     force: bool,
     verbose: bool,
 ) -> None:
-    """Write a logged case as a bench command or a job, or a tuning table as a library's own file.
+    """Convert a logged case or a tuning table for other tools.
 
-    \b
-    gemm-runner export LOG --case ID --to rocblas-bench|hipblaslt-bench|job
-    gemm-runner export LOG --to bug-report
-    gemm-runner export TABLE --to hipblaslt-override|rocblas-override|tunableop
+    From a log or a folder of logs, it writes one case as a rocblas-bench or hipblaslt-bench
+    command, or as a job. It can also write a bug report in Markdown, with every case that a run's
+    later variants made slower or broke.
 
-    A bug report has all the cases that a run's later variants made slower or broke, as Markdown.
-    What the format cannot hold is listed, and so is what a bench would run differently.
+    From a tuning table, it writes an override file for hipBLASLt or rocBLAS, or a results file for
+    PyTorch's TunableOp.
+
+    It lists anything that the format cannot hold, or that a bench would run differently.
     """
     if output:
         refuse_to_replace(output, force, is_log=output.name.lower().endswith(SUFFIXES))
     if (like or validators) and to != "tunableop":
-        raise InputError("--like and --validator are for --to tunableop.")
+        raise InputError("--like and --validator apply only to --to tunableop.")
     if to in TABLE_WRITERS:
         if case_id or variant:
             flag = "--case" if case_id else "--variant"
-            raise InputError(f"{flag} picks from a log, and --to {to} is for a tuning table.")
+            raise InputError(f"{flag} applies to a log, but --to {to} needs a tuning table.")
         destination = _destination(stated_arch(arch), libraries, like, validators)
         exported = export_table(source, to, destination, warn, list_all=verbose)
     elif arch or libraries or (not to and not case_id and source.suffix.lower() == ".json"):

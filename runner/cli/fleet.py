@@ -17,6 +17,7 @@ from runner.cli.columns import (
     varies,
     where_option,
 )
+from runner.cli.examples import examples
 from runner.cli.output_file import format_for, printing_to
 from runner.cli.render import Column, format_option, one_line, print_json
 from runner.cli.terminal import emit, say, warn
@@ -35,18 +36,23 @@ _SHORT_TABLE, _SLOWEST = 24, 10
 _IN_A_FINDING = "see the findings"
 
 
-@click.command("fleet")
+@click.command(
+    "fleet",
+    epilog=examples(
+        "fleet results --max-age 36h", "fleet results --where tag.rack=a --format slurm"
+    ),
+)
 @logs_argument
 @max_age_option
 @accept_option
 @where_option
-@click.option("--all", "everything", is_flag=True, help="List every device of a large fleet.")
+@click.option("--all", "everything", is_flag=True, help="List every device, even in a large fleet.")
 @format_option("prometheus", "slurm")
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write to this file. Its ending sets the format: .csv, .json, .md or .prom.",
+    help="Write to this file. Its extension sets the format: .csv, .json, .md or .prom.",
 )
 def command(
     logs: tuple[Path, ...],
@@ -57,11 +63,16 @@ def command(
     output_format: str,
     output: Path | None,
 ) -> ExitCode:
-    """Judge the fleet's state in LOGS: the newest result of each job, device and case.
+    """Find faulty or slow GPUs, and nodes that did not report.
 
-    A fault stays a finding until it is mended or accepted. Exits 1 for any finding, and 3 if a
-    job's newest night has an incomplete log, or a submitted task that never reported.
-    --format slurm prints the scontrol lines that would drain the faulty nodes, and runs none.
+    The verdict covers the newest result of each job, device and case. A fault is reported until it
+    is fixed, or accepted with --accept. LOGS are log files, or folders of them.
+
+    With --format slurm, it prints the scontrol commands that would drain the faulty nodes, but
+    does not run them.
+
+    The exit code is 1 if there is any finding. It is 3 if a job's newest night has an incomplete
+    log, or a submitted task that never reported.
     """
     from runner.analysis.fleet import assess_fleet
     from runner.analysis.select import parse_condition
@@ -119,7 +130,9 @@ def _print_for_people(fleet: "Fleet", output_format: str, everything: bool) -> N
                 if device["state"] not in ("ok", _IN_A_FINDING)
             ]
             devices = devices[:_SLOWEST] + with_fault
-            lines.append("The table has the slowest devices and the faulty ones; --all lists all.")
+            lines.append(
+                "Only the slowest and the faulty devices are shown. Add --all for the rest."
+            )
     print_findings(lines, devices, _columns(devices), output_format, ("MHz", "cases"))
 
 
@@ -133,7 +146,7 @@ def _columns(devices: list[Row]) -> list[Column]:
     return [
         *columns,
         Column("cases", lambda device: str(device["cases"]), right=True),
-        Column("time over peers", over_peers, right=True, optional=True),
+        Column("time vs peers", over_peers, right=True, optional=True),
         figure_column("MHz", "clock_mhz"),
         Column("state", lambda device: str(device["state"])),
     ]
@@ -151,13 +164,13 @@ def _state(device: Row, score: "DeviceScore", fleet: "Fleet", named: set[str]) -
     if device["outlier"]:
         words.insert(0, "outlier")
     if score.name in fleet.disputed:
-        words.append("bits in dispute")
+        words.append("output differs from a peer")
     if score.is_stale:
         words.append(f"as of {day_name(score.measured)}")
     if not device["drain"]:
         return ", ".join(words) or (_IN_A_FINDING if score.name in named else "ok")
     if score.under_floor and not words:
-        words.append("under a floor")
+        words.append("below min_tflops")
     text = f"drain: {', '.join(words)}" if words else "drain"
     if device["device_uuid"]:
         text += f" ({device['device_uuid']})"

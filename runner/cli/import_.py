@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.options import parse_percentage
 from runner.cli.terminal import say, warn
 from runner.errors import InputError
@@ -22,28 +23,60 @@ from runner.model.scalings import SCALED_PRECISIONS
 from runner.words import quoted
 
 
-@click.command("import")
+@click.command(
+    "import",
+    epilog=examples(
+        "import trace.json --top 50 -o job.yaml",
+        "import bench-output.txt --arch MI300X -o results.jsonl",
+    ),
+)
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option(
     "-o",
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="NAME.yaml gives a job, NAME.jsonl a log, NAME.json a tuning table.",
+    help="Write a job (NAME.yaml), a log (NAME.jsonl) or a tuning table (NAME.json).",
 )
-@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Keep the N heaviest shapes.")
-@click.option("--share", metavar="95%", help="Keep the heaviest shapes, up to this share of work.")
-@click.option("--precision", metavar="NAME", help="The type of results and tables that name none.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Keep only the N shapes that account for the most work.",
+)
+@click.option(
+    "--share",
+    metavar="95%",
+    help="Keep the shapes with the most work, until they make up this share of it.",
+)
+@click.option(
+    "--precision",
+    metavar="NAME",
+    help="Use this precision for results and tables that do not name one.",
+)
 @click.option(
     "--layout",
     type=click.Choice(["column", "row"], case_sensitive=False),
-    help="How a bare table's matrices are stored. PyTorch's are row.",
+    help="Say how the matrices are stored, for a table that has only M, N and K. PyTorch uses row.",
 )
-@click.option("--trans", metavar="NT", help="A bare table's transposes of A and B, in that layout.")
-@click.option("--arch", metavar="NAME", help="The architecture, for files that name none.")
-@click.option("--library", metavar="VERSION", help="The library build, for files that name none.")
-@click.option("--host", metavar="NAME", help="Where the results were measured.")
-@click.option("--date", metavar="2026-01-31", help="When. By default, when the file last changed.")
+@click.option(
+    "--trans",
+    metavar="NT",
+    help="Say whether A and B are transposed in that layout, for a table that has only M, N and K.",
+)
+@click.option(
+    "--arch", metavar="NAME", help="Use this architecture for files that do not name one."
+)
+@click.option(
+    "--library", metavar="VERSION", help="Use this library version for files that do not name one."
+)
+@click.option("--host", metavar="NAME", help="Record that the results were measured on this host.")
+@click.option(
+    "--date",
+    metavar="2026-01-31",
+    help="Record that the results were measured on this date. The default is when the file was "
+    "last modified.",
+)
 @click.option("--force", is_flag=True, help="Replace an existing job or tuning table.")
 @click.option("-v", "--verbose", is_flag=True, help="List every line that was skipped or changed.")
 def command(
@@ -61,20 +94,24 @@ def command(
     force: bool,
     verbose: bool,
 ) -> None:
-    """Read FILES, finding each one's format from its content, and merge them.
+    """Convert other tools' files to a job, a log or a tuning table.
 
-    \b
-    To a job:    rocblas-bench and hipblaslt-bench commands in logs or scripts, their
-                 profile YAMLs and test suites, RVS configurations, PyTorch profiler
-                 traces, a model's config.json, TunableOp files, cuBLASLt traces, the
-                 tables of AITER, CUTLASS and TransformerEngine, shape tables
-    To a log:    both benches' output, PyTorch profiler traces, the tables of AITER
-                 and CUTLASS, a CSV with the columns of `show`
-    To a table:  hipBLASLt's, rocBLAS's and TunableOp's tuning files, libCEED's
-                 tables, other tuning tables
+    Each file's format is recognised from its content, and several files are merged. The extension
+    of -o decides what is written.
 
-    Lines that cannot be imported are listed with the reason, and so is whatever was assumed.
-    A file with nothing to import exits 2.
+    A job (.yaml) can be made from rocblas-bench and hipblaslt-bench commands in logs or scripts,
+    their profile YAMLs and test suites, RVS configurations, PyTorch profiler traces, a model's
+    config.json, TunableOp files, cuBLASLt traces, shape tables, and the tables of AITER, CUTLASS
+    and TransformerEngine.
+
+    A log (.jsonl) can be made from the output of both benches, PyTorch profiler traces, the tables
+    of AITER and CUTLASS, and a CSV file with the columns of show.
+
+    A tuning table (.json) can be made from the tuning files of hipBLASLt, rocBLAS and TunableOp,
+    libCEED's tables, and other tuning tables.
+
+    Lines that cannot be imported are listed with the reason, and so are all assumptions. The exit
+    code is 2 if a file has nothing to import.
     """
     from runner.formats.importing import import_job, import_log, import_table, target_of
 
@@ -118,7 +155,7 @@ def _refuse_flags(output: Path, target: Target, meant_for: Target, **flags: obje
     """Raise InputError if one of these flags is given, though the output is of another kind."""
     for name, value in flags.items():
         if value is not None and target != meant_for:
-            raise InputError(f"--{name} is for making a {meant_for}, and {output} is a {target}.")
+            raise InputError(f"--{name} applies only to a {meant_for}, but {output} is a {target}.")
 
 
 def _stated(precision: str | None, arch: str | None, library: str | None) -> Stated:
@@ -155,7 +192,7 @@ def _share(text: str | None) -> float | None:
     share = parse_percentage(text, is_bare_percent=lambda number: number > 1)
     if not 0 < share <= 1:
         raise InputError(
-            f"--share is {quoted(text)}. Give a part of the work, such as 95% or 0.95."
+            f"--share is {quoted(text)}. Give a share of the work, such as 95% or 0.95."
         )
     return share
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from runner.bundled import bundled, bundled_jobs
+from runner.cli.examples import examples
 from runner.cli.render import Column, format_option, print_rows
 from runner.cli.terminal import emit, printable, say
 from runner.errors import CannotRunError, InputError
@@ -17,18 +18,23 @@ _COLUMNS = (
 )
 
 
-@click.command("init")
+@click.command("init", epilog=examples("init", "init llm-inference -o my-job.yaml"))
 @click.argument("name", required=False)
 @click.option(
     "-o",
     "--output",
     type=click.Path(path_type=Path),
-    help="A file or a folder for the copy.  [default: NAME.yaml here]",
+    help="Write the copy to this file or folder. The default is NAME.yaml in the current folder.",
 )
-@click.option("--schema", is_flag=True, help="Print the job file's JSON Schema, for an editor.")
+@click.option(
+    "--schema", is_flag=True, help="Print the JSON Schema of job files, for use in an editor."
+)
 @format_option()
 def command(name: str | None, output: Path | None, schema: bool, output_format: str) -> None:
-    """List the bundled jobs, or copy the one called NAME here. No file is ever overwritten."""
+    """List the bundled jobs, or copy the one called NAME so that you can edit it.
+
+    An existing file is never overwritten.
+    """
     if schema:
         if name or output:
             raise click.UsageError("--schema prints to standard output, and takes no NAME or -o")
@@ -64,7 +70,7 @@ def _copy(name: str, output: Path) -> None:
     jobs = bundled_jobs()
     if name not in jobs:
         guess = closest(name, jobs)
-        advice = f"Did you mean {guess}?" if guess else f"There are {', '.join(jobs)}."
+        advice = f"Did you mean {guess}?" if guess else f"The bundled jobs are {', '.join(jobs)}."
         raise InputError(f"no bundled job is called {quoted(name)}. {advice}")
     is_folder = output.is_dir() or not output.suffix
     path = output / f"{name}.yaml" if is_folder else output

@@ -9,28 +9,29 @@ from pathlib import Path
 import click
 
 from runner import __version__
+from runner.cli.examples import examples
 from runner.cli.terminal import say
 from runner.errors import ExitCode, RunnerError
 from runner.words import closest
 
 #: Each command is ``command`` in the module of its name, imported only when it is used.
 COMMANDS = {
-    "init": "List the bundled jobs, or copy one here.",
-    "validate": "Check job files.",
-    "plan": "List a job's cases, or why they cannot run. Needs no GPU.",
-    "run": "Run a job, check every result and write a log.",
-    "show": "Show the results in logs.",
-    "devices": "List devices and libraries, and how to mend what is missing.",
-    "selftest": "Check every backend, operation and precision on this machine.",
+    "init": "List the bundled jobs, or copy one to edit.",
+    "validate": "Check job files for mistakes.",
+    "plan": "List a job's cases, and whether each can run.",
+    "run": "Time a job or a shape, check the results and write a log.",
+    "show": "Show, filter or export the results in logs.",
+    "devices": "List the GPUs and libraries, and say what is missing.",
+    "selftest": "Test every backend, operation and precision here.",
     "check": "Say in one line whether this node's GPUs are fit for work.",
-    "submit": "Send a job to Slurm.",
-    "compare": "Compare runs, machines or backends.",
-    "fleet": "Find the devices that stand out, and the hosts that are silent.",
-    "trend": "Find the night on which something changed.",
-    "report": "Write one self-contained HTML page.",
-    "tune": "Search for faster choices and write a tuning table.",
-    "import": "Read other tools' files as a job, a log or a tuning table.",
-    "export": "Write a tuning table or a logged case for other tools.",
+    "submit": "Submit a job to Slurm.",
+    "compare": "Compare two runs, machines, backends or installations.",
+    "fleet": "Find faulty or slow GPUs, and nodes that did not report.",
+    "trend": "Find the night on which performance changed.",
+    "report": "Write a report as one self-contained HTML page.",
+    "tune": "Search for faster kernels and write a tuning table.",
+    "import": "Convert other tools' files to a job, a log or a tuning table.",
+    "export": "Convert a logged case or a tuning table for other tools.",
 }
 
 
@@ -52,12 +53,17 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog=examples("run 4096x4096x4096 --precision bf16", "run quickstart", "show results"),
+)
 @click.version_option(__version__, prog_name="gemm-runner")
 def cli() -> None:
-    """Checked, repeatable GEMM benchmarks. Start with: gemm-runner run quickstart
+    """Benchmark GEMMs (matrix multiplications) on GPUs, and check every result.
 
-    Exit codes: 0 nothing wrong, 1 findings, 2 bad input, 3 could not run or finish.
+    Each command explains itself with --help. The exit code is 0 if all is well, 1 if something is
+    wrong or slow, 2 for bad input, and 3 if the command could not run or finish.
     """
 
 

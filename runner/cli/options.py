@@ -21,7 +21,8 @@ _DEVICE_WORDS = ("auto", "cpu", "gpu", "amd", "nvidia")
 devices_option = click.option(
     "--devices",
     metavar="WHICH",
-    help="auto, cpu, gpu, amd, nvidia, or indices among the visible GPUs, such as 0,1.",
+    help="Choose the devices: auto, cpu, gpu, amd, nvidia, or indices among the visible GPUs, such"
+    " as 0,1.",
 )
 
 
@@ -180,8 +181,8 @@ duration_option = click.option(
     "--duration",
     metavar="TIME",
     callback=_parse_total_duration,
-    help="Hold the cases for this long in all, such as 2min or 8h. In place of the job's "
-    "duration or total_duration.",
+    help="Run the cases under sustained load for this long in total, such as 2min or 8h. This "
+    "replaces the job's duration or total_duration.",
 )
 
 
@@ -213,7 +214,7 @@ def _parse_shard(_context: object, _option: object, text: str | None) -> tuple[i
         return None
     match = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise click.BadParameter(f"{quoted(text)} is not I/N with I from 1 to N, such as 2/8")
+        raise click.BadParameter(f"{quoted(text)} is not a shard. Write I/N, such as 2/8.")
     return int(match[1]), int(match[2])
 
 
@@ -221,5 +222,5 @@ shard_option = click.option(
     "--shard",
     metavar="I/N",
     callback=_parse_shard,
-    help="Only the I-th of N shares of the cases, counting from 1.",
+    help="Split the cases into N shards, and take only shard I, counting from 1.",
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runner.cli.columns import by_option, print_table
+from runner.cli.examples import examples
 from runner.cli.options import (
     duration_option,
     job_from_options,
@@ -43,7 +44,13 @@ COLUMNS = tuple(
 )
 
 
-@click.command("plan")
+@click.command(
+    "plan",
+    epilog=examples(
+        "plan llm-inference --arch MI300X,H200",
+        "plan 4096x4096x4096 TN --precision fp8 --arch gfx942",
+    ),
+)
 @job_options
 @tuning_option
 @duration_option
@@ -52,17 +59,18 @@ COLUMNS = tuple(
     "archs",
     metavar="NAME",
     multiple=True,
-    help="Plan for this architecture or product (gfx942, MI300X, sm90, cpu), not for this "
-    "machine. Needs no GPU. Repeat it, or use commas, for several.",
+    help="Plan for this architecture or product, such as gfx942, MI300X, sm90 or cpu, instead of "
+    "this machine. This needs no GPU. For several, repeat the flag or use commas.",
 )
 @by_option(
-    "The roofline's least time in place of the cases: for each workload, label or other key."
+    "Instead of the cases, show the shortest possible time (the roofline) for each workload, "
+    "label or other key."
 )
 @shard_option
 @click.option(
     "--strict",
     is_flag=True,
-    help="Exit 1 if any case is unsupported, or its floors leave out the device.",
+    help="Exit with 1 if any case is unsupported, or if its min_tflops names only other devices.",
 )
 @format_option()
 def command(
@@ -73,10 +81,16 @@ def command(
     output_format: str,
     **flags: Any,
 ) -> ExitCode:
-    """List each case with its backend, memory need and tuning choice, or why it cannot run.
+    """List a job's cases without running them.
 
-    JOB is a job file, or the name of a bundled job. Exits 3 if no case is supported, and 1 if a
-    variant cannot run on this machine.
+    Each case is shown with its backend, the memory that it needs and its tuning choice, or with
+    the reason why it cannot run.
+
+    JOB is a job file, or the name of a bundled job (gemm-runner init lists them). In its place you
+    can give one or more shapes as MxNxK, each with optional settings after it, such as
+    6144x16x4096 TN.
+
+    The exit code is 3 if no case is supported, and 1 if a variant cannot run on this machine.
     """
     from runner.model.bulk import collector_paused
     from runner.planning.variants import plan_job, read_tuning_tables
@@ -171,8 +185,8 @@ def _describe_holds(plan: Plan) -> None:
     hold_s, count = planned_timing(plan).mode.hold_s, holds_in_a_row(plan)
     if hold_s and count:
         say(
-            f"each case is held for {duration_text(hold_s)}, "
-            f"which makes {duration_text(count * hold_s)} in all, without setting up"
+            f"each case runs for {duration_text(hold_s)}, "
+            f"which makes {duration_text(count * hold_s)} in total, not counting setup"
         )
 
 

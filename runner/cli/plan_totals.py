@@ -16,8 +16,9 @@ from runner.words import counted
 
 _MOST_LINES = 24
 _MEANING = (
-    "The roofline is the least time that a GPU's arithmetic and memory allow, by its data sheet "
-    "under --arch. Real kernels take longer, small ones several times."
+    "The roofline is the shortest time that a GPU's peak compute and memory bandwidth allow. With "
+    "--arch, the peaks come from its data sheet. Real kernels take longer, and small ones several "
+    "times longer."
 )
 #: The keys of a measured total that a plan has no use for.
 _MEASURED_KEYS = (
@@ -100,7 +101,7 @@ def say_rooflines(rows: Sequence[Row]) -> None:
     known = [row for row in rows if row["roofline_us"] is not None]
     for row in known[:_MOST_LINES]:
         text = f"{row['workload']} on {row['device_name']}: the roofline is {_least_text(row)}"
-        text += f", mostly set by {row['limit']}"
+        text += f", mostly limited by {row['limit']}"
         if row["unsupported"]:
             text += f"; {row['unsupported']} of its {counted(row['cases'], 'case')} cannot run"
         say(text)
@@ -113,7 +114,7 @@ def say_rooflines(rows: Sequence[Row]) -> None:
 def _notes(rows: Sequence[Row]) -> Iterator[str]:
     if lacking := sorted({row["device_name"] for row in rows if not row["complete"]}):
         yield (
-            f"For {', '.join(lacking)}, we have no data sheet or no peak for some of these types, "
+            f"For {', '.join(lacking)}, the peak speed of some of these precisions is not known, "
             "so the roofline leaves those cases out."
         )
     if mixed := next((row["workload"] for row in rows if row["mixes_n"]), None):

@@ -41,7 +41,7 @@ def format_option(*more: str) -> Callable[[_Command], _Command]:
         type=click.Choice([*FORMATS, *more], case_sensitive=False),
         default="table",
         show_default=True,
-        help="How to print the data.",
+        help="Choose the output format.",
     )
 
 

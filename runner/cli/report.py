@@ -11,12 +11,13 @@ from runner.cli.columns import (
     refuse_to_replace_log,
     where_option,
 )
+from runner.cli.examples import examples
 from runner.cli.terminal import say, warn
 from runner.errors import ExitCode
 from runner.files import publish
 
 
-@click.command("report")
+@click.command("report", epilog=examples("report results -o report.html"))
 @logs_argument
 @click.option(
     "-o",
@@ -24,9 +25,9 @@ from runner.files import publish
     type=click.Path(dir_okay=False, path_type=Path),
     default="report.html",
     show_default=True,
-    help="The page to write.",
+    help="Write the page to this file.",
 )
-@click.option("--title", help="In place of the job's name.")
+@click.option("--title", help="Use this title instead of the job's name.")
 @max_age_option
 @accept_option
 @where_option
@@ -38,10 +39,12 @@ def command(
     accept_s: float | None,
     conditions: tuple[str, ...],
 ) -> ExitCode:
-    """Write one HTML page on LOGS: the verdict of fleet, with charts and tables.
+    """Write an HTML page with the verdict of fleet, charts and tables.
 
-    The page needs no network. It is written whatever it says. Exits 1 if it has findings, and 3
-    if the newest night is incomplete.
+    The page is one file, and needs no network. LOGS are log files, or folders of them.
+
+    The exit code is 1 if there are findings, and 3 if the newest night is incomplete. The page is
+    written in either case.
     """
     from runner.analysis.assessment import assess
     from runner.analysis.names import day_name

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.options import (
     duration_option,
     job_from_options,
@@ -25,7 +26,14 @@ if TYPE_CHECKING:
     from runner.execution.run import Run
 
 
-@click.command("run")
+@click.command(
+    "run",
+    epilog=examples(
+        "run 4096x4096x4096 --precision bf16",
+        "run 6144x16x4096 TN 6144x4096x4096 TN --precision bf16,fp8",
+        "run llm-inference --where 'n<=16' --tag rocm=7.2 -o results",
+    ),
+)
 @job_options
 @tuning_option
 @duration_option
@@ -35,19 +43,24 @@ if TYPE_CHECKING:
     type=click.Path(path_type=Path),
     default="results",
     show_default=True,
-    help="A folder, where the log gets a unique name, or a path ending in .jsonl.",
+    help="Write the log to this folder, under a unique name, or to this file if it ends in .jsonl.",
 )
-@click.option("--resume", is_flag=True, help="Go on with the log at -o PATH.jsonl, or start it.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Continue the log that -o PATH.jsonl names, or start it if there is none. Give the same "
+    "job and flags as before.",
+)
 @shard_option
 @click.option(
     "--baseline",
     multiple=True,
     type=click.Path(path_type=Path),
     metavar="LOGS",
-    help="Earlier logs, or a folder of them. Cases that seem slower are measured again, "
-    "and count as regressions only if that confirms it.",
+    help="Compare with these earlier logs, or a folder of them. A case that seems slower is "
+    "measured again, and counts as a regression only if it is still slower.",
 )
-@click.option("--strict", is_flag=True, help="Exit 1 if any case is unsupported.")
+@click.option("--strict", is_flag=True, help="Exit with 1 if any case is unsupported.")
 @format_option()
 def command(
     output: Path,
@@ -58,11 +71,15 @@ def command(
     output_format: str,
     **flags: Any,
 ) -> ExitCode:
-    """Run a job, check every result and write a log.
+    """Time each case of a job, check every result, and write a log.
 
-    JOB is a job file, or the name of a bundled job such as quickstart. Exits 1 if a case is
-    wrong, failed or under its floor, or has floors only for other devices, or if like devices give
-    other output bits. Exits 3 if the run could not start or finish.
+    JOB is a job file, or the name of a bundled job (gemm-runner init lists them). In its place you
+    can give one or more shapes as MxNxK, each with optional settings after it, such as
+    6144x16x4096 TN.
+
+    The exit code is 1 if a case is wrong, fails or is slower than its min_tflops, if min_tflops
+    names only other devices, or if GPUs of the same model give different output bits. It is 3 if
+    the run could not start or finish.
     """
     from runner.execution.process import WorkerProcess, worker_environment
 
@@ -101,6 +118,6 @@ def _summarise(run: "Run") -> None:
         say(f"To judge the variants: gemm-runner compare {quote(str(run.path))} --between variant")
     if not run.complete:
         why = f"interrupted by {run.signal}" if run.signal else "the run is incomplete"
-        say(f"error: {why}. To go on, add: --resume -o {run.path}")
+        say(f"error: {why}. To continue, add: --resume -o {run.path}")
     elif run.exit_code == ExitCode.CANNOT_RUN:
         say("error: no case could run; each row gives the reason")

@@ -2,6 +2,7 @@
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.options import devices_option, parse_devices
 from runner.cli.progress import shown_progress
 from runner.cli.render import Column, format_option, print_rows
@@ -19,14 +20,15 @@ COLUMNS = (
 )
 
 
-@click.command("selftest")
+@click.command("selftest", epilog=examples("selftest --devices 0"))
 @devices_option
 @format_option()
 def command(devices: str | None, output_format: str) -> ExitCode:
-    """Check every backend, operation and precision on this machine's devices.
+    """Test every backend, operation and precision on this machine's devices.
 
-    Ends with a report to paste into a bug. JSON and CSV give every case, with the reason for
-    each that is unsupported. Exits 1 if anything is wrong.
+    The output ends with a summary that you can paste into a bug report. JSON and CSV list every
+    case, with the reason for each one that is unsupported. The exit code is 1 if any case is wrong
+    or fails.
     """
     from runner.execution.selftest import run_selftest
 

@@ -23,6 +23,7 @@ from runner.cli.columns import (
     varies,
     where_option,
 )
+from runner.cli.examples import examples
 from runner.cli.junit import Check, junit_text
 from runner.cli.output_file import format_for, printing_to
 from runner.cli.render import FORMATS, Column, format_option, number
@@ -57,23 +58,35 @@ class _Kept:
     of_the_run: list[Finding]
 
 
-@click.command("show")
+@click.command(
+    "show",
+    epilog=examples(
+        "show results --where precision=bf16 --sort -tflops --limit 10",
+        "show results --by workload",
+        "show results -o results.csv",
+    ),
+)
 @logs_argument
 @where_option
 @by_option(
-    "Totals of calls x time in place of results: workload, label, or other keys, such as "
-    "label,precision. Workloads are never added together."
+    "Instead of single results, show the total time (calls x time) for each workload, label "
+    "or other key, as in label,precision. Different workloads are never added together."
 )
 @click.option(
-    "--sort", multiple=True, metavar="KEYS", help="Order by keys; - descends: precision,-tflops."
+    "--sort",
+    multiple=True,
+    metavar="KEYS",
+    help="Sort by these keys. A minus sign puts the largest first, as in precision,-tflops.",
 )
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="Keep the first N rows.")
+@click.option(
+    "--limit", type=click.IntRange(min=1), metavar="N", help="Show only the first N rows."
+)
 @format_option("junit", "parquet", "prometheus")
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Write to this file. Its ending sets the format: .csv, .json, .md, .xml, .parquet or "
+    help="Write to this file. Its extension sets the format: .csv, .json, .md, .xml, .parquet or "
     ".prom.",
 )
 def command(
@@ -85,11 +98,13 @@ def command(
     output_format: str,
     output: Path | None,
 ) -> ExitCode:
-    """Show the results in LOGS, which are files or folders.
+    """Show the results in logs as a table, or export them to another format.
 
-    Exits 1 if a result that matches is wrong, failed or under its floor, or met an uncorrectable
-    memory error, if a run's like devices gave other output bits, or if a check said unfit. Exits 3
-    if a log is incomplete.
+    LOGS are log files, or folders of them.
+
+    The exit code is 1 if a result that matches is wrong, failed, is slower than its min_tflops or
+    had an uncorrectable memory error. It is also 1 if GPUs of the same model gave different output
+    bits, or if a check found its node unfit. It is 3 if a log is incomplete.
     """
     from runner.analysis.check_logs import check_faults
     from runner.analysis.detectors.bit_for_bit import bit_faults_in
@@ -104,11 +119,11 @@ def command(
     tests, order = [parse_condition(text) for text in conditions], parse_order(sort)
     output_format = format_for(output, output_format)
     if output_format == "parquet" and not output:
-        raise InputError("Parquet is not text. Name a file for it: -o results.parquet")
+        raise InputError("Parquet cannot be printed. Name a file for it: -o results.parquet")
     refuse_to_replace_log(output, logs)
     if by_keys and (sort or output_format not in FORMATS):
         raise InputError(
-            f"--by lists the largest total first, as one of {', '.join(FORMATS)}. "
+            f"--by always lists the largest total first, and its formats are {', '.join(FORMATS)}. "
             f"Leave out {'--sort' if sort else f'the format {output_format}'}."
         )
 
@@ -181,7 +196,9 @@ def _print_by(
     notes = list(newest.notes)
     if tests:
         notes.append(
-            "The totals are of the results that match." if newest.rows else "No result matches."
+            "The totals include only the results that match."
+            if newest.rows
+            else "No result matches."
         )
     print_totals(workload_totals(newest.rows, keys, savings_of), keys, output_format, notes, limit)
     for line in _cautions(newest.rows):

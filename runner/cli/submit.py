@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runner.cli.columns import accept_option
+from runner.cli.examples import examples
 from runner.cli.options import duration_option, job_from_options, job_options, tuning_option
 from runner.cli.terminal import emit, say, warn
 from runner.errors import CannotRunError, ExitCode
@@ -41,7 +42,13 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
     return click.option(*names, callback=check, **settings)
 
 
-@click.command("submit")
+@click.command(
+    "submit",
+    epilog=examples(
+        "submit nightly.yaml --nodes all --partition gpu --gpus 8",
+        "submit 8192x8192x8192 --precision bf16 --gpus 1 --dry-run",
+    ),
+)
 @job_options
 @tuning_option
 @duration_option
@@ -51,33 +58,58 @@ def _slurm_flag(*names: str, **settings: Any) -> Callable[[Any], Any]:
     metavar="DIR",
     default="results",
     show_default=True,
-    help="Each submission gets a folder in here. The nodes must be able to reach it.",
+    help="Create the submission's folder in here. The nodes must be able to write to it.",
 )
-@click.option("--dry-run", is_flag=True, help="Print the script. Needs no Slurm, writes nothing.")
-@click.option("--wait", is_flag=True, help="Wait for the tasks, and exit as fleet would.")
+@click.option(
+    "--dry-run",
+    is_flag=True,
+    help="Print the batch script, and submit nothing. This works without Slurm.",
+)
+@click.option(
+    "--wait",
+    is_flag=True,
+    help="Wait for the tasks to end, and exit with the code that fleet would give.",
+)
 @accept_option
 @click.option(
     "--baseline",
     metavar="LOGS",
     multiple=True,
-    help="Earlier logs that each task compares itself with. May be the folder of -o.",
+    help="Have each task compare its times with these earlier logs. This may be the same folder as"
+    " -o.",
 )
 @click.option("--strict", is_flag=True, help="Count an unsupported case as a finding.")
 @_slurm_flag(
     "--nodes",
     metavar="LIST",
     multiple=True,
-    help="Run the job on each: node[01-64], or all for those of the partition.",
+    help="Run the whole job on each of these nodes, such as node[01-64]. The word all means every "
+    "node of the partition.",
 )
-@_slurm_flag("--shards", metavar="N", help="Divide the cases among N tasks of an array.")
-@_slurm_flag("--partition", metavar="NAME", help="The partition to run in.")
-@_slurm_flag("--account", metavar="NAME", help="The account to charge.")
-@_slurm_flag("--time", metavar="LIMIT", help="The limit for one attempt, such as 02:00:00.")
-@_slurm_flag("--gpus", metavar="[TYPE:]N", help="GPUs for each task.")
-@_slurm_flag("--requeues", metavar="N", help="How often a task may requeue.  [default: 3]")
-@_slurm_flag("--setup", metavar="LINE", multiple=True, help="A further shell line to run first.")
-@_slurm_flag("--option", "options", metavar="TEXT", multiple=True, help="A further sbatch option.")
-@_slurm_flag("--after", metavar="COMMAND", help="A shell command to run after all tasks.")
+@_slurm_flag("--shards", metavar="N", help="Split the cases among N tasks of a job array.")
+@_slurm_flag("--partition", metavar="NAME", help="Run in this partition.")
+@_slurm_flag("--account", metavar="NAME", help="Charge this account.")
+@_slurm_flag("--time", metavar="LIMIT", help="Limit each attempt to this time, such as 02:00:00.")
+@_slurm_flag("--gpus", metavar="[TYPE:]N", help="Request this many GPUs for each task.")
+@_slurm_flag(
+    "--requeues", metavar="N", help="Let a task requeue itself up to N times. The default is 3."
+)
+@_slurm_flag(
+    "--setup",
+    metavar="LINE",
+    multiple=True,
+    help="Run this shell line before the job, such as 'module load rocm'.",
+)
+@_slurm_flag(
+    "--option",
+    "options",
+    metavar="TEXT",
+    multiple=True,
+    help="Pass this option to sbatch, as in --option=--exclusive.",
+)
+@_slurm_flag(
+    "--after", metavar="COMMAND", help="Run this shell command after all tasks have ended."
+)
 def command(
     output: str,
     dry_run: bool,
@@ -87,11 +119,17 @@ def command(
     strict: bool,
     **flags: Any,
 ) -> ExitCode:
-    """Freeze a job, send it to Slurm, and print the submission's folder.
+    """Submit a job to Slurm, and print the folder where its logs will be.
 
-    JOB is a job file, or the name of a bundled job. Flags replace the keys of its slurm: block,
-    but --setup and --option add to them. Exits 3 if a task could not be queued, but not for
-    a drained node under --nodes all.
+    The job and its files are copied into that folder, so later edits do not affect it. Flags such
+    as --nodes replace the keys in the job's slurm block, but --setup and --option add to them.
+
+    JOB is a job file, or the name of a bundled job (gemm-runner init lists them). In its place you
+    can give one or more shapes as MxNxK, each with optional settings after it, such as
+    6144x16x4096 TN.
+
+    The exit code is 3 if a task could not be queued. With --nodes all, a drained node does not
+    count.
     """
     from runner.slurm.all_nodes import nodes_meant
     from runner.slurm.request import make_request
@@ -159,11 +197,11 @@ def _warn_of_devices(request: "Request") -> None:
     if job.devices == "cpu":
         return
     if job.slurm.gpus is None and not gpu_options(job.slurm):
-        warn("the tasks ask Slurm for no GPU, and may get none. Set gpus, or --gpus N.")
+        warn("the tasks request no GPU from Slurm, so they may get none. Add --gpus N.")
     if "HIP_VISIBLE_DEVICES" in os.environ:
         warn(
             "HIP_VISIBLE_DEVICES is set. Slurm passes it on unchanged, so it may hide GPUs that a "
-            "task is given. Unset it unless that is meant."
+            "task is given. Unset it unless you intend that."
         )
 
 
@@ -230,8 +268,8 @@ def _follow(request: "Request", receipt: "Receipt", accept_s: float | None) -> E
         states = wait_for(request, receipt, say)
     except KeyboardInterrupt:
         raise CannotRunError(
-            f"stopped waiting. The tasks go on; scancel --me --name={request.task_job_name} "
-            "ends them."
+            "stopped waiting, but the tasks continue. To cancel them, run: "
+            f"scancel --me --name={request.task_job_name}"
         ) from None
     verdict = judge(request, receipt, states, accept_s)
     for line in verdict.lines:

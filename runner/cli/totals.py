@@ -68,7 +68,7 @@ def print_totals(
 def say_totals(results: Sequence[Row], job: str, is_whole: bool) -> None:
     """Say what the workloads of a run come to."""
     if not is_whole:
-        say("This run has only a part of the job's cases, so it gives no totals.")
+        say("No totals are shown, because this run has only some of the job's cases.")
         return
     workloads = workload_totals(use_rows(results, job), ["workload"], savings_of)
     for line in _sentences(workloads[:_MOST_SENTENCES]):

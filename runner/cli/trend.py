@@ -14,6 +14,7 @@ from runner.cli.columns import (
     print_warnings,
     where_option,
 )
+from runner.cli.examples import examples
 from runner.cli.render import Column, format_option, print_json
 from runner.errors import ExitCode
 from runner.logs.runs import timestamp_of
@@ -24,7 +25,12 @@ if TYPE_CHECKING:
     from runner.analysis.trend import Trend
 
 
-@click.command("trend")
+@click.command(
+    "trend",
+    epilog=examples(
+        "trend results --nights 30", "trend results --where precision=fp8 --baseline acceptance"
+    ),
+)
 @logs_argument
 @click.option(
     "--baseline",
@@ -32,13 +38,14 @@ if TYPE_CHECKING:
     multiple=True,
     metavar="LOGS",
     type=click.Path(path_type=Path),
-    help="Measure drift against these pinned runs, not against the start of the history.",
+    help="Measure drift from these runs, instead of from the start of the history.",
 )
 @click.option(
     "--nights",
     type=click.IntRange(min=1),
-    help="Read only so many of the newest nights. Without it, steps are looked for in the newest "
-    f"{TREND_NIGHTS}, and findings rest on all.",
+    metavar="N",
+    help="Read only the newest N nights. By default, the findings use all nights, and the table "
+    f"of changes uses the newest {TREND_NIGHTS}.",
 )
 @accept_option
 @where_option
@@ -51,9 +58,12 @@ def command(
     conditions: tuple[str, ...],
     output_format: str,
 ) -> ExitCode:
-    """Find the night on which a case or a group of cases in LOGS stepped, and slow drift.
+    """Find the night on which a case or a group of cases got faster or slower.
 
-    Its findings and its exit code are those of fleet. --baseline adds drift from pinned runs.
+    It also finds slow drift. LOGS are log files, or folders of them.
+
+    The findings and the exit code are those of fleet. With --baseline, drift from those runs is a
+    finding too.
     """
     from runner.analysis.select import parse_condition
     from runner.analysis.summaries import trend_lines

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from runner import stats
+from runner.cli.examples import examples
 from runner.cli.options import job_from_options, job_options, parse_percentage, seconds_in
 from runner.cli.progress import shown_progress
 from runner.cli.render import Column, format_option, number, print_rows
@@ -77,22 +78,33 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
     return gain
 
 
-@click.command("tune")
+@click.command(
+    "tune",
+    epilog=examples(
+        "tune 4096x16x4096 TN --precision bf16 -o tuned.json",
+        "tune llm-inference --budget 10min -o tuned.json",
+    ),
+)
 @job_options
 @click.option(
     "-o",
     "--output",
     required=True,
     type=click.Path(dir_okay=False, path_type=Path),
-    help="The tuning table to write or extend. Its unfinished searches go on.",
+    help="Write this tuning table. If it exists, it is extended, and its unfinished searches "
+    "continue.",
 )
-@click.option("--variant", metavar="NAME", help="Tune with this variant's environment.")
+@click.option(
+    "--variant",
+    metavar="NAME",
+    help="Tune with the environment variables of this variant of the job.",
+)
 @click.option(
     "--budget",
     metavar="TIME",
     callback=seconds_in,
-    help="Time for the whole search, such as 90s or 8h. The cases with the most calls x time "
-    "get most of it.  [default: 4s a case]",
+    help="Limit the whole search to this time, such as 90s or 8h. Cases that take more of the "
+    "workload's time get more of it. The default is 4s for each case.",
 )
 @click.option(
     "--min-gain",
@@ -100,10 +112,12 @@ def _min_gain(_context: object, _option: object, text: str) -> float:
     default="1%",
     show_default=True,
     metavar="PERCENT",
-    help="Keep the default unless another choice is this much faster.",
+    help="Keep the library's default unless another kernel is at least this much faster.",
 )
 @click.option(
-    "--advice-only", is_flag=True, help="Search nothing: only measure what padding would win."
+    "--advice-only",
+    is_flag=True,
+    help="Skip the search, and only measure how much padding the shapes would gain.",
 )
 @format_option()
 def command(
@@ -115,10 +129,15 @@ def command(
     output_format: str,
     **flags: Any,
 ) -> ExitCode:
-    """Search for the fastest right way to run each case of JOB.
+    """Search for the fastest correct kernel for each case, and write a tuning table.
 
-    With backends: auto, every library and our own kernel compete. Run it again to go on with
-    searches that were cut short, or to retune what a library upgrade made stale.
+    With backends set to auto, the search covers every library and gemm-runner's own kernel. Run
+    the command again to continue unfinished searches, or to retune after a library upgrade. To use
+    the table, pass it to run with --tuning.
+
+    JOB is a job file, or the name of a bundled job (gemm-runner init lists them). In its place you
+    can give one or more shapes as MxNxK, each with optional settings after it, such as
+    6144x16x4096 TN.
     """
     with stop_on_signals() as stop:
         from runner.execution.tuning import TuneOptions, tune_job
@@ -148,8 +167,8 @@ def _summarise_search(rows: list[Row], output: Path, workloads: int) -> None:
         after = sum(row["calls"] * row["time_us"] for row in timed)
         mean = stats.geometric_mean(row["gain"] for row in timed)
         # The times of several workloads are never added.
-        weighted = f", {before / after:.3f} by calls x time" if workloads == 1 else ""
-        say(f"Same problems: {mean:.3f} times faster in the geometric mean{weighted}.")
+        weighted = f", and {before / after:.3f}x for the total time" if workloads == 1 else ""
+        say(f"The speedup over the defaults is {mean:.3f}x in the geometric mean{weighted}.")
     cut_short = [row for row in rows if row["candidates_listed"] and not row["finished"]]
     if cut_short:
         tried = sum(row["candidates"] or 0 for row in cut_short)
@@ -157,7 +176,7 @@ def _summarise_search(rows: list[Row], output: Path, workloads: int) -> None:
         searches = counted(len(cut_short), "search is", "searches are")
         say(f"{searches} unfinished, with {tried:,} of {listed:,} candidates tried.")
     if counts["not searched"] or any(row["reason"] is None for row in cut_short):
-        say("Run tune again with this table to go on. A longer --budget gets further.")
+        say("To continue, run tune again with this table, or give it a longer --budget.")
 
 
 def _summarise_advice(rows: list[Row], asked: bool) -> None:
@@ -167,9 +186,9 @@ def _summarise_advice(rows: list[Row], asked: bool) -> None:
     if asked:
         for row in unmeasured:
             name = problem_name(row)
-            say(f"{name} is unaligned, and may gain. Not measured: {row['advice_missing']}")
+            say(f"{name} is unaligned, but padding was not measured: {row['advice_missing']}")
     if advised:
-        say("Advice, which changes the problem and so counts as no gain:")
+        say("Padding would help these shapes. It changes the problem, so tune does not apply it:")
     elif asked and not unmeasured:
         say("No shape would gain from padding.")
     for row in advised:
@@ -181,5 +200,5 @@ def _summarise_advice(rows: list[Row], asked: bool) -> None:
         change = ", ".join(changes) or "aligned leading dimensions"
         say(
             f"  {problem_name(row)}, {change}: {row['advice_gain']:.1f} times "
-            f"faster, {row['advice_gain_with_copies']:.1f} with every copy"
+            f"faster, or {row['advice_gain_with_copies']:.1f} times including the copies"
         )

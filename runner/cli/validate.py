@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from runner.cli.examples import examples
 from runner.cli.options import job_flags, job_request
 from runner.cli.terminal import emit, printable, say
 from runner.errors import ExitCode, InputError
@@ -11,14 +12,20 @@ from runner.model.job_request import JobRequest
 from runner.words import counted
 
 
-@click.command("validate")
+@click.command(
+    "validate", epilog=examples("validate nightly.yaml", "validate llm-inference --where 'm>=8192'")
+)
 @click.argument("sources", metavar="JOB|SHAPE...", nargs=-1, required=True)
 @job_flags
 def command(sources: tuple[str, ...], **flags: Any) -> ExitCode:
-    """Check job files, with their shape files and tuning tables.
+    """Check jobs for mistakes, including their shape tables and tuning tables.
 
-    Every mistake is listed with its file, line and column. JOB is a path or the name of a bundled
-    job. To see what a device supports, use plan.
+    Every mistake is listed with its file, line and column. To see which cases a device supports,
+    use plan.
+
+    JOB is a job file, or the name of a bundled job (gemm-runner init lists them). In its place you
+    can give one or more shapes as MxNxK, each with optional settings after it, such as
+    6144x16x4096 TN.
     """
     from runner.jobs.typed_shapes import sources_in
 

@@ -57,7 +57,10 @@ def test_the_one_device_with_other_bits_is_drained(night, tmp_path):
 
 def test_fleets_table_calls_neither_side_of_a_dispute_ok(night):
     lines = call("fleet", night(PROMISED, {}, ODD)).out.splitlines()
-    assert [line[:4] for line in lines if line.endswith("  bits in dispute")] == ["n0:0", "n1:0"]
+    assert [line[:4] for line in lines if line.endswith("  output differs from a peer")] == [
+        "n0:0",
+        "n1:0",
+    ]
 
 
 def test_two_faulty_devices_are_both_drained(night):

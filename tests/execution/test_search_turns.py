@@ -127,7 +127,7 @@ def test_a_stored_gain_does_not_hide_that_the_case_now_fails(run, turn, table):
         turn(JOB)
     done = run.command("tune", run.job(JOB), "-o", table, fault="wrong")
     assert "wrong: " in done.out and "so far" not in done.out
-    assert "times faster" not in done.err and "longer --budget" not in done.err
+    assert "The speedup" not in done.err and "longer --budget" not in done.err
 
 
 def test_any_user_who_may_replace_the_table_may_lock_it(run, table):
@@ -198,7 +198,7 @@ def test_advice_that_could_not_be_measured_is_no_all_clear(run, table):
     job = JOB | {"shapes": [{"m": 121, "n": 64, "k": 64, "trans": "TN"}]}
     done = tuned(run, table, job, "--advice-only")  # The copies need a compiler.
     assert "hiprtc" in done.json[0]["advice_missing"]
-    assert "Not measured" in done.err and "No shape would gain" not in done.err
+    assert "was not measured" in done.err and "No shape would gain" not in done.err
     assert "No shape would gain" in tuned(run, table, JOB, "--advice-only").err
 
 

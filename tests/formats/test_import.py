@@ -65,7 +65,7 @@ def test_a_file_with_no_gemm_exits_2(imported, text):
     [
         ("txt", [], ".yaml for a job"),
         ("jsonl", [], "-o should be NAME.yaml"),
-        ("json", ["--top", 3], "--top is for making a job"),
+        ("json", ["--top", 3], "--top applies only to a job"),
         ("yaml", ["--share", "0"], "--share"),
         ("yaml", ["--precision", "bf17"], "did you mean bf16"),
         ("jsonl", ["--date", "yesterday"], "--date"),

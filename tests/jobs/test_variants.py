@@ -113,7 +113,7 @@ def test_shards_and_spreading_keep_a_case_s_variants_together(job, write):
 
 def test_a_total_duration_covers_all_variants(job):
     planned = call("plan", "job.yaml", "--arch=gfx942", "--duration=2min")
-    assert "each case is held for 10" in planned.err
+    assert "each case runs for 10" in planned.err
 
 
 def test_a_frozen_job_has_its_variants_and_their_tables(job):
