@@ -20,7 +20,6 @@ from runner.cli.columns import (
     place_columns,
     print_table,
     refuse_to_replace_log,
-    varies,
     where_option,
 )
 from runner.cli.examples import examples
@@ -256,7 +255,9 @@ def _limit_text(row: Row) -> str:
 def _columns(rows: Sequence[Row], name_device: bool) -> list[Column]:
     cases = {(row.get("host"), row.get("device"), row.get("case_id")) for row in rows}
     columns = []
-    if varies(rows, "run_id") and len(cases) < len(rows):
+    # The results that ``run`` has just measured have no ``run_id``, unlike those it resumed from.
+    runs = {row["run_id"] for row in rows if "run_id" in row}
+    if len(runs) > 1 and len(cases) < len(rows):
         columns.append(Column("when (UTC)", lambda row: row["timestamp"][:19].replace("T", " ")))
     columns += [Column("device", device_name)] if name_device else place_columns(rows)
     return [
