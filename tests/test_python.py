@@ -47,7 +47,8 @@ def in_scratch(tmp_path, monkeypatch):
 def test_a_dict_of_python_values_is_the_job_that_the_file_is():
     Path("rows.csv").write_text("m,n,k\n5,6,7\n")
     Path("job.yaml").write_text(
-        "precisions: [fp16, fp32]\natomics: true\nalpha: 0.5\ntags: {rocm: '6.10', rack: 7}\n"
+        "precisions: [fp16, fp32]\natomics: true\nalpha: 0.5\n"
+        "tags: {rocm: '6.10', rack: 7, day: 2025-03-01}\n"
         "env: {ROCM_PATH: /opt/rocm, N: 1}\ndevices: [0, 1]\n"
         "shapes: [64x32x16, {m: 8, n: [16, 32], k: [1, 2]}, {file: rows.csv}, 1x2x3]"
     )
@@ -56,7 +57,7 @@ def test_a_dict_of_python_values_is_the_job_that_the_file_is():
             "precisions": (np.float16, np.dtype("float32")),
             "atomics": np.True_,
             "alpha": np.float32(0.5),
-            "tags": {"rocm": "6.10", "rack": np.int8(7)},
+            "tags": {"rocm": "6.10", "rack": np.int8(7), "day": date(2025, 3, 1)},
             "env": {"ROCM_PATH": Path("/opt/rocm"), "N": 1},
             "devices": range(2),
             "shapes": (

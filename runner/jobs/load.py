@@ -102,6 +102,8 @@ def read_job_file(source: Source, precisions: Sequence[str] = ()) -> JobFile:
 
 def find_job(source: str | Path) -> Path:
     """Return a job's path. A file wins over a bundled job of that name, and that over a folder."""
+    if source == "":  # As from a shell variable that is not set.
+        raise InputError("the job's name is empty. Give a job file, a bundled job or a shape.")
     path, jobs = Path(source), bundled_jobs()
     # Unlike Path's, these answer False for a name that is too long or not allowed.
     exists, is_folder = os.path.exists(path), os.path.isdir(path)  # noqa: PTH110, PTH112
@@ -159,11 +161,11 @@ def _checked(path: Path, mistakes: Mistakes) -> Settings:
         if isinstance(key, Scalar) and key.text in _NO_JOBS:
             advice = f"make one of it: gemm-runner import {path} -o job.yaml"
             mistakes.stop(Place(path, 1, 1), f"this is {_NO_JOBS[key.text]}, not a job; {advice}")
-    return _top(Checker(path, mistakes), root, mistakes)
+    return _top(Checker(path, mistakes), root, mistakes, "the job")
 
 
-def _top(checker: Checker, root: Node, mistakes: Mistakes) -> Settings:
-    top: Settings = checker.value(root, job_rule(), "the job")
+def _top(checker: Checker, root: Node, mistakes: Mistakes, name: str = "") -> Settings:
+    top: Settings = checker.value(root, job_rule(), name)
     if top is INVALID:
         mistakes.raise_if_any()
     return top

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Set
+from datetime import date
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -61,9 +62,11 @@ def checked_setting(key: str, value: Any, flag: str) -> Any:
 
 
 def _plain(value: Any) -> Any:
-    """Return a path as text, and the numbers and arrays of NumPy or pandas as Python's own."""
+    """Return a path or a date as text, and NumPy's and pandas' values as Python's own."""
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, date):
+        return value.isoformat()
     if hasattr(value, "tolist") and not isinstance(value, type):
         return value.tolist()
     return value

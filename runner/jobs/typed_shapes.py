@@ -26,6 +26,7 @@ _MARKED = {
     r"(\w+)-scaled": "scaling",
     r"([0-9]+)-experts": "experts",
     r"ragged-(\w)": "ragged",
+    r"\((.+)\)": "label",
 }
 
 

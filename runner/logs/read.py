@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -35,16 +35,16 @@ class NotALogError(InputError):
 
 @dataclass(frozen=True, slots=True)
 class Log:
-    """One run, as far as its file can be read."""
+    """One run, as far as its file can be read. ``runner.read_log`` also makes one of a folder."""
 
     path: Path
     #: None if no record can be read.
     run_id: str | None
     #: Every readable record, in order.
-    records: list[Row]
-    results: list[Row]
+    records: list[Row] = field(repr=False)
+    results: list[Row] = field(repr=False)
     #: The ``run_start`` of each attempt.
-    starts: list[Row]
+    starts: list[Row] = field(repr=False)
     #: Whether the last record is a ``run_end`` with ``complete: true``, and nothing was damaged
     #: since the last attempt began. Only the final newline may be missing.
     complete: bool

@@ -184,7 +184,7 @@ def test_one_bug_report_has_every_slower_or_broken_case(tmp_path):
         assert text in done.out
     assert len(re.findall("^hipblaslt-bench ", done.out, re.MULTILINE)) == 3
     assert len(re.findall("^ROCBLAS_USE_HIPBLASLT=1 hipblaslt-bench ", done.out, re.MULTILINE)) == 3
-    assert "1 result is in doubt" in done.err
+    assert "1 result is inconclusive" in done.err
     for name, text in re.findall(r"`(\S+)`:\n\n```\w+\n(.*?)```", done.out, re.DOTALL):
         (tmp_path / name).write_text(text)
     rows = call("plan", tmp_path / "reproduce.yaml", "--arch=gfx942", "--format=json").json
