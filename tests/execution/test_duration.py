@@ -36,7 +36,7 @@ def job(tmp_path):
     ],
 )
 def test_the_holds_add_up_to_the_total(job, text, flags, hold, total):
-    assert f"held for {hold}, which makes {total} " in call("plan", job(text), *flags.split()).err
+    assert f"runs for {hold}, which makes {total} " in call("plan", job(text), *flags.split()).err
 
 
 @pytest.mark.parametrize("command", ["run", "plan", "submit"])
