@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from forked import fork_server
 from runs import Runs
 from support import ROOT, lacking
 
@@ -37,8 +38,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session")
+def forks():
+    """Starts the server before a test can change the variables that it keeps."""
+    fork_server()
+
+
 @pytest.fixture
-def run(tmp_path):
+def run(forks, tmp_path):
     with contextlib.closing(Runs(tmp_path)) as runs:
         yield runs
 

@@ -13,7 +13,8 @@ import jsonschema
 
 import real_rocm
 import standin
-from support import COMMAND, ROOT, events, gemm_runner, read_records
+from forked import run_command
+from support import COMMAND, ROOT, events, gemm_runner, outcome_of, read_records
 
 BOTH = ["hipblaslt", "rocblas"]
 QUICK = {"samples": 3, "max_samples": 3, "sample_time": "200us"}
@@ -74,14 +75,12 @@ class Runs:
         return path
 
     def command(self, *arguments, **switches):
-        env = self.environment(**switches)
-        return gemm_runner(*arguments, env=env, cwd=self.folder, command=self.program)
+        return outcome_of(run_command(arguments, self.environment(**switches), self.folder))
 
     def environment(self, **switches):
         # A kernel that another test has cached would run even without a compiler.
         cache = Path(os.environ["GEMM_RUNNER_CACHE"], f"rtc-{switches.get('rtc', False)}")
-        own = {"OPENBLAS_NUM_THREADS": "1", "GEMM_RUNNER_CACHE": str(cache)}
-        return own | self.libraries(**switches)
+        return {"GEMM_RUNNER_CACHE": str(cache)} | self.libraries(**switches)
 
     def libraries(self, **switches):
         return standin.environment(**switches)
@@ -117,6 +116,10 @@ class RealRuns(Runs):
     """The same on AMD's real libraries, which must have been fetched."""
 
     program = ("gemm-runner",)
+
+    def command(self, *arguments, **switches):
+        env = self.environment(**switches)
+        return gemm_runner(*arguments, env=env, cwd=self.folder, command=self.program)
 
     def libraries(self, **switches):
         return real_rocm.environment(**switches)

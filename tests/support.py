@@ -37,6 +37,11 @@ def gemm_runner(*arguments, env=None, cwd=None, timeout=120, command=COMMAND):
         timeout=timeout,
         check=False,
     )
+    return outcome_of(done)
+
+
+def outcome_of(done):
+    """Of a finished process, which must not have crashed."""
     assert "Traceback" not in done.stderr, done.stderr
     return Outcome(done.returncode, done.stdout, done.stderr)
 

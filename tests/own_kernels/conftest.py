@@ -1,13 +1,12 @@
 import json
-import os
-import subprocess
 import textwrap
 from dataclasses import dataclass
 
 import pytest
 
+from forked import run_command
 from runs import QUICK, record_validator
-from support import COMMAND, events, read_records
+from support import events, read_records
 
 
 @dataclass
@@ -43,15 +42,7 @@ class Folder:
         return self.job_path
 
     def command(self, *arguments):
-        done = subprocess.run(
-            [*COMMAND, *map(str, arguments)],
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-            cwd=self.path,
-            capture_output=True,
-            text=True,
-            timeout=120,
-            check=False,
-        )
+        done = run_command(arguments, {}, self.path)
         rows = sorted(events(read_records(self.log), "result"), key=lambda row: row["case_index"])
         for row in rows[:3]:
             record_validator().validate(row)
@@ -62,5 +53,5 @@ class Folder:
 
 
 @pytest.fixture
-def folder(tmp_path):
+def folder(forks, tmp_path):
     return Folder(tmp_path)
