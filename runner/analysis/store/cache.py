@@ -16,6 +16,7 @@ from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from functools import cache, lru_cache
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -106,6 +107,8 @@ class Part:
 
 #: For each log, its runs. None for a file that is no log.
 Entries = dict[Path, list[tuple[RunInfo, Part]] | None]
+#: The logs of one segment, and the folder in which it is published.
+_Batch = tuple[list[Path], Path]
 
 
 def cached(files: Sequence[Path], scratch: Path) -> Entries:
@@ -128,8 +131,8 @@ def cached(files: Sequence[Path], scratch: Path) -> Entries:
     workers = min(4, len(os.sched_getaffinity(0))) if total > _WORTH_WORKERS_BYTES else 1
     # A little under an equal share, so that logs of about one size get a worker each.
     limit = min(_SEGMENT_BYTES, 0.9 * total / workers) if workers > 1 else _SEGMENT_BYTES
-    batches = [(batch, home, scratch) for home, own in fresh for batch in _batches(own, limit)]
-    for built in _build_all(batches, min(workers, len(batches))):
+    batches = [(batch, home) for home, own in fresh for batch in _batches(own, limit)]
+    for built in _build_all(batches, scratch, min(workers, len(batches))):
         entries |= built
     return entries
 
@@ -212,13 +215,15 @@ def _batches(files: list[Path], limit_bytes: float) -> Iterator[list[Path]]:
             batch, total = [], 0
 
 
-def _build_all(batches: list[tuple[list[Path], Path, Path]], workers: int) -> list[Entries]:
+def _build_all(batches: list[_Batch], scratch: Path, workers: int) -> list[Entries]:
+    if not batches:
+        return []
     if workers < 2:
-        return [_build(*batch) for batch in batches]
+        return [_build_in_turn(batches, scratch)]
     # Other start methods would run the caller's script again in each worker.
     with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
         try:
-            return list(pool.map(_build, *zip(*batches, strict=True)))
+            return list(pool.map(_build_in_turn, [[each] for each in batches], repeat(scratch)))
         except BrokenExecutor as error:
             raise CannotRunError(
                 "a process that was reading logs was killed, perhaps for memory. "
@@ -227,17 +232,27 @@ def _build_all(batches: list[tuple[list[Path], Path, Path]], workers: int) -> li
 
 
 @collector_paused()
-def _build(files: list[Path], home: Path, scratch: Path) -> Entries:
+def _build_in_turn(batches: list[_Batch], scratch: Path) -> Entries:
+    """Build a segment for each batch. They share a database, which is slow to open."""
+    entries: Entries = {}
+    with connect(scratch / f"{os.getpid()}.spill", threads=1) as connection:
+        for files, home in batches:
+            entries |= _build(files, home, scratch, connection)
+    return entries
+
+
+def _build(
+    files: list[Path], home: Path, scratch: Path, connection: duckdb.DuckDBPyConnection
+) -> Entries:
     """Read these logs into one new segment, and publish it under ``home``."""
     name = os.urandom(8).hex()
     spool, segment = scratch / f"{name}.lines", scratch / f"{name}.parquet"
     logs: list[Row] = []
     write_lines(spool, _rows(files, name, logs))
-    with connect(scratch / f"{name}.spill", threads=1) as connection:
-        connection.execute(
-            f"COPY (SELECT {_DERIVED}, * FROM {json_source([spool], _TYPES)}) "
-            f"TO {sql_string(segment)} (FORMAT parquet, COMPRESSION zstd)"
-        )
+    connection.execute(
+        f"COPY (SELECT {_DERIVED}, * FROM {json_source([spool], _TYPES)}) "
+        f"TO {sql_string(segment)} (FORMAT parquet, COMPRESSION zstd)"
+    )
     spool.unlink()
     # Without a cache that can be written, this call still has the copy in scratch.
     with suppress(CannotRunError):
