@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from forked import fork_server
+from forks.command import fork_server
 from runs import Runs
 from support import ROOT, lacking
 
@@ -39,13 +39,13 @@ def private_cache(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def forks():
+def server_started():
     """Starts the server before a test can change the variables that it keeps."""
     fork_server()
 
 
 @pytest.fixture
-def run(forks, tmp_path):
+def run(server_started, tmp_path):
     with contextlib.closing(Runs(tmp_path)) as runs:
         yield runs
 

@@ -13,7 +13,7 @@ import jsonschema
 
 import real_rocm
 import standin
-from forked import run_command
+from forks.command import run_command
 from support import COMMAND, ROOT, events, gemm_runner, outcome_of, read_records
 
 BOTH = ["hipblaslt", "rocblas"]

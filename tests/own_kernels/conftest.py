@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from forked import run_command
+from forks.command import run_command
 from runs import QUICK, record_validator
 from support import events, read_records
 
@@ -53,5 +53,5 @@ class Folder:
 
 
 @pytest.fixture
-def folder(forks, tmp_path):
+def folder(server_started, tmp_path):
     return Folder(tmp_path)

@@ -2,6 +2,7 @@
 
 import json
 
+from runs import QUICK
 from support import call
 
 
@@ -68,7 +69,8 @@ def test_mistakes_are_found_and_spoil_no_other_case(folder):
         "absent": ("failed", "k.py has no absent"),
         "late_scribble": ("wrong", "wrote into its input w"),
     }
-    settings = {"precisions": "fp32", "verify": "full"}
+    # One buffer is a mistake only if a sample has several calls, even on a busy machine.
+    settings = {"precisions": "fp32", "verify": "full", "timing": QUICK | {"sample_time": "50ms"}}
     done = folder.run(backends=[*(f"k.py:{name}" for name in expected), "numpy"], **settings)
     for name, (status, words) in expected.items():
         found, reason = done.outcome(name)

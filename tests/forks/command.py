@@ -1,8 +1,4 @@
-"""Runs the command in a fork of a process that has already imported it, which saves its start-up.
-
-The fork has its own variables, folder and output, and starts fresh workers as the command always
-does. It cannot show what the command imports, or how it starts: ``support.gemm_runner`` can.
-"""
+"""Starts the server, and runs the command in a fork of it."""
 
 import contextlib
 import functools
@@ -12,43 +8,42 @@ import multiprocessing.forkserver
 import os
 import pkgutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from runner.cli.main import main
 
+import standin
+from forks.start_up import OF_PYTHON, starts_alike, take_on
 from support import COMMAND, ROOT
 
-#: The packages that ``run``, ``tune`` and ``check`` need outside their workers.
-PRELOADED = ("cli", "execution", "health", "jobs", "logs", "planning")
-
-
-def read_at_start(env):
-    """The variables that Python reads only as it starts. A fork cannot change them."""
-    return {name: text for name, text in env.items() if name.startswith(("PYTHON", "LANG", "LC_"))}
+#: What ``run``, ``tune``, ``check`` and their workers import: our packages, and other modules.
+PACKAGES = ("backends", "cli", "devices", "execution", "health", "logs", "measure", "planning")
+MODULES = (__name__, "forks.workers", "hip", "ml_dtypes", "numpy.random", "structlog")
 
 
 @functools.cache
 def fork_server():
-    """Starts the process that is forked. Returns its context, and the variables that it read."""
+    """Starts the process that is forked. Returns its context, and the variables of this moment."""
     modules = [
         module.name
-        for name in PRELOADED
+        for name in PACKAGES
         for module in pkgutil.iter_modules([ROOT / "runner" / name], f"runner.{name}.")
     ]
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "structlog", *modules])
-    with contextlib.chdir(ROOT / "tests"):  # There it finds this module.
+    context.set_forkserver_preload([*MODULES, *modules])
+    # There it finds this module. Its forks can load the stand-ins that most tests use.
+    with contextlib.chdir(ROOT / "tests"), mock.patch.dict(os.environ, standin.environment()):
         multiprocessing.forkserver.ensure_running()
-    return context, read_at_start(os.environ)
+    return context, dict(os.environ)
 
 
 def run_command(arguments, env, cwd, timeout=120):
     """Returns the finished command, as ``subprocess.run`` does. ``env`` adds to the environment."""
     arguments, env = list(map(str, arguments)), os.environ | env
-    context, fixed = fork_server()
-    if read_at_start(env) != fixed:
+    context, started_with = fork_server()
+    if not starts_alike(env, started_with, OF_PYTHON):
         command = [*COMMAND, *arguments]
         return subprocess.run(
             command, env=env, cwd=cwd, capture_output=True, text=True, timeout=timeout, check=False
@@ -68,12 +63,13 @@ def run_command(arguments, env, cwd, timeout=120):
 
 
 def be_the_command(arguments, env, cwd, out, err):
+    from forks.workers import ForkingPopen
+
+    subprocess.Popen = ForkingPopen
     gc.freeze()  # A search for garbage would copy every page that the server shares with us.
     for descriptor, path in ((1, out), (2, err)):
         with Path(path).open("a") as file:
             os.dup2(file.fileno(), descriptor)
-    os.environ.clear()
-    os.environ.update(env)
+    take_on(env, arguments)
     os.chdir(cwd)
-    sys.argv[1:] = arguments
     main()
