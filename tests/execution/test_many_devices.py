@@ -76,4 +76,4 @@ def test_a_first_night_needs_no_baseline_and_a_wrong_repeat_is_a_finding(run, tm
     until(lambda: events(read_records(log), "result"))
     gate.unlink()
     assert process.wait(timeout=60) == 1
-    assert "when measured again (wrong: D[" in " ".join(read_records(log)[-1]["regressions"])
+    assert "when measured again, wrong: D[" in " ".join(read_records(log)[-1]["regressions"])

@@ -167,7 +167,7 @@ def test_a_wrong_answer_in_a_repeat_is_a_finding(run, tmp_path):
     job = {"variants": {"a": {}, "b": with_fault("slow")}, "shapes": shapes(32)}
     ran = run(job, log=tmp_path / "log.jsonl", **in_workers(tmp_path, wrong_later))
     assert ran.column("status") == ["ok", "ok"]
-    assert ran.code == 1 and "[b]: it failed when measured again (wrong" in ran.err
+    assert ran.code == 1 and "[b]: when measured again, wrong" in ran.err
     assert compared(ran.path) == (1, {(32, "b"): "broken"})
 
 
