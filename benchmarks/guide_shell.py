@@ -18,8 +18,8 @@ _ABSOLUTE_PATH = re.compile(r"(?<![\w.*/~])/(?!cluster/|opt/rocm)(?:[\w.+-]+/)+"
 class Shell:
     """An empty folder, with this checkout's ``gemm-runner`` on the PATH."""
 
-    def __init__(self, home):
-        self.folder, self.tools = home, home.with_name(f"{home.name}-tools")
+    def __init__(self, folder):
+        self.folder, self.tools = folder, folder.with_name(f"{folder.name}-tools")
         self.folder.mkdir(parents=True)
         self.tools.mkdir()
         self.add_tool("gemm-runner", f'exec {shlex.quote(sys.executable)} -P -m runner "$@"')

@@ -11,6 +11,8 @@ sys.path.insert(0, str(ROOT / "tests"))
 
 #: The log from another model of GPU, which the guide to choosing one compares with its own.
 SECOND_LOG = "second.jsonl"
+#: Whether the stand-ins have the kernel compiler, as ROCm does. Without it, every run warns.
+WITH_HIPRTC = True
 _STAND_IN = "which compute on the CPU, so the times mean nothing"
 _TINY_MODEL = {
     "model_type": "llama",
@@ -97,7 +99,7 @@ def two_installations(shell):
     # Only the newer stand-in has a solution with this index.
     shell.variables |= standin.switches(fault="slow:solution=30,n=16,factor=1.2")
     for path, release in {"/opt/rocm-6.4": "6", "/opt/rocm-7.2": "7"}.items():
-        installation = standin.environment(release, rtc=True)["ROCM_PATH"]
+        installation = standin.environment(release, rtc=WITH_HIPRTC)["ROCM_PATH"]
         shell.edits[path], shell.aliases[installation] = installation, path
     yield (
         f"stand-ins for two ROCm releases, {_STAND_IN}. No AMD GPU ran it. "
@@ -145,7 +147,7 @@ def simulated_fleet(shell):
 def _use_stand_ins(shell, **switches):
     import standin
 
-    shell.variables |= standin.environment(rtc=True, **switches)
+    shell.variables |= standin.environment(rtc=WITH_HIPRTC, **switches)
 
 
 def _shrink(shell):

@@ -10,7 +10,8 @@ from guide_shell import Shell
 from guide_stages import STAGES
 
 import standin
-from support import call
+from forks.command import run_command
+from support import call, outcome_of
 
 PARTS = [
     pytest.param(page, on, id=f"{page.stem}-{on}")
@@ -23,25 +24,39 @@ PLANTED = {
     ("accept-nodes", "simulated"): "Drain: n2:1, n3:0\n",
     ("watch-a-fleet", "simulated"): "Drain: n3:1, n6:2\n",
     ("test-an-upgrade", "simulated"): r"192x16x128 .* slower",
+    ("tune", "rehearsal"): r"\b[1-4] tuned",
     ("own-kernel", "rehearsal"): r"buggy.py:matmul .* wrong",
     ("pandas", "rehearsal"): r"True 0\n(?s:.*)\{'ok': 8\}",
 }
 
 
 class QuickShell(Shell):
-    """Runs the commands that start no worker in this process."""
+    """Runs most commands in this process or in a fork, which saves starting Python for each."""
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        # Going round enough copies to empty its cache is most of a stand-in's work.
+        self.edits[r"(?m)^(?=shapes:|groups:)"] = "cache: hot\n"
+        self.edits['"shapes":'] = '"cache": "hot", "shapes":'
+        self.edits[" --precision"] = " cache=hot --precision"
 
     def execute(self, command):
-        if not re.match(r"gemm-runner (init|plan|show|compare|fleet|report|trend|export)", command):
+        if not re.match(r"gemm-runner (?!submit)", command):
             return super().execute(command)
-        with contextlib.chdir(self.folder):
-            done = call(*shlex.split(command.replace("2>/dev/null", ""), comments=True)[1:])
+        arguments = shlex.split(command.replace("2>/dev/null", ""), comments=True)[1:]
+        if arguments[0] in ("run", "tune", "check", "devices"):
+            env = {name: text for name, text in self.variables.items() if "PYTHON" not in name}
+            done = outcome_of(run_command(arguments, env, self.folder))
+        else:
+            with contextlib.chdir(self.folder):
+                done = call(*arguments)
         return done.code, done.out + done.err
 
 
 @pytest.mark.parametrize(("page", "on"), PARTS)
-def test_a_guide_can_be_followed(page, on, tmp_path, monkeypatch):
+def test_a_guide_can_be_followed(page, on, server_started, tmp_path, monkeypatch):
     monkeypatch.setattr("guide_outputs.Shell", QuickShell)
+    monkeypatch.setattr("guide_stages.WITH_HIPRTC", False)  # Only then can workers be forked.
     text, failures = refill(page, on, tmp_path)
     assert not failures, "\n".join(failures)
     assert re.search(PLANTED.get((page.stem, on), r"\$ gemm-runner .*\n[^$`]"), text)

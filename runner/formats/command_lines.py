@@ -1,4 +1,4 @@
-"""What surrounds a bench's command: its further lines, its count of calls, and its device."""
+"""What stands round a bench's command: its further lines, its count of calls, and its device."""
 
 import re
 
