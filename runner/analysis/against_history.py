@@ -57,7 +57,7 @@ def _current(one: Series, pooled: Series | None, fleet: Fleet) -> CaseVerdict:
         reason = method_difference(passed.row, one.row)
         case = CaseVerdict(one, "incomparable", reason, base_time_us=passed.row["time_us"])
     elif pooled and not math.isnan(readings[pooled].change):
-        # A device with no history is held against the normal of its model.
+        # A device with no history is compared with the normal of its model.
         reading = readings[pooled]
         change = math.log(one.times_us[one.last_night]) - reading.normal
         noise = math.hypot(reading.noise, stats.DEVICE_NOISE)

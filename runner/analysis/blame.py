@@ -33,7 +33,7 @@ class Lapse:
 
 
 class Peers:
-    """The newest series of one case on like devices, and how they stood on earlier nights."""
+    """The newest series of one case on one model's devices, and their earlier outcomes."""
 
     def __init__(self, members: list[Series], state: State) -> None:
         self.members, self._state = members, state

@@ -1,4 +1,4 @@
-"""Holds unlike devices or backends against each other, problem by problem."""
+"""Compares different device models or backends, problem by problem."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -24,7 +24,7 @@ class WrongKernels:
 def wrong_check_kernels(rows: Iterable[Row]) -> Iterator[WrongKernels]:
     """Yield each device that has the flag. It is at fault if like neighbours do not.
 
-    A device with no like neighbour is held against other hosts with the same software, and then
+    A device with no like neighbour is compared with other hosts with the same software, and then
     most devices must be free of the flag.
     """
     # The results of a case that no worker finished cannot show that the kernels were right.

@@ -1,4 +1,4 @@
-"""Says which problems of two sides are held against each other."""
+"""Says which problems of two sides are compared with each other."""
 
 from collections.abc import Sequence
 from functools import cache

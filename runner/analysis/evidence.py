@@ -22,7 +22,7 @@ from runner.model.rows import Row
 
 @dataclass(frozen=True, slots=True)
 class DeviceScore:
-    """How one device stands, by its newest result of each case."""
+    """One device's score, from its newest result of each case."""
 
     #: One of its results, which names the device, its model and its driver.
     row: Row
@@ -32,7 +32,7 @@ class DeviceScore:
     is_stale: bool
     #: Its median time over that of like devices. None if it shares no timed case with any.
     ratio: float | None
-    #: Numbers of cases: all, those that were held against peers, and those with each trouble.
+    #: Numbers of cases: all, those that were compared with peers, and those with each trouble.
     cases: int
     compared: int
     wrong: int
@@ -146,7 +146,7 @@ def gather_evidence(history: History, question: Question) -> Evidence:
     for peers in _rankings(state, speeds):
         ranking = Ranking(peers, speeds, state.accepted)
         for lag in ranking.lags():
-            # A device that lags in several jobs is told of once.
+            # A device that lags in several jobs is reported once.
             if devices := [each for each in lag.devices if each.place not in lagging]:
                 lags.append(replace(lag, devices=devices))
                 lagging.update(each.place for each in devices if not lag.is_excused)

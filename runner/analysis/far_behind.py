@@ -48,7 +48,7 @@ def _among(peers: list[Series], evidence: Evidence) -> Iterator[Straggler]:
     gaps = np.log([evidence.ratios[one] for one in peers])
     if np.ptp(gaps) <= least:
         return
-    # A slow chip is behind in every case, and that is not held against this one.
+    # A slow chip is behind in every case, and that does not count against this one.
     own = gaps - [evidence.own_scores[one.job, one.place] for one in peers]
     places = leading_group(own.tolist(), stats.DEVICE_NOISE)
     errors = stats.errors_needed(len(evidence.timed)) if is_large else stats.FAR_DEVIATIONS

@@ -1,4 +1,4 @@
-"""Follows each row of log times night by night, and says whether it stands above its normal.
+"""Follows each row of log times night by night, and says whether it is above its usual level.
 
 A row's normal is the mean of its first 20 ordinary results, and then stays put, so that neither a
 lasting slowdown nor a slow drift ever becomes the norm. Results that lie to one side of it form an
@@ -32,9 +32,9 @@ POOLED_FASTER_NIGHTS = 2
 
 
 class Reading(NamedTuple):
-    """How one row stands after its newest result. Times and changes are logarithms."""
+    """The state of one row after its newest result. Times and changes are logarithms."""
 
-    #: The level that the newest result was held against, and the results that it rests on.
+    #: The level that the newest result was compared with, and the results that it rests on.
     normal: float
     nights: int
     #: The standard deviation between runs, or 0 if it is unknown.
@@ -138,7 +138,7 @@ class _Tracker:
         self._level, self._results = np.zeros(count), np.zeros(count)
         self._since = np.zeros(count, int)
         self._is_confirmed, self._was_doubtful = np.zeros(count, bool), np.zeros(count, bool)
-        # What the newest result was held against.
+        # What the newest result was compared with.
         self._held = np.full((3, count), math.nan)
 
     def follow(self, values: Floats, within: Floats, is_new: Truths, accepted: int) -> Levels:

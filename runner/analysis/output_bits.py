@@ -40,7 +40,7 @@ class Disagreement:
     pattern: Pattern
     #: The result of the device that stands out. Of a split, all outside the largest group.
     rows: list[Row]
-    #: The results that those were held against.
+    #: The results that those were compared with.
     peers: list[Row]
     #: False where a healthy kernel that does not repeat could explain it.
     is_fault: bool

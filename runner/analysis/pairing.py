@@ -1,4 +1,4 @@
-"""Finds, for a new result, the earlier results that it may be held against."""
+"""Finds, for a new result, the earlier results that it may be compared with."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from runner.model.rows import Row
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """A new result, and the earlier ones that it may be held against."""
+    """A new result, and the earlier ones that it may be compared with."""
 
     new: Series
     #: The base's series for this case, whatever their status or timer. Empty for a new case.
@@ -86,7 +86,7 @@ def pair_up(base: Sequence[Series], new: Sequence[Series]) -> list[Pair]:
 def _stands_for_any_case(series: Series) -> bool:
     """Return whether a result says only what was computed, as one from a profiler trace does.
 
-    It is held against the fastest way to run its problem, and the other ways are not missing.
+    It is compared with the fastest way to run its problem, and the other ways are not missing.
     """
     return series.has_flag("imported") and series.row.get("backend") is None
 
@@ -102,7 +102,7 @@ class _Devices:
 
     @staticmethod
     def _keys(series: Series) -> Iterator[tuple[object, ...]]:
-        """Yield the ways to know its device again, the surest first."""
+        """Yield the keys that identify its device in other logs, the most reliable first."""
         row = series.row
         if series.pooled_devices:
             yield "pool", *model_of(row)

@@ -112,7 +112,7 @@ def _behind(
 
 
 class Ranking:
-    """The devices of one model, held against the fastest group among them."""
+    """The devices of one model, compared with the fastest group among them."""
 
     def __init__(self, devices: list[Contender], speeds: Speeds, accepted: int) -> None:
         self._devices, self._speeds, self._accepted = devices, speeds, accepted

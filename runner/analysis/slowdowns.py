@@ -31,7 +31,7 @@ class Extent(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Slowdown:
-    """Something that stands above its normal."""
+    """Something that takes longer than it usually does."""
 
     extent: Extent
     #: The results that show it.

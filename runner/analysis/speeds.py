@@ -52,7 +52,7 @@ class Speeds:
         self.peers = grouped(self.series, peer_key)
         groups = [self.rows_of(members) for members in self.peers.values()]
         times = Times(self._values, self._spreads, self._slacks, self._software)
-        #: The members of each pooled series, and how each series and each pooled one stands.
+        #: The members of each pooled series, and the reading of each series, pooled or not.
         self.members: dict[Series, list[Series]] = {}
         pooled_values, pooled = self._pool()
         speed_ups = np.zeros(self._values.shape, bool)

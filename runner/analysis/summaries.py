@@ -32,7 +32,7 @@ _MOST_WORKLOADS = 16
 
 
 def none_confirmed(suspects: int) -> str:
-    """Return what stands in place of an all-clear while there are suspects."""
+    """Return the text that replaces an all-clear while there are suspects."""
     return f"none confirmed; {counted(suspects, 'suspect')}"
 
 
@@ -75,7 +75,7 @@ def _overall_verdict(comparison: Comparison) -> str:
 
 
 def reservation(findings: Sequence[Finding], incomparable: int = 0) -> str | None:
-    """Return what stands in place of an all-clear, where there is no fault but some doubt."""
+    """Return the text that replaces an all-clear, where there is no fault but some doubt."""
     if any(each.kind == "too_noisy" for each in findings):
         return TOO_NOISY
     if suspects := count_suspects(findings):

@@ -31,7 +31,7 @@ from runner.errors import ExitCode, InputError
 from runner.logs.runs import timestamp_of
 from runner.model.rows import Row
 
-#: The newest nights whose median is held against a pinned baseline.
+#: The newest nights whose median is compared with a pinned baseline.
 _RECENT_NIGHTS = 5
 
 

@@ -21,7 +21,7 @@ _UNSET = "unset"
 
 @dataclass(frozen=True, slots=True)
 class VariantVerdict:
-    """One case on one device, under a variant and under the one that it is held against."""
+    """One case on one device, under a variant and under the one that it is compared with."""
 
     info: RunInfo
     run: VariantRun

@@ -110,7 +110,7 @@ def compare_variants(
     threshold: float | None = None,
     where: Sequence[Condition] = (),
 ) -> VariantComparison:
-    """Hold each variant against the first of ``names``, or else against its job's first.
+    """Compare each variant with the first of ``names``, or else with its job's first.
 
     Of several runs, the newest that has a case on a device counts for it. Raises InputError for
     logs without these variants.

@@ -1,4 +1,4 @@
-"""What stands round a bench's command: its further lines, its count of calls, and its device."""
+"""What surrounds a bench's command: its further lines, its count of calls, and its device."""
 
 import re
 

@@ -70,7 +70,7 @@ def shared_notes(row: Row, case: Case, backend: str, names_index: bool) -> list[
         notes.append(f"the case was logged with {row.get('backend')}; the command runs {backend}")
     elif names_index:
         build = row.get("library") or "the build that was logged"
-        notes.append(f"the solution index holds only for {backend} {build} on {row.get('arch')}")
+        notes.append(f"the solution index is valid only for {backend} {build} on {row.get('arch')}")
     if (row.get("n_batch") or row["n"]) != row["n"]:
         notes.append(f"the case split n into batches of {row['n_batch']}; the command does not")
     if row.get("workspace_bytes") == 0:

@@ -82,7 +82,7 @@ def _reader(context: Context) -> Reader:
 def _entry(fields: Fields, context: Context) -> Entry:
     kind, variant = fields.word("operationkind"), fields.word("gemm_kind", "universal")
     if kind not in ("gemm", "block_scaled_gemm"):
-        raise LineError(f"{quoted(kind)} is another operation than gemm")
+        raise LineError(f"{quoted(kind)} is an operation other than gemm")
     if variant not in ("gemm", "universal", "batched", "array"):
         raise LineError(f"the gemm_kind {quoted(variant)}, which gemm-runner does not run")
     if absent := [key for key in ("m", "n", "k", "a", "b", "c") if not fields.word(key)]:

@@ -99,7 +99,7 @@ def hipblaslt_entry(fields: Fields, as_called: bool) -> Entry:
     """
     function = fields.word("function", "matmul")
     if function != "matmul":
-        raise LineError(f"{quoted(function)} is another function than matmul")
+        raise LineError(f"{quoted(function)} is a function other than matmul")
     if fields.switch("gradient"):
         raise LineError("a gradient epilogue")
     trans = fields.trans()

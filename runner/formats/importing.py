@@ -97,7 +97,7 @@ def _job_settings(sources: Sequence[Source]) -> dict[str, Any]:
         for key in first.job_settings.keys() | other.job_settings.keys():
             if first.job_settings.get(key) != other.job_settings.get(key):
                 raise InputError(
-                    f"{first.path} and {other.path} differ in {key}, which holds for a whole "
+                    f"{first.path} and {other.path} differ in {key}, which applies to a whole "
                     "job. Import each file to a job of its own."
                 )
     return first.job_settings

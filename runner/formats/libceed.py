@@ -48,7 +48,9 @@ def _reader(context: Context) -> Reader:
         if opening := _OPENING.search(code):
             table, code = opening, code[opening.end() :].lstrip("{ ")
             if code:
-                raise LineError("rows must stand one a line, after the line that opens the table")
+                raise LineError(
+                    "each row must be on a line of its own, after the line that opens the table"
+                )
         current = table
         if code.endswith(";"):
             table = None

@@ -45,5 +45,5 @@ def checked_problem(*, precision: Precision, **settings: Any) -> Problem:
 def checked_time_us(time_us: float) -> float:
     """Return the time. Raises LineError if no GEMM can have taken it."""
     if not _LEAST_US <= time_us <= _MOST_US:
-        raise LineError(f"a time of {time_us:g} us is no measurement")
+        raise LineError(f"a time of {time_us:g} us is not a plausible measurement")
     return time_us

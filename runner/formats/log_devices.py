@@ -48,7 +48,7 @@ class Devices:
             row["device"] = numbered.setdefault(model, len(numbered))
             if len(numbered) > 1:
                 for (arch, name, _), index in numbered.items():
-                    source.remarks.state(f"device {index} stands for {name or arch}")
+                    source.remarks.state(f"device {index} in the log is {name or arch}")
         slot = row["host"], row["device"]
         identity = known.get("timestamp"), *(row[key] for key in _IDENTITY)
         if row["arch"] and self._archs.setdefault(slot, row["arch"]) != row["arch"]:

@@ -197,7 +197,7 @@ def _check_cells(table: DelimitedTable, cells: dict[str, str], notes: list[str])
         try:
             found[key] = f"{table.number(cells[key]):g}"
         except ValueError:
-            notes.append(f"{key} is no number, so the result was kept unchecked")
+            notes.append(f"{key} is not a number, so the result was kept unchecked")
     return Fields(found.items())
 
 

@@ -157,7 +157,9 @@ def _options(arguments: str) -> Fields:
     for word in arguments.translate(_TYPOGRAPHY).split():
         if option := _OPTION.fullmatch(word):
             if stray:
-                raise LineError(f"{quoted(stray)} stands among the options, so the line is garbled")
+                raise LineError(
+                    f"{quoted(stray)} appears among the options, so the line is garbled"
+                )
             pairs.append([option[1], option[2] or ""])
         elif "$" in word or "`" in word:
             if not pairs or pairs[-1][1] or key_name(pairs[-1][0]) not in _ANY_VALUE:

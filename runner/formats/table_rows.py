@@ -51,7 +51,7 @@ def _why_foreign(
     if builds and not any(_same_build(row, build) for build in builds):
         return (
             f"it is stale: it was tuned with {row.backend} {row.library}, "
-            "and an index holds for one build only"
+            "and an index is valid for one build only"
         )
     return None
 

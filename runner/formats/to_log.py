@@ -81,7 +81,9 @@ def gather_results(sources: Sequence[Source], host: str | None, date: str | None
             row["notes"] = [origin, *entry.notes]
             rows.append(row)
         for why, count in unbounded.items():
-            source.remarks.state(f"{counted(count, 'time')} not held against a peak: {why}")
+            source.remarks.state(
+                f"{counted(count, 'time')} not checked against the device's peak, since {why}"
+            )
     return rows
 
 

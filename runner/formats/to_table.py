@@ -18,7 +18,8 @@ def gather_table(source: Source) -> TuningTable:
         if any(getattr(row, key) is None for row in tuned):
             source.remarks.change(
                 1,
-                f"the file names no {key}, so stale indices cannot be told; state it with --{key}",
+                f"the file names no {key}, so stale solution indices cannot be detected; state it "
+                f"with --{key}",
             )
     return TuningTable(tuned, splits, blocks)
 

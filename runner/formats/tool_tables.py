@@ -41,7 +41,7 @@ def entries_by_row(
     seen = set()
     for row in table.rows:
         if is_remark(row, table):
-            document.remarks.skip(row.line, "it is a remark or a total")
+            document.remarks.skip(row.line, "it is a comment or a total")
             continue
         try:
             entries = list(read(row))

@@ -66,7 +66,7 @@ def unjudged_bits(
     conditions: Mapping[str, Row],
     gpus: Mapping[int, DeviceInfo],
 ) -> Iterator[Observation]:
-    """Yield the GPUs whose bits were held against nothing, or not against the baseline, and why.
+    """Yield the GPUs whose bits were compared with nothing, or not against the baseline, and why.
 
     ``conditions`` says what the rows' hashes of their conditions stand for.
     """

@@ -155,15 +155,15 @@ class Check:
 
     def _unfinished(self) -> Observation:
         detail = f"--timeout is {self._options.timeout_s:g} s"
-        return Observation("unfinished", f"timed out while {self._step}", detail)
+        return Observation("unfinished", f"not finished (still {self._step})", detail)
 
     def _time_is_up(self) -> None:
-        """Note who has not answered, tell how things stand, and stop all waiting."""
+        """Note who has not answered, report the verdict so far, and stop all waiting."""
         with self._lock:
             late = self._unfinished()
             for gpu in self._gpus:
                 if self._launcher and self._launcher.is_waiting_for(gpu):
-                    brief = "was still running at the timeout"
+                    brief = "still running at the timeout"
                     self._found.append(replace(late, brief=brief, gpu=gpu))
             self._found.append(late)
             self._tell(self._verdict())

@@ -167,7 +167,7 @@ class Examination:
         return [gpu for gpu in done.gpus if not any(outcomes.failures(done, gpu))]
 
     def _not_judged(self, done: Round, gpu: DeviceInfo, speeds: Speeds) -> Iterator[Observation]:
-        """Yield what there was nothing to hold a GPU against for."""
+        """Yield each part of the check that had no reference to compare this GPU with."""
         timed = [row for row in outcomes.rows_of(done, gpu) if row["status"] == "ok"]
         compared = len(speeds.held[BASELINE].get(gpu.index, ()))
         if apart := speeds.apart.get(gpu.index):

@@ -20,7 +20,7 @@ NEIGHBOURS, BASELINE, FLOOR = "the other GPUs", "the baseline", "its floor"
 
 @dataclass(frozen=True, slots=True)
 class Held:
-    """One result, held against healthy ones."""
+    """One result, compared with healthy ones."""
 
     row: Row
     #: One of the healthy results.
@@ -64,9 +64,9 @@ class Speeds:
     """One round's times, judged."""
 
     slow: list[Slow]
-    #: By what they were held against and then by device, the results that could be.
+    #: By what they were compared with and then by device, the results that could be.
     held: dict[str, dict[int, list[Held]]]
-    #: By device, the results that ran in another way than those they should be held against.
+    #: By device, the results that ran in another way than those they should be compared with.
     apart: dict[int, list[Apart]]
 
     def has_judged(self, device: int, against: str) -> bool:
@@ -116,7 +116,7 @@ def _way(row: Row) -> tuple[object, object]:
 
 
 def _against_neighbours(rows: Sequence[Row]) -> Iterator[Held]:
-    """Hold each result against the median of the others, so that a slow GPU cannot hide itself."""
+    """Compare each result with the median of the others, so that a slow GPU cannot hide."""
     series = (Series(row, None, {}) for row in rows)
     for peers in grouped(series, lambda one: (peer_key(one), one.row["backend"])).values():
         for one in peers:
@@ -135,7 +135,7 @@ def _against_neighbours(rows: Sequence[Row]) -> Iterator[Held]:
 
 
 def _against_baseline(rows: Sequence[Row], known_good: Sequence[Row]) -> Iterator[Held]:
-    """Hold each result against this GPU's own logs, or else against those of its model."""
+    """Compare each result with this GPU's own logs, or else with those of its model."""
 
     def case(row: Row) -> tuple[object, ...]:
         return row["case_id"], row.get("backend"), model_of(row)

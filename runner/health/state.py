@@ -61,7 +61,7 @@ def read_record(folder: Path, gpu: DeviceInfo) -> ErrorRecord | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, ValueError, TypeError, KeyError) as error:
-        raise CannotRunError(f"cannot read {path}: {error}. Mend or remove it.") from error
+        raise CannotRunError(f"cannot read {path}: {error}. Fix or remove it.") from error
 
 
 def write_record(folder: Path, gpu: DeviceInfo, record: ErrorRecord) -> None:

@@ -81,7 +81,7 @@ class Observation:
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """The outcome of a check, or how it stands so far."""
+    """The outcome of a check, or its state so far."""
 
     observations: tuple[Observation, ...]
     #: The GPUs that were to be checked.

@@ -49,7 +49,7 @@ def within(deadline: float, check: Callable[[Tell], None]) -> Verdict:
 
 
 def _last_told(pipe: Connection, deadline: float, stop: Stop) -> Verdict:
-    verdict = Verdict((Observation("unfinished", "timed out while starting"),))
+    verdict = Verdict((Observation("unfinished", "not finished (still starting)"),))
     watch = select.poll()
     for descriptor in (pipe.fileno(), stop.descriptor):
         watch.register(descriptor, select.POLLIN)

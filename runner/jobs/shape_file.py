@@ -122,7 +122,9 @@ def notes_on(
             "in a timing sample, as that of hipblaslt-bench --adaptive does, remove it"
         )
     if lines := [str(row.line) for row in table.rows if is_remark(row, table)]:
-        yield f"{table.path}: lines taken as remarks, not shapes: {abbreviated(lines, 20)}"
+        yield (
+            f"{table.path}: these lines were read as comments, not shapes: {abbreviated(lines, 20)}"
+        )
     if lines := list(map(str, table.error_lines)):
         yield (
             f"{table.path}: lines left out, since they start with a spreadsheet's error such as "
@@ -133,7 +135,7 @@ def notes_on(
         if key != "label" and (lines := [str(row.line) for row in rows]):
             yield (
                 f"{table.path}: column {column} has NaN or n/a, which was read as empty, so the "
-                f"job's value or the default holds on lines: {abbreviated(lines, 20)}"
+                f"job's value or the default applies on lines: {abbreviated(lines, 20)}"
             )
 
 

@@ -25,7 +25,7 @@ def logged_uses(row: TableRow) -> list[Use]:
     counts = [re.fullmatch(r"([1-9][0-9]{0,14})(\.0*)?", each) for each in calls]
     if not (len(names) == len(labels) == len(calls) and all(counts)):
         raise ValueError(
-            f"{', '.join(_COLUMNS)} must have an item for each use, with semicolons between "
-            "them and none in a name"
+            f"{', '.join(_COLUMNS)} must have equally many items (calls as whole numbers from 1), "
+            "with semicolons between them and none in a name"
         )
     return list(map(Use, names, labels, (int(count[1]) for count in counts if count)))

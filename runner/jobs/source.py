@@ -152,7 +152,7 @@ class _Builder:
         """Return the node that an alias stands for, and how many nodes that holds."""
         name = quoted(f"*{event.anchor}")
         if any(anchor == event.anchor for _, anchor, _ in self._open):
-            self._stop(event.start_mark, f"the alias {name} stands inside its own anchor")
+            self._stop(event.start_mark, f"the alias {name} is used inside its own anchor")
         if event.anchor not in self._anchors:
             self._stop(event.start_mark, f"the alias {name} has no anchor above it; quote any text")
         node, size = self._anchors[event.anchor]

@@ -276,6 +276,6 @@ def _refuse_thousands(items: list[Node], in_json: bool) -> None:
         are_numbers = match[0] == f"{left},{right}"  # And not shapes, as in 8x8x8,192x4x4.
         if right.startswith("0") or (are_numbers and looks_joined):
             raise ValueError(
-                f"the comma in {match[0]} could mark thousands or part two numbers; "
+                f"the comma in {match[0]} could mark thousands or separate two numbers; "
                 f"write {joined}, or put a space after the comma"
             )

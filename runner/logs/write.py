@@ -143,8 +143,8 @@ class LogWriter:
     def _failed(self, error: OSError) -> CannotRunError:
         """Return the error to raise, and keep it for every later write."""
         self._failure = CannotRunError(
-            f"cannot write {self.path}: {error.strerror}. The results so far are safe: "
-            f"make room, then go on with --resume -o {self.path}"
+            f"cannot write {self.path}: {error.strerror}. The results so far are safe. Free some "
+            f"space, then continue with --resume -o {self.path}"
         )
         return self._failure
 
@@ -158,7 +158,7 @@ def _open_locked(path: Path, flags: int) -> int:
     except FileExistsError:
         raise InputError(
             f"{path} exists, and a log is never overwritten. "
-            "Choose another name, or go on with a run by adding --resume."
+            "Choose another name, or continue that run by adding --resume."
         ) from None
     except OSError as error:
         raise CannotRunError(

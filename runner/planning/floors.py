@@ -52,7 +52,7 @@ def floor_warnings(job: Job, device: DeviceInfo, cases: Iterable[PlannedCase]) -
     if count := sum(note in planned.notes for planned in cases):
         names = sorted({name for floors in all_floors for name, _ in floors})
         warnings.append(
-            f"{counted(count, 'case has', 'cases have')} no floor on {_description(device)}, "
+            f"{counted(count, 'case has', 'cases have')} no min_tflops for {_description(device)}, "
             f"so a run cannot pass there. min_tflops names {abbreviated(names)}; " + _advice(device)
         )
     for floors in sorted(all_floors):

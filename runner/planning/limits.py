@@ -70,7 +70,7 @@ def _bad_way(backend: str, algorithm: Token) -> Refusal | None:
     way, limits = way_of(algorithm), LIMITS[backend]
     if way is None:
         return Refusal(
-            f"algorithm {algorithm} is no way to run a grouped_gemm", f"give {WAYS_TEXT}"
+            f"algorithm {algorithm} does not apply to a grouped_gemm", f"give {WAYS_TEXT}"
         )
     if way.name in limits.group_ways:
         if (way.parts or 1) > 1 and not BACKENDS[backend].shares_units:
@@ -190,9 +190,11 @@ def _torch_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
 def _function_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
     """Return what no user's function is given. Planning never looks at the function itself."""
     if case.op not in _GEMMS:
-        return Refusal(f"a function is given no {case.op}", "use backends: auto")
+        return Refusal(f"a function of your own cannot run {case.op}", "use backends: auto")
     if "C" in case.trans:
-        return Refusal("a function is given no conjugates", "write T for C in trans")
+        return Refusal(
+            "a function of your own cannot take conjugated operands", "write T for C in trans"
+        )
     return None
 
 

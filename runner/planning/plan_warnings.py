@@ -20,7 +20,7 @@ def device_warnings(job: Job, device: DeviceInfo) -> list[str]:
         warnings.append(f"{row.name} is not in the architecture table, so the libraries decide")
     if wanted.intersection(BACKEND_WORDS):
         warnings += [
-            f"{name} is passed over: {device.missing[name]}"
+            f"{name} is skipped: {device.missing[name]}"
             for name in libraries_of(device.kind)
             if name in device.missing
         ]

@@ -62,7 +62,7 @@ def make_plan(
         seen[model] += 1
         plans.append(DevicePlan(device, cases, peaks.cache_bytes(device), peaks.peak_gbps(device)))
     if spread and len(like_counts) > 1:
-        warnings.append("the devices are not all alike, so each kind runs the whole job")
+        warnings.append("the devices are of different models, so each model runs the whole job")
     return Plan(job, tuple(plans), tuple(dict.fromkeys(warnings + unaligned_warnings(plans))))
 
 
@@ -182,7 +182,7 @@ class _DevicePlanner:
 
 def _why_not_split(case: Case) -> str | None:
     if case.is_split and BACKENDS[case.backend].is_external:
-        return f"{case.backend} is given each case whole; leave n_batch out"
+        return f"{case.backend} cannot split a case into batches; leave n_batch out"
     return None
 
 

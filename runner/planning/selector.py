@@ -160,7 +160,7 @@ class Selector:
         if holds_for_any_build(row):
             if is_of_other_build(row, self._device):
                 return choice, (
-                    f"the way to run the groups was tuned with {row.backend} {row.library}; "
+                    f"the grouping method was tuned with {row.backend} {row.library}; "
                     "run tune again to see whether it is still the best",
                 )
             return choice, ()
@@ -172,7 +172,7 @@ class Selector:
                 f"which runs only if {row.backend} accepts it",
             )
         if row.backend not in self._device.libraries:
-            return choice, (f"the tuned algorithm holds only for {row.backend} {row.library}",)
+            return choice, (f"the tuned algorithm is valid only for {row.backend} {row.library}",)
         return choice, ()
 
 

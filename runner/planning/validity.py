@@ -65,7 +65,7 @@ def _bad_block_scales(problem: Problem) -> Refusal | None:
     if types.out.takes_scales:
         return Refusal("block scales write bf16, fp16 or fp32", "use out_type: bf16")
     if problem.batch > 1:
-        why = "no library says where a batch's block scales lie"
+        why = "no library defines a layout for block scales in a batch"
         return Refusal(why, "use batch 1, or op: grouped_gemm")
     if problem.ragged == "k":
         return Refusal("with ragged k, a block of scales would span two groups", "use ragged: n")

@@ -16,7 +16,7 @@ from runner.model.outcomes import FAILURES
 from runner.model.rows import Row
 from runner.report.packing import Lines, short
 
-#: A device is held against the median of each case's first nights, which are this many.
+#: A device is compared with the median of each case's first nights, which are this many.
 _FIRST_NIGHTS = 5
 _MOST_STEPS = 4
 _Logs = NDArray[np.float32]

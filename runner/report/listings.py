@@ -23,7 +23,7 @@ _NO_SUBJECT = Subject((), [])
 class Entry:
     """One finding, gap or warning."""
 
-    #: Names it in a link. A finding that stands keeps its id on the next night's page.
+    #: Names it in a link. A finding that persists keeps its id on the next night's page.
     id: str
     text: str
     command: Command | None

@@ -1,4 +1,4 @@
-"""How each result stands against its peers and its past, and which results a finding is about."""
+"""How each result compares with its peers and its past, and which results a finding is about."""
 
 import math
 from dataclasses import dataclass

@@ -54,7 +54,10 @@ def _partition_nodes(slurm: Slurm, warn: Callable[[str], None]) -> list[str]:
     suitable = {each.node for each in members if all(_has_gpu(each, one) for one in types)}
     if others := sorted({each.node for each in members} - suitable, key=natural):
         kind = " ".join([*filter(None, types), "GPU"])
-        warn(f"left out, since Slurm lists no {kind} there: {abbreviated(others, 64)}")
+        warn(
+            f"these nodes were left out, since Slurm lists no {kind} on them: "
+            f"{abbreviated(others, 64)}"
+        )
     if not suitable:
         raise CannotRunError(
             f"nodes: all leaves no node of {','.join(partitions)} for this job. "

@@ -73,7 +73,7 @@ def usable_baseline(paths: Sequence[Path], folder: Path, warn: Callable[[str], N
         if not own_history:
             raise
         cause = textwrap.shorten(str(error), 400) if chosen else "it holds no logs yet"
-        warn(f"the baseline is of no use, so this submission runs without one: {cause}")
+        warn(f"the baseline cannot be used, so this submission runs without one ({cause})")
         return []
     return chosen
 

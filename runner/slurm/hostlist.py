@@ -27,7 +27,7 @@ def means_all(host_lists: Iterable[str]) -> bool:
     """Return whether the lists are just ``all``. Raises InputError if names stand beside it."""
     names = {name.lower() for name in expand_nodes(host_lists)}
     if ALL in names and len(names) > 1:
-        raise InputError("nodes: all cannot stand beside other names. Keep one or the other.")
+        raise InputError("nodes: all cannot be combined with node names. Keep one or the other.")
     return ALL in names
 
 
@@ -76,5 +76,5 @@ def _unreadable(entry: str) -> InputError:
 
 def _too_many(text: str) -> InputError:
     return InputError(
-        f"nodes: {quoted(text)} passes the limit of {MAX_NODES:,} nodes. Split the submission."
+        f"nodes: {quoted(text)} exceeds the limit of {MAX_NODES:,} nodes. Split the submission."
     )

@@ -28,7 +28,7 @@ _LONG_NAMES = {
 #: Options that would break the submission, each with what to do instead.
 _RESERVED = {
     "--array": "use shards",
-    "--job-name": "use the job's name, by which one night finds the last",
+    "--job-name": "use the job's name, which submit needs to find earlier submissions",
     "--wait": "use submit --wait",
     "--signal": "submit sets it, to close the log before the time limit",
     "--wrap": "use setup or after",
@@ -87,7 +87,9 @@ def task_options(slurm: Slurm) -> dict[str, str | None]:
     """Return the sbatch options of each task. The block's ``options`` replace the defaults."""
     given = _given(slurm)
     if slurm.nodes and "--nodelist" in given:
-        raise InputError("slurm options: --nodelist cannot stand beside nodes. Keep one of them.")
+        raise InputError(
+            "slurm options: --nodelist cannot be combined with nodes. Keep one of them."
+        )
     options: dict[str, str | None] = {"--nodes": "1", "--ntasks": "1"}
     gpus = int(str(slurm.gpus or 0).rpartition(":")[2])
     if gpus:

@@ -130,7 +130,10 @@ def _send_tasks(
         remove_folder(request)
         raise CannotRunError(f"Slurm refused the job: {next(iter(refused.values()))}")
     if awaited:
-        warn(f"an earlier submission is still going; this one starts after {', '.join(awaited)}")
+        warn(
+            "an earlier submission is still queued or running; this one starts after "
+            f"{', '.join(awaited)}"
+        )
     drained = frozenset(name for name in not_sent if name in nodes and nodes[name].drained)
     return Receipt(job_ids, not_sent | refused, drained=drained)
 

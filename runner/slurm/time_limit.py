@@ -12,7 +12,7 @@ def time_limit_warning(job: Job) -> str | None:
     total_s, options = job.timing.total_duration_s, task_options(job.slurm)
     if total_s is None:
         return None
-    holds = f"the holds take {duration_text(total_s)}"
+    holds = f"the job's total_duration is {duration_text(total_s)}"
     advice = f"Give --time {_ample_limit(total_s, len(job.cases))} or more."
     if "--time" not in options:
         return f"{holds}, and the partition's default time limit may be less. {advice}"

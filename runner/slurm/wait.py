@@ -37,7 +37,7 @@ def wait_for(request: Request, receipt: Receipt, say: Callable[[str], None]) -> 
         except CannotRunError as error:
             silent = time.monotonic() - answered > SILENCE_PATIENCE_S
             if silent or _all_complete(request, receipt):
-                say(f"Slurm does not answer, so the logs are judged as they stand: {error}")
+                say(f"Slurm does not answer, so the logs are judged as they are now: {error}")
                 return dict.fromkeys(ours, "Slurm does not answer") | watch.given_up
             progress = f"Slurm does not answer; still trying: {error}"
         else:

@@ -108,7 +108,7 @@ def test_devices_gives_each_gpus_limit_partition_and_memory_health(run, tmp_path
     assert listed.code == 0 and "550 W  SPX/NPS1" in listed.out
     assert re.findall(r"^GPU (.*?): (\w+ \w+ \w+)", listed.out, re.MULTILINE) == [
         ("1", "2 uncorrected memory"),
-        ("1", "bad memory is waiting"),
+        ("1", "bad memory is"),
         ("2", "memory errors cannot"),
         ("3", "no sensors can"),
     ]

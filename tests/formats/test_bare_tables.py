@@ -83,7 +83,7 @@ def test_rows_that_pandas_left_out_are_reported(files, imported):
         (files / "printed-table.txt").read_text().replace("\n1 ", "\n..  ... ... ... ... ...\n9 ")
     )
     job = imported(text)
-    assert len(job.problems) == 2 and "remarks, not shapes: 4" in job.err
+    assert len(job.problems) == 2 and "comments, not shapes: 4" in job.err
 
 
 NO_TABLES = [

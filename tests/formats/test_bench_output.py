@@ -126,7 +126,7 @@ def test_a_data_sheet_s_speed_is_possible_and_half_as_much_again_is_not(
 @pytest.mark.parametrize(("flags", "why"), [([], "give --arch"), (["--arch", "sm89"], "for sm89")])
 def test_a_peak_that_is_unknown_is_not_claimed(imported, flags, why):
     err = imported(SGEMM, to="jsonl", flags=flags).err
-    assert "1 time not held against a peak" in err and why in err
+    assert "1 time not checked against the device's peak" in err and why in err
     assert "not held" not in imported(MI300X + SGEMM, to="jsonl").err
 
 
@@ -200,4 +200,4 @@ def test_a_table_s_models_are_devices_of_their_own(imported):
     text = "m,n,k,arch,time_us\n8,8,8,gfx942,5\n8,8,8,sm90,4\n9,9,9,gfx942,5\n"
     log = imported(text, to="jsonl")
     assert picked(log.results, "device") == [(0,), (1,), (0,)]
-    assert "device 1 stands for sm90" in log.err
+    assert "device 1 in the log is sm90" in log.err

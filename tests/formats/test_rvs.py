@@ -108,7 +108,7 @@ def test_random_actions_keep_their_sizes_and_marks(imported, seed):
         ({"module": "tst"}, ["fp32"], {"n": 64, "k": 64}, "all three sizes from matrix_size_a"),
         ({"module": "iet", "matrix_size": 8}, ["fp32"], {}, "target_power was dropped"),
         ({"matrix_init": "hiprand"}, ["fp32"], {}, "became fill: uniform"),
-        ({"target_stress": None}, ["fp32"], {}, "has no floor"),
+        ({"target_stress": None}, ["fp32"], {}, "has no min_tflops"),
         ({"device": "50599 3245"}, ["fp32"], {}, "device was dropped"),
     ],
 )

@@ -292,7 +292,7 @@ def test_included_tests_and_mistakes_are_reported_where_they_stand(imported, sav
 
 def test_includes_that_never_end_are_refused(imported, saved, tmp_path):
     saved("b.yaml", "include: ./a.yaml\n")
-    assert "comes to include itself" in imported(saved("a.yaml", "include: b.yaml\n")).err
+    assert "includes itself" in imported(saved("a.yaml", "include: b.yaml\n")).err
     os.mkfifo(tmp_path / "pipe.yaml")
     assert "not a regular file" in imported("include: pipe.yaml\n").err
     for level in range(20):

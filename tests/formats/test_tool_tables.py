@@ -96,7 +96,7 @@ def test_aiter_s_times_are_checked(imported, named, cells, status, warning):
 def test_a_row_of_totals_is_no_gpu(files, imported):
     text = (files / "aiter-gemm.csv").read_text()
     log = imported(text + text.splitlines()[1].replace("gfx942", "Total"), to="jsonl")
-    assert len(log.results) == 3 and ":5: skipped: it is a remark or a total" in log.err
+    assert len(log.results) == 3 and ":5: skipped: it is a comment or a total" in log.err
 
 
 def test_an_expert_layer_is_two_grouped_gemms(files, imported):
@@ -157,7 +157,7 @@ def test_a_cutlass_kernel_that_is_wrong_does_not_win_or_vanish(files, imported):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("gemm,cutlass_simt", "spgemm,cutlass_simt", "skipped: 'spgemm' is another operation"),
+        ("gemm,cutlass_simt", "spgemm,cutlass_simt", "skipped: 'spgemm' is an operation other"),
         ("not_verified", "not_run", "skipped: its disposition is not_run"),
         ("f32:column,f32:column,f32", "s4:column,s4:column,f32", "skipped: 's4' is a type"),
         ("3,simt", "3,tensorop", "fp32 on tensor cores was assumed to be TF32"),

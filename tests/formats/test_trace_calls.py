@@ -175,7 +175,7 @@ def test_rocm_numbers_a_kernels_device_unlike_the_list(imported, listed, name):
 def test_kernels_that_took_no_time_give_no_result(imported):
     log = imported(Trace().mm().mm(8, time_us=0).text, to="jsonl")
     assert [row["n"] for row in log.results] == [32]
-    assert "skipped 1 shape whose kernels have no time that can be true" in log.err
+    assert "skipped 1 shape whose kernels have no plausible time" in log.err
 
 
 @pytest.fixture

@@ -137,7 +137,7 @@ def test_amds_tests_pass_no_device_that_they_have_no_marks_for(name):
     assert support.call("plan", name, "--arch", ",".join(AMD_JOBS[name]), "--strict").code == 0
     other = support.call("plan", name, "--arch", "gfx1201", "--strict")
     assert other.code == 1
-    assert "no floor on gfx1201" in other.err
+    assert "no min_tflops for gfx1201" in other.err
 
 
 @pytest.mark.parametrize(

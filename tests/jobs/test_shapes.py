@@ -131,7 +131,7 @@ def test_a_cell_wins_over_the_job_and_an_empty_one_inherits(write):
     ]
     assert [note.partition(": ")[2] for note in loaded.notes] == [
         "columns not read: owner",
-        "lines taken as remarks, not shapes: 3",
+        "these lines were read as comments, not shapes: 3",
     ]
 
 

@@ -122,7 +122,7 @@ def test_mixed_precision_lists_each_module(types):
         ({"quant_method": "hqq"}, "quant_method 'hqq'"),
         ({"quant_method": "fp8", "weight_block_size": [64, 64]}, "[64, 64]"),
         (tensors("int 4 group 128", "float 8 token"), "int4 by group"),
-        (FP8 | {"ignore": ["re:(a+)+$"]}, "too involved"),
+        (FP8 | {"ignore": ["re:(a+)+$"]}, "too complex"),
         (FP8 | {"ignore": [f"layers.{n}.*" for n in range(1001)]}, "over 1,000 patterns"),
         (FP8 | {"ignore": "lm_head"}, "not a list"),
         ("fp8", "not a mapping"),

@@ -310,7 +310,7 @@ def test_mistakes_in_the_job_are_named(plan):
     assert "tp applies only to a model" in plan({"size": 8, "tp": 2}).err
     assert "tp has no effect" in plan({"size": 8}, tp=2).err
     decode = {"model": "deepseek-v3", "tokens": 8, "phase": "decode"}
-    assert "warning" not in plan(decode).err and "passed over" in plan(decode, sequences=2).err
+    assert "warning" not in plan(decode).err and "is ignored" in plan(decode, sequences=2).err
     twice = [{"model": "qwen3-32b", "tokens": 1}] * 2
     assert "already makes the workload" in plan(*twice).err
 

@@ -76,7 +76,7 @@ def test_plan_shows_each_devices_floor_and_says_where_there_is_none(job):
     shown = call("plan", path, "--arch", "MI300X,H200,MI325X")
     header, first, second, third = shown.out.splitlines()
     assert "floor" in header and "581.5" in first and "612" in second
-    assert "no floor applies" in third and "no floor on MI325X" in shown.err
+    assert "no floor applies" in third and "no min_tflops for MI325X" in shown.err
     assert shown.code == 0
     assert call("plan", path, "--arch", "MI325X", "--strict").code == 1
     assert call("plan", path, "--arch", "MI300X,H200", "--strict").code == 0
@@ -150,7 +150,7 @@ def test_a_device_that_no_name_fits_does_not_pass(run):
     job = {"min_tflops": {"gfx942": 1e-9}, "shapes": shapes(32)}
     ran = run(job, arch="gfx942,gfx90a")
     assert (ran.column("status"), ran.code) == (["ok", "ok"], 1)
-    assert "no floor on Stand-in gfx90a" in ran.err
+    assert "no min_tflops for Stand-in gfx90a" in ran.err
     assert run(job, "--resume", log=ran.path, arch="gfx942,gfx90a").code == 1
     shown, fleet = call("show", ran.path), call("fleet", ran.path, "--format=json")
     assert (shown.code, shown.out.count("ok, no floor applies")) == (1, 1)

@@ -35,7 +35,7 @@ def test_a_missing_library_is_passed_over_aloud(make):
     device = make.device("gfx942", missing={"hipblaslt": "libhipblaslt.so was not found"})
     assert backends(make.rows(device, make.case(backend="all"))) == ["rocblas"]
     assert "was not found" in make.row(device, "fp8").reason
-    assert "hipblaslt is passed over" in make.plan(device, make.case()).warnings[0]
+    assert "hipblaslt is skipped" in make.plan(device, make.case()).warnings[0]
 
 
 def test_auto_gives_every_reason_and_no_circular_advice(make):
@@ -162,4 +162,4 @@ def test_spread_divides_a_shard_among_each_kind_of_device(make, sweep):
     assert sorted(i for part in alike for i in part) == [row.index for row in each[0].cases]
     assert all(alike)
     assert lone == [row.index for row in each[3].cases]
-    assert "not all alike" in plan.warnings[0]
+    assert "of different models" in plan.warnings[0]

@@ -157,7 +157,7 @@ def test_imported_rows(make, device, tuned, settings, algorithm, words):
 def test_without_a_machine_the_plan_says_which_build_a_choice_needs(make, tuned):
     row = make.row("MI300X", tables=table(tuned()))
     assert row.choice.algorithm == 7
-    assert row.notes == ("the tuned algorithm holds only for hipblaslt 1.2.0-2a3887e159",)
+    assert row.notes == ("the tuned algorithm is valid only for hipblaslt 1.2.0-2a3887e159",)
 
 
 def test_fp8_rows_match_by_the_devices_family(make, device, tuned):

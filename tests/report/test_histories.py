@@ -80,7 +80,7 @@ def test_failed_nights_show_in_a_history(visit, fleet):
 def test_a_host_that_is_down_keeps_its_history_and_shows_its_age(visit, fleet):
     page = visit(fleet.page)
     page.locator("#absent .links a", has_text="node07:2").first.click()
-    assert "measured 2025-03-19 22:00 UTC, before tonight" in page.inner_text("#detail")
+    assert "measured 2025-03-19 22:00 UTC, before the newest night" in page.inner_text("#detail")
     assert ["no result" in tip for tip in tips(page)] == [False] * (NIGHTS - 1) + [True]
 
 

@@ -71,7 +71,7 @@ def test_a_page_that_is_cut_down_keeps_the_failures(page_of, tmp_path, monkeypat
     monkeypatch.setattr(data, "MOST_RESULTS", 5)
     rows = [*results([10] * 20), result(20, status="wrong", reason="off")]
     text = page_of(write_log(tmp_path / "a.jsonl", rows)).inner_text("#results")
-    assert "wrong: off" in text and "5 most remarkable of 21 results" in text
+    assert "wrong: off" in text and "5 most notable of 21 results" in text
 
 
 def test_the_tables_give_wrong_calls_unchecked_results_and_throttling(page_of, tmp_path):

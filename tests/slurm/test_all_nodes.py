@@ -126,7 +126,7 @@ def test_the_partition_is_the_one_that_sbatch_will_use(flags, variable, names, m
     [
         ("--partition=main,typo", 3, "no node in partition 'typo'"),
         ("--gpus=h100:1", 3, "leaves no node of main"),
-        ("--nodes=all,n1", 2, "cannot stand beside other names"),
+        ("--nodes=all,n1", 2, "cannot be combined with node names"),
     ],
 )
 def test_what_names_no_nodes_queues_nothing(flag, code, words):

@@ -162,7 +162,7 @@ def test_the_cron_line_repeats_the_submission(tmp_path):
         (["--nodes=n[1-2"], "not a name or a host list"),
         (["--nodes=n[1-999999999999]"], "limit of 10,000"),
         (["--nodes=r[1-9999]n[1-9999]"], "limit of 10,000"),
-        (["--nodes=n1", "--option=-w n2"], "cannot stand beside nodes"),
+        (["--nodes=n1", "--option=-w n2"], "cannot be combined with nodes"),
         (["--time=2 hours"], "02:00:00"),
         (["--partition=a\n#SBATCH --uid=0"], "one line"),
         (["--option=exclusive"], "with its dashes"),

@@ -1,4 +1,4 @@
-"""Detectors that hold like devices against each other, or say why they could not."""
+"""Detectors that compare devices of one model, or say why they could not."""
 
 from collections import Counter
 from collections.abc import Iterator

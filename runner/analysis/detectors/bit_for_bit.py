@@ -1,4 +1,4 @@
-"""Detectors that hold the output bits of like devices against each other."""
+"""Detectors that compare the outputs of devices of one model bit for bit."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -47,7 +47,7 @@ def odd_bits(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _earlier_faults(evidence: Evidence) -> Iterator[tuple[int, Finding]]:
-    """Yield the devices that had bits of their own on the last few nights, the oldest first."""
+    """Yield the devices that had outputs unlike their peers' on recent nights, the oldest first."""
     state = evidence.state
     numbers = {
         number

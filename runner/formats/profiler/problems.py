@@ -85,7 +85,7 @@ def _groups(arguments: Arguments) -> dict[str, Any]:
     if "offsets" not in arguments:
         raise LineError("a grouped GEMM with no offsets")
     arguments.notes.append(
-        "the sizes of groups are not recorded, so all rows were dealt out with routing: random"
+        "the sizes of groups are not recorded, so all rows were divided with routing: random"
     )
     return {"experts": arguments.tensor("offsets").count, "routing": "random"}
 
@@ -108,10 +108,10 @@ def _precision(
     if compute:
         arguments.notes.append(f"the compute type {compute} was taken from the kernel's name")
     elif x.type == "fp32" and not kernel:
-        arguments.notes.append("only a kernel's name shows TF32, so fp32 was taken as it stands")
+        arguments.notes.append("only a kernel's name shows TF32, so plain fp32 was assumed")
     precision = precision_of(x.type, y.type, out, compute)
     if precision.is_complex:
-        arguments.notes.append("conjugation is not recorded, so there was taken to be none")
+        arguments.notes.append("conjugation is not recorded, so none was assumed")
     return precision
 
 

@@ -84,12 +84,10 @@ def _results(document: Document, tally: "Tally") -> Iterator[Entry]:
         measured["arch"] = measured.get("arch") or stated.arch
         yield Entry(_case(problem, seen), measured=measured, is_window=True)
     if untimed == len(tally.seen):
-        raise InputError(
-            f"{document.path}: no kernel has a time that can be true. Record it again."
-        )
+        raise InputError(f"{document.path}: no kernel has a plausible time. Record it again.")
     if untimed:
         document.remarks.warnings.append(
-            f"skipped {counted(untimed, 'shape')} whose kernels have no time that can be true"
+            f"skipped {counted(untimed, 'shape')} whose kernels have no plausible time"
         )
 
 

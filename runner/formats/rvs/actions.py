@@ -191,7 +191,7 @@ def _floor(fields: Fields, module: Module) -> float | None:
         fields.notes.append(f"{module.target} was dropped, so nothing checks that it is reached")
         return None
     if "target_stress" not in fields:
-        fields.notes.append("target_stress is not given, so the case has no floor")
+        fields.notes.append("target_stress is not given, so the case has no min_tflops")
         return None
     gflops, tolerance = real_number("target_stress", fields.word("target_stress")), 0.0
     if not 0 <= gflops <= _MOST_GFLOPS:

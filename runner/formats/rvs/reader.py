@@ -65,8 +65,9 @@ def _read(document: Document) -> Iterator[tuple[int, Entry]]:
         document.job_settings["timing"] = timing
     if any(action.case.min_tflops for action in actions):
         document.remarks.facts.append(
-            "each floor is the lowest speed that RVS passes, and holds on whatever GPU runs the "
-            "job. RVS judges its fastest interval, and the job the median, which is stricter"
+            "each min_tflops is the lowest speed that RVS passes, and applies to whatever GPU "
+            "runs the job. RVS judges its fastest interval, and the job the median, which is "
+            "stricter"
         )
     yield from _entries(actions)
 
@@ -165,7 +166,8 @@ def _entries(actions: Sequence[_Action]) -> Iterator[tuple[int, Entry]]:
         case, notes = replace(action.case, min_tflops=highest[action.case.id]), action.notes
         if case != action.case:
             notes += (
-                "another action has the same GEMM and a higher target; it runs once, to that",
+                "another action has the same GEMM and a higher target; it runs once, with that "
+                "target",
             )
         yield action.line, Entry(case, notes)
 

@@ -132,7 +132,10 @@ class _Files:
                 f"{where}: the included {path} is not a regular file; name one that is"
             )
         if path.resolve() in parents:
-            raise InputError(f"{where}: {path} comes to include itself; remove this line")
+            raise InputError(
+                f"{where}: {path} includes itself, directly or through other files; remove this "
+                "line"
+            )
         return self.lines_of(path, parents, line.suite_number)
 
     def _elsewhere(self, name: str, problem: str) -> Path:

@@ -179,8 +179,8 @@ def _family_of(path: Path, outer: Mapping[str, Any], text: Mapping[str, Any]) ->
         raise ModelError(f"{path} has no model_type, so it is not a model's config.json")
     if name not in FAMILIES:
         raise ModelError(
-            f"{path}: we do not know the layers of the family {quoted(name)}. {_USE_A_TRACE}. "
-            f"The known families are {', '.join(FAMILIES)}"
+            f"{path}: gemm-runner does not know the layers of the family {quoted(name)}. "
+            f"{_USE_A_TRACE}. The known families are {', '.join(FAMILIES)}"
         )
     family = FAMILIES[name]
     foreign = [*FOREIGN_KEYS]
@@ -191,7 +191,9 @@ def _family_of(path: Path, outer: Mapping[str, Any], text: Mapping[str, Any]) ->
     if isinstance(text.get("layer_types"), list):
         signs += [quoted(each) for each in text["layer_types"] if each not in PLAIN_LAYER_TYPES]
     if signs:
-        raise ModelError(f"{path}: it has {signs[0]}, which a {name} model has not. {_USE_A_TRACE}")
+        raise ModelError(
+            f"{path}: it has {signs[0]}, which a {name} model does not have. {_USE_A_TRACE}"
+        )
     return family
 
 

@@ -39,7 +39,7 @@ def find_config(written: str, folder: Path) -> Path:
     guess = closest(name.rpartition("/")[2], models, 0.85)
     advice = f"Did you mean {guess}?" if guess else f"The bundled models are {', '.join(models)}."
     raise ModelError(
-        f"{quoted(written)} is no bundled model, and there is no file at {path}. {advice} "
+        f"{quoted(written)} is not a bundled model, and there is no file at {path}. {advice} "
         f"Nothing is downloaded: for any other model, save its {CONFIG_NAME} beside the job"
     )
 
@@ -73,7 +73,7 @@ def read_object(path: Path) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         raise ModelError(
             f"{path}:{error.lineno}:{error.colno}: this is not JSON ({error.msg}); "
-            "mend it, or download the raw file again"
+            "fix it, or download the raw file again"
         ) from None
     except (ValueError, RecursionError):
         raise ModelError(f"{path}: a number or the nesting is too large for a model") from None

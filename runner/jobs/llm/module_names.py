@@ -67,7 +67,7 @@ def _expression(text: str, key: str) -> re.Pattern[str]:
     text = re.sub(r"(\.\*)+", ".*", text)
     wildcards = len(re.findall(r"[*+{]", text))
     if len(text) > _LONGEST_PATTERN or wildcards > _MOST_WILDCARDS or _REPEATED_GROUP.search(text):
-        raise ModelError(f"{key} has the pattern {quoted(text)}, which is too involved to match")
+        raise ModelError(f"{key} has the pattern {quoted(text)}, which is too complex to match")
     try:
         return re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:

@@ -75,7 +75,7 @@ def _mapping(value: Any, key: str) -> Mapping[str, Any]:
 
 
 def _unknown(what: str, value: Any) -> ModelError:
-    return ModelError(f"we do not know the {what} {quoted(value)}")
+    return ModelError(f"gemm-runner does not know the {what} {quoted(value)}")
 
 
 def _chooser(config: Mapping[str, Any]) -> _Chooser:

@@ -116,7 +116,7 @@ class ModelShapes:
         if has_other_sequences and (step.is_decode or step.is_training):
             self._note(
                 model,
-                "sequences is passed over in decode and in training, where every token has logits",
+                "sequences is ignored in decode and in training, where every token has logits",
             )
 
     def _claim(self, name: str, shape: Scope) -> None:

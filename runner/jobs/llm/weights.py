@@ -50,7 +50,9 @@ def _share(size: int, parts: int, what: str) -> int:
     """Return one GPU's part of a size. Raises ModelError unless the parts are equal."""
     if size % parts:
         fitting = ", ".join(str(count) for count in range(1, 65) if size % count == 0)
-        raise ModelError(f"{parts} GPUs cannot share {what} of {size}; use one of {fitting}", "tp")
+        raise ModelError(
+            f"{parts} GPUs cannot evenly divide {what} of {size}; use one of {fitting}", "tp"
+        )
     return size // parts
 
 

@@ -26,7 +26,7 @@ const RESULT_COLUMNS = [
   field("time_us", "time, µs", "time", { format: figure }),
   field("calls", "calls", "calls", { format: whole, tells: (result) => result.calls !== 1 }),
   field("total_us", "total, µs", "total", { format: figure, meaning: "Calls × time" }),
-  field("roofline_fraction", "of roofline", "roofline", { format: percent, meaning: "Of the speed that arithmetic or memory allows, whichever is lower" }),
+  field("roofline_fraction", "of roofline", "roofline", { format: percent, meaning: "Its speed as a share of the compute or bandwidth limit, whichever is lower" }),
   field("lost_us", "lost, µs", "lost", { format: figure, meaning: "The part of the total that a kernel at the roofline would save" }),
   field("peak_fraction", "of peak", "peak", { format: percent, tells: (result) => result.roofline === null }),
   field("tflops", "TFLOPS", "tflops", { format: figure }),
@@ -55,7 +55,7 @@ function resultTable(id, rows, without) {
 function addResults() {
   if (!results.length) return;
   const part = results.length < data.resultCount;
-  const cut = `These are the ${whole(results.length)} most remarkable of ${whole(data.resultCount)} results; gemm-runner show has all. `;
+  const cut = `These are the ${whole(results.length)} most notable of ${whole(data.resultCount)} results; gemm-runner show has all. `;
   const ordered = highestFirst(highestFirst(results, (result) => result.total ?? 0), (result) => result.failed);
   panel(main, "results", "Results").append(
     note(`${part ? cut : ""}Failures come first, and then the cases that cost most. Total is calls × time; lost is what a kernel at the roofline would save of it.`),
@@ -84,7 +84,7 @@ function addDevices() {
     measuredColumn((device) => device),
     field("clock_mhz", "MHz", "clock", { format: figure }),
     field("power_limit_w", "limit, W", "power_limit", { format: figure }),
-    field("held_down", "clock held down", "held_by", { kind: "prose" }),
+    field("held_down", "throttled by", "held_by", { kind: "prose" }),
     field("cases", "cases", "cases", { format: whole }),
     ...["wrong", "failed"].map((key) => field(key, key, key, { format: whole, tone: (count) => (count ? "slow" : "") })),
     field("model", "model", "model", { kind: "prose" }),

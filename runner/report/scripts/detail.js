@@ -26,7 +26,7 @@ const deviceLink = (device) => filled(selectionLink(device, null, device.label),
 const caseLink = (each) => selectionLink(null, each, each.name);
 
 const facts = (...texts) => html("p", { class: "facts" }, texts.filter(Boolean).map((text) => [html("span", {}, text), " "]));
-const ageOf = (dates) => html("span", { class: dates.old ? "old" : "" }, `measured ${stamp(dates.measured)} UTC${dates.old ? ", before tonight" : ""}`);
+const ageOf = (dates) => html("span", { class: dates.old ? "old" : "" }, `measured ${stamp(dates.measured)} UTC${dates.old ? ", before the newest night" : ""}`);
 
 /** Gives charts side by side if there is room. Each is [title, a function of its width]. */
 function figures(width, all) {
@@ -38,7 +38,7 @@ function figures(width, all) {
 }
 
 const leftOut = (shown, count) =>
-  shown < count && note(`The page holds the ${whole(shown)} most remarkable of these ${whole(count)} results. gemm-runner show has all.`);
+  shown < count && note(`The page holds the ${whole(shown)} most notable of these ${whole(count)} results. gemm-runner show has all.`);
 
 const ONE_NIGHT = "The logs hold one night, so there is no history yet.";
 
@@ -58,7 +58,7 @@ function deviceView(width, device) {
   return [
     facts(advice, standing, device.model, device.device_uuid, device.driver && `driver ${device.driver}`, ageOf(device)),
     findingsOn(device),
-    hasHistory && figures(width, [chart("Against like devices", 0), chart("Against its own first nights", 3)]),
+    hasHistory && figures(width, [chart("Against devices of the same model", 0), chart("Against its own first nights", 3)]),
     hasHistory ? historyNotes(history, failures, "case") : note(nights.length > 1 ? "No night has a time for it." : ONE_NIGHT),
     leftOut(device.results.length, device.cases),
     device.results.length > 0 && resultTable("detail", highestFirst(device.results, lag), "device"),
@@ -130,7 +130,7 @@ function caseView(width, each, device) {
     device && !result && note(`The page has no result of this case on ${device.name}.`),
     figures(width, [...charts, hasDots && ["On every device", (room) => deviceDots(room, each.results, marked)]]),
     nights.length < 2 && note(ONE_NIGHT),
-    nights.length > 1 && result?.line === null && note("The page has no room for this result's own history, which is among the least remarkable."),
+    nights.length > 1 && result?.line === null && note("The page has no room for this result's own history, which is among the least notable."),
     result && rerunCommand(result),
     leftOut(each.results.length, each.count),
     each.results.length > 0 && resultTable("detail", highestFirst(each.results, lag), "case"),

@@ -6,7 +6,7 @@ const NO_COLOUR = Math.log(1.015);
 const MAP_ROWS = 48;
 const MAP_PAPER_BANDS = 6;
 const MAP_VIEWS = new Map([
-  ["Time against like devices", (result) => result.over_peers],
+  ["Time against peers", (result) => result.over_peers],
   ["Time against earlier nights", (result) => result.over_earlier],
 ]);
 
@@ -80,7 +80,7 @@ function heatLegend(shared) {
     html("span", {}, "× wrong or failed"),
     html("span", {}, "· nothing to compare"),
     html("span", {}, results.length < data.resultCount ? "Blank: no result, or left out as unremarkable" : "Blank: no result"),
-    results.some((result) => result.run.old) && html("span", {}, "Striped: older than tonight"),
+    results.some((result) => result.run.old) && html("span", {}, "Striped: older than the newest night"),
     shared.length > 0 && html("span", {}, `Every case is ${shared.join(" ")}`),
     html("span", { class: "hint" }, "Select a name or a cell for its history."),
   );

@@ -11,7 +11,7 @@ function matchChart(width, match) {
   const side = (name) => shortened(name, Math.floor((width - middle - 75) / 7));
   const node = svg(
     "svg",
-    { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Which side is faster" },
+    { class: "chart", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Which of the two is faster" },
     svg("text", { class: "strong", x: middle - 10, y: 13, "text-anchor": "end" }, `← ${side(match.base)} faster`),
     svg("text", { class: "strong", x: middle + 10, y: 13 }, `${side(match.new)} faster →`),
     svg("path", { class: "rule", d: `M${middle} 2V${height}` }),
@@ -39,7 +39,7 @@ function matchView(width, match) {
     { key: "base_time_us", title: `${match.base}, µs`, value: (row) => row[2], format: figure },
     { key: "new_time_us", title: `${match.new}, µs`, value: (row) => row[3], format: figure },
     { key: "ratio", title: "ratio", value: (row) => row[4], format: figure },
-    { key: "note", title: "backends, or why not", value: (row) => row[5], kind: "prose" },
+    { key: "note", title: "backends, or why there is no ratio", value: (row) => row[5], kind: "prose" },
     { key: "base", value: () => match.base },
     { key: "new", value: () => match.new },
   ];

@@ -75,7 +75,7 @@ function addWorkloads() {
   const body = panel(main, "workloads", "Workloads");
   body.append(table("workloads", [name, ...TOTAL_COLUMNS], each), ...[...cut, ...notes].map((text) => note(text)));
   if (sides) {
-    const told = [`Each model of device, and each precision, has a column. A ratio is its time over that of ${sides.names[0]}.`, ...sides.notes];
+    const told = [`Each device model and precision has a column. A ratio is its time divided by that of ${sides.names[0]}.`, ...sides.notes];
     const columns = [name, ...sides.names.flatMap(sideColumns)];
     panel(main, "machines", "Workloads side by side").append(table("machines", columns, sides.lines), ...told.map((text) => note(text)));
   }
