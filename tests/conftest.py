@@ -21,6 +21,20 @@ def pytest_configure():
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since some tests wait for Slurm or for a time limit."""
+    return len(os.sched_getaffinity(0)) + 1
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Lets one process start the browser, and puts the longest test first so that none waits."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("browser"))
+    items.sort(key=lambda item: item.path.name != "test_pinned.py")
+
+
 @pytest.fixture(scope="session")
 def samples():
     """The folder of real files from other tools, which is not part of the project."""
@@ -48,6 +62,12 @@ def server_started():
 def run(server_started, tmp_path):
     with contextlib.closing(Runs(tmp_path)) as runs:
         yield runs
+
+
+@pytest.fixture
+def small_l2(monkeypatch):
+    """Gives a small case about ten copies, not 128. Before a hold, each is checked twice."""
+    monkeypatch.setenv("STANDIN_L2", str(2**16))
 
 
 @pytest.fixture(scope="session")

@@ -13,18 +13,37 @@ def browser():
     if not shutil.which("chromium"):
         lacking("chromium")
     with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
+        yield driver.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-gpu"]
+        )
+
+
+@pytest.fixture(scope="session")
+def window(browser):
+    """Gives the window that has these options. A new one costs more than a test, so tests share it.
+
+    Each test has a tab of its own, and the page stores nothing in the browser.
+    """
+    contexts = {}
+
+    def window(**options):
+        if repr(options) not in contexts:
+            contexts[repr(options)] = browser.new_context(offline=True, **options)
+            contexts[repr(options)].new_page()  # A window closes with its last tab.
+        return contexts[repr(options)]
+
+    return window
 
 
 @pytest.fixture
-def visit(browser):
+def visit(window):
     """Opens a page. It must not fail, ask for anything or raise a dialog, then or later."""
-    contexts, faults = [], []
+    pages, faults = [], []
 
     def open_page(path, fragment="", **options):
-        contexts.append(browser.new_context(offline=True, **options))
-        page = contexts[-1].new_page()
-        page.set_default_timeout(10_000)
+        page = window(**options).new_page()
+        pages.append(page)
+        page.set_default_timeout(30_000)
         page.on("pageerror", faults.append)
         page.on("dialog", faults.append)
         page.on("console", lambda message: faults.append(message.text))
@@ -36,8 +55,8 @@ def visit(browser):
         return page
 
     yield open_page
-    for context in contexts:
-        context.close()
+    for page in pages:
+        page.close()
     assert faults == []
 
 
