@@ -117,7 +117,12 @@ def test_a_run_on_a_capped_a_hot_and_a_failing_gpu(run, tmp_path):
     ]
     buses = fake_amdsmi.buses(run, gpus=3)
     switches = fake_amdsmi.install(tmp_path, dict(zip(buses, gpus, strict=True)))
-    ran = run({"timing": QUICK | {"duration": "100ms"}, "shapes": shapes(48)}, gpus=3, **switches)
+    ran = run(
+        {"timing": QUICK | {"duration": "100ms"}, "shapes": shapes(48)},
+        gpus=3,
+        l2=2**16,
+        **switches,
+    )
     done = call("fleet", ran.path, "--format=json")
     summary, devices = done.json["summary"], sorted(done.json["devices"], key=lambda d: d["device"])
     assert [(each["kind"], each["device"]) for each in summary["findings"]] == [("hardware", 2)]

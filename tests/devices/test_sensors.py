@@ -16,6 +16,8 @@ from runner.model.result import Readings
 
 from runs import QUICK, shapes
 
+pytestmark = pytest.mark.usefixtures("small_l2")
+
 HELD = QUICK | {"duration": "100ms"}
 
 

@@ -9,6 +9,8 @@ from runner.jobs.load import load_job
 from runs import shapes
 from support import call, events
 
+pytestmark = pytest.mark.usefixtures("small_l2")
+
 FOUR = "shapes: [{m: [64, 72, 80, 88], n: 64, k: 64}]\n"
 
 

@@ -89,7 +89,7 @@ def test_a_fault_that_begins_after_the_first_checks_is_wrong_on_that_device_alon
 def test_the_lowest_bit_is_found_in_every_kind_of_output(run, planted, settings, part):
     case = {key: value for key, value in (TINY | settings).items() if value is not None}
     fault = f"corrupt:from={IN_THE_HOLD},every=37,bit=0,log={planted}"
-    ran = run({"timing": held(), "shapes": [case]}, fault=fault, gpus=1, rtc=True)
+    ran = run({"timing": held(), "shapes": [case]}, fault=fault, l2=2**12, rtc=True)
     if "n_batch" in case:  # The library counts the columns of a part.
         assert ran.results[0]["calls_wrong"] == len(read_records(planted)) > 0
     else:

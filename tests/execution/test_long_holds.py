@@ -11,6 +11,8 @@ import runner
 from runs import shapes, until
 from support import events, read_records
 
+pytestmark = pytest.mark.usefixtures("small_l2")
+
 
 def test_a_hold_that_makes_progress_outlasts_the_timeout(run):
     [row] = run({"timeout": 2, "timing": {"duration": 4}, "shapes": shapes(32)}).all_ok()

@@ -3,6 +3,8 @@ import pytest
 from runs import shapes, until
 from support import events, read_records
 
+pytestmark = pytest.mark.usefixtures("small_l2")
+
 SIZES = list(range(32, 44))
 
 

@@ -172,7 +172,7 @@ def test_a_wrong_answer_in_a_repeat_is_a_finding(run, tmp_path):
 
 
 def test_holds_share_the_duration_and_devices_keep_in_step(run):
-    ran = run({"variants": TWINS, "shapes": shapes(32, 48)}, "--duration=80ms", gpus=2)
+    ran = run({"variants": TWINS, "shapes": shapes(32, 48)}, "--duration=80ms", gpus=2, l2=2**16)
     assert {row["stop_reason"] for row in ran.all_ok()} == {"duration"}
     started = [each["case_indexes"] for each in events(ran.records, "block_start")]
     assert started == [[0], [0], [1], [1], [3], [3], [2], [2]]

@@ -14,6 +14,8 @@ from fake_amdsmi import Gpu
 from runs import living_members, record_validator, shapes, until
 from support import call, read_records
 
+pytestmark = pytest.mark.usefixtures("small_l2")
+
 #: The stand-in GPUs' PCI addresses.
 BUSES = ["0000:11:00.0", "0000:14:00.0", "0000:17:00.0"]
 JOB = {"devices": "gpu", "timing": {"duration": "20ms"}, "shapes": shapes(48)}

@@ -14,6 +14,8 @@ from runner.model.device import DeviceInfo
 
 from runs import shapes
 
+pytestmark = pytest.mark.usefixtures("small_l2")
+
 JOB = {"devices": "gpu", "timing": {"duration": "20ms"}, "shapes": shapes(48)}
 FIT = 'gemm_runner_check_verdict{verdict="fit"} 1\n'
 

@@ -35,8 +35,8 @@ def write_program(path, text):
 
 def install_site(run, folder):
     """Write the epilog, and the programs that it finds first. Returns its line for slurm.conf."""
-    run(JOB, log=folder / "good/log.jsonl", gpus=2).all_ok()
-    variables = run.environment(gpus=2) | {"PYTHONPATH": ":".join(sys.path)}
+    run(JOB, log=folder / "good/log.jsonl", gpus=2, l2=2**16).all_ok()
+    variables = run.environment(gpus=2, l2=2**16) | {"PYTHONPATH": ":".join(sys.path)}
     exports = shlex.join(f"{name}={value}" for name, value in variables.items())
     by_node = " ".join(f"{node}) {setting};;" for node, setting in NODES.items())
     check = shlex.join([*COMMAND, "check", str(run.job(JOB)), "--state"])

@@ -45,6 +45,7 @@ static void create_device(int physical, const char *arch) {
     device->physical = physical;
     device->pci_bus = 0x11 + 3 * physical;
     device->units = switch_number("STANDIN_UNITS", 8);
+    device->l2_bytes = switch_number("STANDIN_L2", MIB);
     device->computes = switch_number("STANDIN_COMPUTE", 1);
     device->total_bytes = switch_number("STANDIN_MEMORY", 8192 * MIB);
     device->seed = identity ^ hash_number(switch_number("STANDIN_SEED", 0));

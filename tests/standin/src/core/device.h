@@ -16,7 +16,7 @@ typedef struct Device {
     char arch[64];
     char arch_with_features[128];
     char uuid[17];
-    int pci_bus, units;
+    int pci_bus, units, l2_bytes;
     size_t total_bytes, used_bytes;
     Fp8Family fp8;
     Arithmetic arithmetic;

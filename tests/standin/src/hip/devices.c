@@ -50,7 +50,7 @@ static Figures figures_of(const Device *device) {
         {69, 592, 0},       // pciDomainID
         {60, 608, 1300000}, // memoryClockRate, in kHz
         {59, 612, 2048},    // memoryBusWidth
-        {19, 616, MIB},     // l2CacheSize
+        {19, 616, device->l2_bytes}, // l2CacheSize
         {57, 624, THREADS_PER_UNIT},
         {24, 652, !fault_on_device(FAULT_NO_MANAGED, device)}, // managedMemory
         {65, 672, 0},                                          // pageableMemoryAccess
