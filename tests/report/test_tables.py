@@ -83,7 +83,8 @@ def test_the_tables_give_wrong_calls_unchecked_results_and_throttling(page_of, t
     assert "61,319\t1,207\twrong: off" in page.inner_text("#results")
     assert "ok, overheated, unchecked" in page.inner_text("#results")
     devices = page.inner_text("#devices")
-    assert "650\toverheated in 1" in devices and "throttled" not in devices
+    assert "650\toverheated in 1" in devices
+    assert "throttled" not in devices.replace("throttled by", "", 1)  # That is the heading.
 
 
 def test_a_grouped_result_says_how_it_ran(page_of, tmp_path):
