@@ -66,7 +66,7 @@ def test_the_nodes_of_several_partitions_each_run_the_job_in_their_own():
 def test_a_node_without_such_gpus_is_left_out_aloud_and_one_with_too_few_is_refused():
     done, tasks = submit("--partition=gpu", "--gpus=2")
     assert list(tasks) == ["big1", "n1", "n2", "n3"]
-    assert "left out, since Slurm lists no GPU there: cpu1" in done.err
+    assert "left out, since Slurm lists no GPU on them: cpu1" in done.err
     assert list(submit("--partition=gpu", "--option=--gres=gpu:mi300x:8")[1]) == ["big1"]
     slurm("scancel", "--me")
     done = call("submit", "job.yaml", "--gpus=4")  # Slurm lets a held job pass.
