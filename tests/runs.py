@@ -14,7 +14,7 @@ import jsonschema
 import real_rocm
 import standin
 from forks.command import run_command
-from support import COMMAND, ROOT, events, gemm_runner, outcome_of, read_records
+from support import COMMAND, ROOT, events, outcome_of, read_records
 
 BOTH = ["hipblaslt", "rocblas"]
 QUICK = {"samples": 3, "max_samples": 3, "sample_time": "200us"}
@@ -118,8 +118,8 @@ class RealRuns(Runs):
     program = ("gemm-runner",)
 
     def command(self, *arguments, **switches):
-        env = self.environment(**switches)
-        return gemm_runner(*arguments, env=env, cwd=self.folder, command=self.program)
+        env, python = self.environment(**switches), real_rocm.build.installation() / "bin/python3"
+        return outcome_of(run_command(arguments, env, self.folder, python=str(python)))
 
     def libraries(self, **switches):
         return real_rocm.environment(**switches)

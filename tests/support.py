@@ -26,10 +26,10 @@ class Outcome:
         return json.loads(self.out)
 
 
-def gemm_runner(*arguments, env=None, cwd=None, timeout=120, command=COMMAND):
+def gemm_runner(*arguments, env=None, cwd=None, timeout=120):
     """In a fresh process. ``env`` adds to the environment."""
     done = subprocess.run(
-        [*command, *map(str, arguments)],
+        [*COMMAND, *map(str, arguments)],
         env=os.environ | (env or {}),
         cwd=cwd,
         capture_output=True,

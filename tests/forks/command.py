@@ -8,6 +8,7 @@ import multiprocessing.forkserver
 import os
 import pkgutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -39,18 +40,21 @@ def fork_server():
     return context, dict(os.environ)
 
 
-def run_command(arguments, env, cwd, timeout=120):
-    """Returns the finished command, as ``subprocess.run`` does. ``env`` adds to the environment."""
+def run_command(arguments, env, cwd, timeout=120, python=sys.executable):
+    """Returns the finished command, as ``subprocess.run`` does. ``env`` adds to the environment.
+
+    With another ``python``, every worker starts afresh in that.
+    """
     arguments, env = list(map(str, arguments)), os.environ | env
     context, started_with = fork_server()
     if not starts_alike(env, started_with, OF_PYTHON):
-        command = [*COMMAND, *arguments]
+        command = [python, *COMMAND[1:], *arguments]
         return subprocess.run(
             command, env=env, cwd=cwd, capture_output=True, text=True, timeout=timeout, check=False
         )
     with tempfile.NamedTemporaryFile("w+") as out, tempfile.NamedTemporaryFile("w+") as err:
         fork = context.Process(
-            target=be_the_command, args=(arguments, env, cwd, out.name, err.name)
+            target=be_the_command, args=(python, arguments, env, cwd, out.name, err.name)
         )
         fork.start()
         try:
@@ -62,10 +66,12 @@ def run_command(arguments, env, cwd, timeout=120):
         return subprocess.CompletedProcess(arguments, fork.exitcode, out.read(), err.read())
 
 
-def be_the_command(arguments, env, cwd, out, err):
+def be_the_command(python, arguments, env, cwd, out, err):
     from forks.workers import ForkingPopen
 
-    subprocess.Popen = ForkingPopen
+    if python == sys.executable:
+        subprocess.Popen = ForkingPopen
+    sys.executable = python
     gc.freeze()  # A search for garbage would copy every page that the server shares with us.
     for descriptor, path in ((1, out), (2, err)):
         with Path(path).open("a") as file:
