@@ -40,7 +40,7 @@ def test_the_verdict_comes_first_and_every_chart_draws(visit, fleet_page):
     assert "n4 did not report" in page.inner_text("h1")
     assert "hipblaslt 1.0 -> 2.0" in page.inner_text("#software")
     assert "2025-03-07: +" in page.inner_text("#trends")
-    assert "Model B takes" in page.inner_text("#matches")
+    assert "Model B is 1.40 times as fast as Model A" in page.inner_text("#matches")
     assert page.locator("#speed .chart path[transform]").count() == 6
     assert page.locator("#roofline .chart .rule").count() == 1
     for select in page.locator("select").all():
