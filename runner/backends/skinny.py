@@ -1,73 +1,31 @@
-"""Our own kernel for small m and k and huge n. An algorithm is ``nb``, a block's columns."""
+"""Our own kernels for small m and k and huge n, compiled for each shape."""
 
-import contextlib
 import ctypes
-import hashlib
 from collections.abc import Sequence
-from typing import Any
 
 from runner.backends.base import Addresses, Algorithm, Call, GroupSupport
+from runner.backends.skinny_kernels import (
+    Build,
+    ceil_div,
+    default_build,
+    register_build,
+    register_builds,
+    tile_build,
+    tile_builds,
+)
 from runner.devices.base import Launch
 from runner.devices.gpu import Gpu
-from runner.devices.rtc import compiler_library, kernel_source
+from runner.devices.rtc import compiler_library
 from runner.errors import UnsupportedError
-from runner.model.case import Case, Token
-from runner.model.problem import Problem
+from runner.model.case import ROWS_AND_COLUMNS, Case, Token
 
-_MOST_THREADS = 256
-_MOST_ROWS = 12
-# Static shared memory that every supported GPU has, and the part of it that A may take.
-_SHARED_BYTES = 48 * 1024
-_STAGED_A_BYTES = 24 * 1024
-# A thread's sums and prefetched loads. More would spill out of its registers.
-_REGISTER_BYTES = 640
-# On AMD each load in flight also holds a 64-bit address, and many more would spill too.
-_MOST_LOADS = 24
-_MOST_LOADS_WITH_C = 64
-_TILE_BYTES = 24 * 1024
-_SEARCHED = (8, 16, 32, 64, 128, 256, 512, 1024, 2048)
-
-
-def _ceil_div(count: int, size: int) -> int:
-    """Return how many groups of ``size`` it takes to hold ``count``."""
-    return -(-count // size)
-
-
-def geometry(problem: Problem, nb: int) -> dict[str, Any]:
-    """Return the kernel's macros. Raises UnsupportedError for a tile that does not fit a block."""
-    m, k, size = problem.m, problem.k, problem.precision.a.nbytes(1)
-    groups = _ceil_div(m, _MOST_ROWS)
-    vector = 16 // size  # Rows in whole vectors let one load of A feed several sums.
-    rows = m if groups == 1 and m < vector else _ceil_div(m, groups * vector) * vector
-    groups = _ceil_div(m, rows)
-    # With much arithmetic for each byte, two columns a thread halve the loads of A.
-    cols = max(_ceil_div(nb, _MOST_THREADS // groups), 2 if m * k >= 256 and nb >= 64 else 1)
-    lanes = _ceil_div(nb, cols)
-    # Threads that compute nothing still share the loads.
-    loaders = min(_MOST_THREADS, _ceil_div(nb * k, _MOST_LOADS))
-    threads = _ceil_div(max(groups * lanes, loaders), 64) * 64
-    a_bytes = k * groups * rows * size
-    stage_a = a_bytes <= _STAGED_A_BYTES
-    shared = (a_bytes if stage_a else 16) + lanes * cols * (max(m, k) | 1) * size
-    if shared > _SHARED_BYTES or (rows * cols + nb * k / threads) * size > _REGISTER_BYTES:
-        raise UnsupportedError(f"a tile of {nb} columns is too large for a block")
-    return {
-        "T": {"fp32": "float", "fp64": "double"}[problem.precision.a_type],
-        **{"M": m, "K": k, "TRANS_A": int(problem.trans[0] != "N")},
-        **{"LDA": problem.lda, "LDB": problem.ldb, "LDC": problem.ldc, "LDD": problem.ldd},
-        **{"READS_C": int(problem.reads_c), "STAGE_A": int(stage_a)},
-        **{"NB": nb, "ROWS": rows, "COLS": cols, "THREADS": threads},
-    }
-
-
-def may_spill(macros: dict[str, Any]) -> bool:
-    """Return whether so many loads of B and C are in flight that AMD's registers may run out."""
-    rows_loaded = macros["K"] + macros["M"] if macros["READS_C"] else macros["K"]
-    return bool(macros["NB"] * rows_loaded > _MOST_LOADS_WITH_C * macros["THREADS"])
+# A tuning table's algorithms hold for one version. Change it when a change to a kernel makes a
+# stored algorithm a poor choice. A new kernel with algorithms of its own does not.
+_VERSION = "3bf7ad0267ff"
 
 
 class Skinny:
-    """The kernel of skinny.cu, compiled for each shape as it is needed."""
+    """The skinny kernels on one device."""
 
     groups = GroupSupport()
 
@@ -77,7 +35,7 @@ class Skinny:
 
     @property
     def version(self) -> str:
-        return hashlib.sha256(kernel_source("skinny").encode()).hexdigest()[:12]
+        return _VERSION
 
     def prepare(self, case: Case, addresses: Addresses) -> Call:
         if case.problem.operation.grouped:
@@ -91,30 +49,22 @@ class _SkinnyCall(Call):
         self._device = device
 
     def default(self) -> Algorithm:
-        """Return the widest tile that fits several blocks on a unit, and gives each unit work."""
-        problem = self.problem
-        column_bytes = max(problem.m, problem.k) * problem.precision.a.nbytes(1)
-        widest = min(_TILE_BYTES / column_bytes, max(64, problem.n / self._device.info.units / 2))
-        fitting = self.candidates()
-        if not fitting:
-            raise UnsupportedError("m and k are too large for the skinny kernel")
-        return next((each for each in fitting[::-1] if each.data["NB"] <= widest), fitting[0])
+        return _algorithm(default_build(self.problem, self._device.info.units))
 
     def find(self, token: Token) -> Algorithm:
-        if not isinstance(token, int) or token < 1:
-            raise UnsupportedError("skinny's algorithm is a number of columns, such as 128")
-        return Algorithm(token, 0, geometry(self.problem, token))
+        if isinstance(token, int) and token >= 1:
+            return _algorithm(tile_build(self.problem, token))
+        if share := ROWS_AND_COLUMNS.fullmatch(str(token)):
+            return _algorithm(register_build(self.problem, *map(int, share.groups())))
+        raise UnsupportedError("skinny's algorithms look like 128 or 2:8")
 
     def candidates(self) -> list[Algorithm]:
-        found = []
-        # Narrow tiles idle most of a block, unless m is large enough to need them.
-        for nb in _SEARCHED[0 if max(self.problem.m, self.problem.k) > 64 else 2 :]:
-            with contextlib.suppress(UnsupportedError):
-                found.append(self.find(nb))
-        return [each for each in found if not may_spill(each.data)] or found[:1]
+        return list(map(_algorithm, register_builds(self.problem) + tile_builds(self.problem)))
 
     def kernel(self, algorithm: Algorithm) -> str:
-        return "skinny_{T}_{M}x{K}_nb{NB}_{ROWS}x{COLS}".format(**algorithm.data)
+        build: Build = algorithm.data
+        sizes = "{T}_{M}x{K}_nb{nb}_{ROWS}x{COLS}".format(**build.macros, nb=build.tile_columns)
+        return f"{build.file}_{sizes}"
 
     def must_repeat(self, algorithm: Algorithm) -> bool:
         return True  # One thread sums each element, in the order of k.
@@ -122,14 +72,16 @@ class _SkinnyCall(Call):
     def bind(
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
-        problem, macros = self.problem, algorithm.data
-        kernel = self._device.compiler.kernel("skinny", "skinny", macros["THREADS"], **macros)
+        problem, macros = self.problem, algorithm.data.macros
+        kernel = self._device.compiler.kernel(
+            algorithm.data.file, "skinny", macros["THREADS"], **macros
+        )
         real = ctypes.c_float if macros["T"] == "float" else ctypes.c_double
         shape = (problem.n, problem.batch, problem.stride_b, problem.stride_c, problem.stride_d)
-        tiles = _ceil_div(problem.n, macros["NB"]) * problem.batch
+        tiles = ceil_div(problem.n, algorithm.data.tile_columns) * problem.batch
         # Equal shares, so that no block is left with one tile more at the end.
-        tiles_per_block = _ceil_div(tiles, kernel.resident_blocks)
-        blocks = _ceil_div(tiles, tiles_per_block)
+        tiles_per_block = ceil_div(tiles, kernel.resident_blocks)
+        blocks = ceil_div(tiles, tiles_per_block)
         return [
             kernel.bind(
                 blocks,
@@ -138,6 +90,10 @@ class _SkinnyCall(Call):
             )
             for at in copies
         ]
+
+
+def _algorithm(build: Build) -> Algorithm:
+    return Algorithm(build.token, 0, build)
 
 
 BACKEND = Skinny

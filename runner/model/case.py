@@ -1,5 +1,6 @@
 """A case: a problem, and how the job asks for it to be run."""
 
+import re
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -14,8 +15,10 @@ DEFAULT_WORKSPACE_BYTES = 128 * 2**20
 _STARTS_IN_CACHE = {"cold": False, "hot": True}
 
 #: Names one algorithm within one library build: a signed solution index (AMD), nine numbers
-#: joined by colons (cuBLASLt), or the columns a block works on (skinny).
+#: joined by colons (cuBLASLt), or the share of the work that a block or a thread takes (skinny).
 Token = int | str
+#: skinny's name for a thread's share, such as ``2:8``.
+ROWS_AND_COLUMNS = re.compile(r"([1-9][0-9]?):([1-9][0-9]?)")
 
 
 def _all_labels(labels: list[str]) -> str:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from runner.model.backends import BACKENDS, is_function
-from runner.model.case import Token
+from runner.model.case import ROWS_AND_COLUMNS, Token
 from runner.model.device import DeviceInfo
 from runner.model.group_ways import CUBLAS_GROUPED_PRECISIONS, WAY_NAMES, WAYS_TEXT, way_of
 from runner.model.operations import OPERATIONS
@@ -178,6 +178,12 @@ def _skinny_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
     return None
 
 
+def _is_skinny_algorithm(token: Token) -> bool:
+    if isinstance(token, int):
+        return 1 <= token <= SKINNY_MOST_COLUMNS
+    return bool(ROWS_AND_COLUMNS.fullmatch(token))
+
+
 def _torch_rule(case: Traits, device: DeviceInfo) -> Refusal | None:
     """Return what no PyTorch has. The rest depends on its release, and is for it to refuse."""
     if case.op not in _GEMMS:
@@ -216,8 +222,9 @@ _NINE_NUMBERS = AlgorithmForm(
     "nine numbers joined by colons, as a result or a tuning table gives them",
 )
 _COLUMNS = AlgorithmForm(
-    lambda token: isinstance(token, int) and 1 <= token <= SKINNY_MOST_COLUMNS,
-    f"the columns that a block works on, from 1 to {SKINNY_MOST_COLUMNS}",
+    _is_skinny_algorithm,
+    f"the columns of a block's tile, from 1 to {SKINNY_MOST_COLUMNS}, or a thread's rows and "
+    "columns, such as 2:8",
 )
 
 LIMITS = _LimitsTable(

@@ -1,5 +1,6 @@
 """Seeded random problems: sizes that all differ, padding, strides, every type and epilogue."""
 
+import json
 import os
 import subprocess
 import sys
@@ -60,7 +61,31 @@ def test_our_own_kernel_is_right_for_odd_sizes_and_tiles(run):
         {"m": 13, "k": 7, "n": 333, "trans": "TN", "alpha": -2, "beta": 0.5, "algorithm": 32},
         {"m": 45, "k": 42, "n": 130, "lda": 50, "ldb": 47, "ldc": 46, "precisions": "fp64"},
         {"m": 6, "k": 3, "n": 500, "n_batch": 64, "beta": 1},
+        # Rows that are stored together, the same with a leading dimension that forbids it, and
+        # more tiles than blocks.
+        {"m": 8, "k": 5, "n": 300, "ldc": 12, "beta": 2, "trans": "TN", "algorithm": "4:3"},
+        {"m": 8, "k": 5, "n": 300, "ldc": 9, "ldb": 6, "algorithm": "2:3", "precisions": "fp64"},
+        {"m": 64, "k": 27, "n": 2500, "algorithm": "3:1", "alpha": 0.5},
     ]
     job = {"backends": "skinny", "cache": "hot", "shapes": cases}
     assert len(run(job, rtc=True).all_ok()) == len(cases)
     assert set(run(job).column("status")) == {"unsupported"}
+
+
+def test_the_checks_pass_aligned_16_bit_matrices_in_every_layout(run):
+    sizes = [{"m": 40, "n": 264, "k": 272}, {"m": 8, "n": 16, "k": 8, "batch": 3, "lda": 24}]
+    cases = [each | {"trans": ["NN", "TT"], "beta": 1} for each in sizes]
+    ran = run({"precisions": ["bf16", "fp16"], "cache": "hot", "shapes": cases}, rtc=True)
+    assert len(ran.all_ok()) == 8
+    assert "checks run on the host" not in ran.err
+
+
+def test_a_row_that_an_earlier_release_tuned_for_our_own_kernel_is_still_used(run, tmp_path):
+    problem = {"m": 6, "n": 500, "k": 3, "trans": "NN"}
+    types = dict.fromkeys(("a_type", "b_type", "out_type", "compute_type"), "fp32")
+    found = {"arch": "gfx942", "backend": "skinny", "library": "3bf7ad0267ff", "algorithm": 64}
+    table = tmp_path / "table.json"
+    table.write_text(json.dumps({"format": 1, "tuned": [{"op": "gemm"} | problem | types | found]}))
+    job = {"tuning": str(table), "precisions": "fp32", "cache": "hot", "shapes": [problem]}
+    [row] = run(job, rtc=True).all_ok()
+    assert (row["backend"], row["algorithm"]) == ("skinny", 64)

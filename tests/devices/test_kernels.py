@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from runner.backends.skinny import _SkinnyCall, geometry
+from runner.backends.skinny_kernels import default_build, register_builds, tile_build, tile_builds
 from runner.devices.rtc import compile_kernels, kernel_source
 from runner.errors import UnsupportedError
-from runner.model.case import Case
 from runner.model.precision import Precision
 from runner.model.problem import make_problem
 
@@ -26,7 +25,8 @@ def test_the_real_hiprtc_compiles_every_kernel(hiprtc, arch):
     builds = [
         ("check", {}),
         ("repack", {"T": "short"}),
-        *(("skinny", geometry(p, 32)) for p in (thin, wide)),
+        *(("skinny", tile_build(p, 32).macros) for p in (thin, wide)),
+        *(("skinny_registers", register_builds(p)[-1].macros) for p in (thin, wide)),
     ]
     for name, macros in builds:
         source = kernel_source(name)
@@ -42,9 +42,20 @@ def test_the_real_hiprtc_compiles_every_kernel(hiprtc, arch):
 )
 def test_the_widest_tile_on_offer_spills_no_register(hiprtc, precision, m, k, beta):
     problem = make_problem(precision=Precision.of(precision), m=m, n=10**6, k=k, beta=beta)
-    widest = _SkinnyCall(None, Case(problem)).candidates()[-1]
-    code = compile_kernels(hiprtc, "amd", "gfx1100", kernel_source("skinny"), widest.data)
+    widest = tile_builds(problem)[-1]
+    code = compile_kernels(hiprtc, "amd", "gfx1100", kernel_source("skinny"), widest.macros)
     # In the code object's MessagePack notes, a zero byte after this key is the number 0.
+    assert b".private_segment_fixed_size\0" in code
+
+
+@pytest.mark.parametrize(
+    ("precision", "m", "k", "beta"), [("fp64", 24, 35, 1), ("fp32", 45, 42, 0), ("fp32", 64, 35, 1)]
+)
+def test_a_default_that_holds_much_of_a_spills_no_register(hiprtc, precision, m, k, beta):
+    problem = make_problem(precision=Precision.of(precision), m=m, n=10**6, k=k, beta=beta)
+    build = default_build(problem, units=96)
+    code = compile_kernels(hiprtc, "amd", "gfx1100", kernel_source(build.file), build.macros)
+    assert build.file == "skinny_registers"
     assert b".private_segment_fixed_size\0" in code
 
 

@@ -1,6 +1,6 @@
 // D = alpha op(A) B + beta C for small M and K and huge n. One text serves hiprtc and NVRTC.
 // The call is bound by memory, so B and D pass through shared memory, and every global access
-// is to consecutive addresses. backends/skinny.py defines:
+// is to consecutive addresses. backends/skinny_kernels.py defines:
 //
 //   T, M, K, TRANS_A, LDA, LDB, LDC, LDD, READS_C    the problem
 //   NB          columns in a block's tile
