@@ -6,12 +6,15 @@ import os
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from runner.devices.base import Device
 from runner.devices.runtime import Runtime
 from runner.errors import CannotRunError, NativeError, UnsupportedError
 from runner.model.device import DeviceInfo, DeviceSearch
 from runner.model.table import Table
+
+if TYPE_CHECKING:  # It imports NumPy, which a worker does while the driver starts.
+    from runner.devices.base import Device
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -88,7 +91,7 @@ def memory_of(info: DeviceInfo) -> tuple[int, int] | None:
     return runtime.memory_info()
 
 
-def open_device(info: DeviceInfo) -> Device:
+def open_device(info: DeviceInfo) -> "Device":
     if info.kind == "cpu":
         from runner.devices.cpu import Cpu
 

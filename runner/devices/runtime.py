@@ -52,6 +52,10 @@ class Runtime(ABC):
             return 0
         return int(self.call("GetDeviceCount"))
 
+    def make_context(self, index: int) -> None:
+        """Start this process's context on a GPU. It is slow, and any thread may do it."""
+        self.call("SetDevice", index)
+
     def timing_event(self) -> Any:
         """Return a new event, which will serve only to measure time."""
         return self.call("EventCreate")

@@ -1,9 +1,11 @@
 """One attempt at a run, from opening its log to closing it."""
 
 import contextlib
+import importlib
 import time
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -105,7 +107,10 @@ class _Attempt:
             start = earlier.starts[-1] | {"cases": len(results)}
             return self._outcome(log.path, results, start, regressions, finished=True)
 
-        found = select_devices(self._launcher)
+        # structlog is slow to import, and this process only waits while the driver starts.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(importlib.import_module, "structlog")
+            found = select_devices(self._launcher)
         plan = self._plan(found, earlier)
         # The plan still has the cases that are done, so every attempt gets the same hold.
         self._launcher.job = replace(self._job, timing=planned_timing(plan))

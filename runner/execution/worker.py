@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 import functools
 import gc
-import importlib
 import os
 import resource
 import signal
@@ -18,6 +17,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from runner.errors import CannotRunError, RunnerError
+from runner.execution.early_imports import EarlyImports
 from runner.execution.messages import (
     CaseResult,
     Discover,
@@ -42,6 +42,7 @@ from runner.execution.messages import (
 )
 from runner.execution.stop import STOP_SIGNALS
 from runner.measure.messages import Message, Notice
+from runner.model.device import GPU_KINDS, DeviceSearch
 from runner.model.job import Measuring
 from runner.model.table import Table
 
@@ -57,10 +58,12 @@ class Worker:
     def __init__(self, pipe: Connection) -> None:
         self._pipe = pipe
         self._sent_at = 0.0
+        self._imports = EarlyImports()
 
     def serve(self) -> None:
         """Reply to each request, until the supervisor closes the pipe."""
         while True:
+            self._imports.until(self._pipe.poll)
             try:
                 request = self._pipe.recv()
             except EOFError:
@@ -76,11 +79,11 @@ class Worker:
                 self._send(Failed(f"a fault in gemm-runner itself: {error!r}"))
 
     def _carry_out(self, request: object) -> Done[Any]:
-        from runner.devices.discovery import discover, has_runtime, memory_of, runtime_of
+        from runner.devices.discovery import has_runtime, memory_of, runtime_of
 
         match request:
             case Discover(kind):
-                return request.done(discover(kind))
+                return request.done(self._discover(kind))
             case LocateRuntime(kind):
                 return request.done(runtime_of(kind).installation())
             case HasRuntime(kind):
@@ -124,11 +127,22 @@ class Worker:
             case _:
                 raise UnexpectedMessageError(request)
 
+    def _discover(self, kind: str) -> DeviceSearch:
+        from runner.devices.discovery import discover, has_runtime
+
+        if kind in GPU_KINDS and has_runtime(kind):
+            return self._imports.beside(functools.partial(discover, kind))
+        return discover(kind)
+
     def _open_device(self, request: OpenDevice) -> None:
         from runner.backends import open_backend
-        from runner.devices.discovery import open_device
+        from runner.devices.discovery import open_device, runtime_of
 
-        self._device = open_device(request.device)
+        info = request.device
+        if info.kind in GPU_KINDS:
+            self._imports.add_for_gpu(info.kind)
+            self._imports.beside(functools.partial(runtime_of(info.kind).make_context, info.index))
+        self._device = open_device(info)
         self._specs = Table("backend", {spec.name: spec for spec in request.backends})
         self._backend = functools.cache(lambda name: open_backend(self._specs[name], self._device))
 
@@ -145,6 +159,7 @@ class Worker:
             self._heartbeat,
             lambda planned, result: self._send(WrongSoFar(planned.index, result)),
         )
+        gc.freeze()  # Later searches for garbage then pass over all that has been imported.
 
     def _send(self, reply: Message | Done[Any] | Failed) -> None:
         self._pipe.send(reply)
@@ -168,23 +183,18 @@ def _tie_to(supervisor: int) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def _warm_up() -> None:
-    """Tune the heap and import what measuring needs, while the supervisor reads the job."""
-    # Checks make and drop arrays of some MiB. Kept in the heap, they cost no page faults.
+def _keep_freed_memory() -> None:
+    """Keep freed arrays in the heap. Checks make and drop many, which then cost no page faults."""
     with contextlib.suppress(AttributeError):  # Not glibc.
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**24)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**27)
-    for module in ("runner.devices.discovery", "runner.measure.executor"):
-        importlib.import_module(module)
-    gc.freeze()
 
 
 def main() -> None:
     descriptor, supervisor = map(int, sys.argv[1:])
     _tie_to(supervisor)
-    worker = Worker(Connection(descriptor))
-    _warm_up()
-    worker.serve()
+    _keep_freed_memory()
+    Worker(Connection(descriptor)).serve()
     # The C library's exit handlers write the vendors' profiles. Python's own clean-up only waits.
     ctypes.CDLL(None).exit(0)
 

@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import MutableMapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,8 +25,6 @@ class LogWriter:
     """An open, locked log. Threads may share it. After one write has failed, all later ones do."""
 
     def __init__(self, path: Path, flags: int) -> None:
-        import structlog
-
         self.path = path
         self.run_id = os.urandom(8).hex()
         self._seq = 0
@@ -33,7 +32,12 @@ class LogWriter:
         self._lock = threading.Lock()
         self._failure: CannotRunError | None = None
         self._file = _open_locked(path, flags)
-        self._logger = structlog.wrap_logger(
+
+    @cached_property
+    def _logger(self) -> Any:
+        import structlog
+
+        return structlog.wrap_logger(
             structlog.ReturnLogger(),
             processors=[
                 self._envelope,
