@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from runner.backends import cuda_numbers
@@ -65,6 +66,7 @@ _REDUCE_IN_PLACE, _REDUCE_IN_COMPUTE_TYPE = 1, 2
 _SPLITS = (1, 2, 3, 4, 5, 6, 8, 11, 12, 16, 22, 24, 32, 33, 44, 48, 64, 66, 96, 128, 132)
 _CLUSTER_SHAPES = range(2, 24)
 _MOST_CUSTOM_OPTIONS = 32
+_MOST_TILES = 64
 
 Settings = dict[str, int]
 
@@ -149,7 +151,11 @@ class _CublasLtCall(LtCall):
         return listed.get(token) or self._checked(_settings(token))
 
     def candidates(self) -> list[Algorithm]:
-        """Return the heuristic's own algorithms, then those that it offers for sizes nearby.
+        return list(self._offered)
+
+    @cached_property
+    def _offered(self) -> list[Algorithm]:
+        """The heuristic's own algorithms, then those that it offers for sizes nearby.
 
         A tile works only with certain stages and clusters, so changing one setting misses them.
         """
@@ -170,7 +176,7 @@ class _CublasLtCall(LtCall):
             "CLUSTER_SHAPE_ID": _CLUSTER_SHAPES,
             "CTA_SWIZZLING": range(self._capability(algorithm, "CTA_SWIZZLING_SUPPORT")[0] + 1),
             "STAGES_ID": self._capability(algorithm, "STAGES_IDS"),
-            "TILE_ID": self._capability(algorithm, "TILE_IDS"),
+            "TILE_ID": self._tiles_to_try(algorithm),
         }
         changes = [
             {"SPLITK_NUM": split, "REDUCTION_SCHEME": _REDUCE_IN_COMPUTE_TYPE if split > 1 else 0}
@@ -178,10 +184,23 @@ class _CublasLtCall(LtCall):
         ]
         changes += [{name: value} for name, values in choices.items() for value in values]
         settings, found = _settings(algorithm.token), []
+        unchanged = self._configured(settings)
         for change in changes:
             with contextlib.suppress(UnsupportedError):
-                found.append(self._checked(settings | change))
+                self._require_allowed_reduction(settings | change)
+                found.append(self._accepted(self._changed(unchanged, change)))
         return found
+
+    def _tiles_to_try(self, algorithm: Algorithm) -> list[int]:
+        """Return the algorithm's tiles, or of very many only those that the heuristic offers.
+
+        Hopper's algorithms have hundreds. Each is a kernel to load, and the rest hardly ever win.
+        """
+        tiles = self._capability(algorithm, "TILE_IDS")
+        if len(tiles) <= _MOST_TILES:
+            return tiles
+        offered = {_settings(each.token)["TILE_ID"] for each in self._offered}
+        return [tile for tile in tiles if tile in offered]
 
     def _listed(self) -> list[Algorithm]:
         """Return the heuristic's answers under several workspace limits. Each adds some."""
@@ -192,34 +211,53 @@ class _CublasLtCall(LtCall):
 
     def _checked(self, settings: Settings) -> Algorithm:
         """Return the algorithm with these settings, if the library accepts it for the problem."""
-        if (
-            self.forbids_narrow_reduction
-            and settings["REDUCTION_SCHEME"] & ~_REDUCE_IN_COMPUTE_TYPE
-        ):
+        self._require_allowed_reduction(settings)
+        return self._accepted(self._configured(settings))
+
+    def _require_allowed_reduction(self, settings: Settings) -> None:
+        is_narrow = settings["REDUCTION_SCHEME"] & ~_REDUCE_IN_COMPUTE_TYPE
+        if is_narrow and self.forbids_narrow_reduction:
             raise UnsupportedError("it sums in the output type; set narrow_reduction: true")
-        types, handle = self.problem.precision, self.backend.handle
+
+    def _configured(self, settings: Settings) -> bytes:
+        """Return the library's struct for these settings, which may not suit the problem."""
+        types, algo = self.problem.precision, self.algo_struct(bytes(64))
         names = (self.scale_type, types.a_type, types.b_type, self.c_type, types.out_type)
-        algo, result = self.algo_struct(bytes(64)), self.dialect.result()
-        refused = self.library.status(
+        self._ask(
             "cublasLtMatmulAlgoInit",
             "piiiiiiip",
-            *(handle, self.dialect.compute_types[types.compute_type]),
+            *(self.backend.handle, self.dialect.compute_types[types.compute_type]),
             *(*map(self.type_number, names), settings["ID"], algo),
         )
-        for attribute, name in enumerate(SETTINGS[1:], start=1):
-            value = _setting(attribute, settings[name])
-            refused = refused or self.library.status(
+        return self._changed(bytes(algo), {name: settings[name] for name in SETTINGS[1:]})
+
+    def _changed(self, algo: bytes, change: Settings) -> bytes:
+        """Return a copy of an algorithm's struct with these of its settings changed."""
+        struct = self.algo_struct(algo)
+        for name, number in change.items():
+            attribute = SETTINGS.index(name)
+            value = _setting(attribute, number)
+            self._ask(
                 "cublasLtMatmulAlgoConfigSetAttribute",
                 "pipz",
-                *(algo, attribute, ctypes.byref(value), ctypes.sizeof(value)),
+                *(struct, attribute, ctypes.byref(value), ctypes.sizeof(value)),
             )
-        if refused or self.library.status(
+        return bytes(struct)
+
+    def _accepted(self, algo: bytes) -> Algorithm:
+        """Return the algorithm, if the library accepts it for the problem and the workspace."""
+        struct, result = self.algo_struct(algo), self.dialect.result()
+        self._ask(
             "cublasLtMatmulAlgoCheck",
             "p" * 8,
-            *(handle, self.descriptor, *self.layouts, algo, ctypes.byref(result)),
-        ):
+            *(self.backend.handle, self.descriptor, *self.layouts, struct, ctypes.byref(result)),
+        )
+        return self.fitting(self.algorithm(bytes(struct), result.workspace_bytes))
+
+    def _ask(self, name: str, signature: str, *arguments: Any) -> None:
+        """Make a call that builds or checks an algorithm. Any failure is a refusal of it."""
+        if self.library.status(name, signature, *arguments):
             raise UnsupportedError("cuBLASLt says that it does not suit this problem")
-        return self.fitting(self.algorithm(bytes(algo), result.workspace_bytes))
 
     def _capability(self, algorithm: Algorithm, name: str) -> list[int]:
         """Return the numbers that the library gives for one of an algorithm's capabilities."""

@@ -91,6 +91,8 @@ class LtCall(Call):
         self.addresses = addresses
         self.scale_type = case.problem.precision.scalar_type
         self._owned = contextlib.ExitStack()
+        #: The matmul descriptors, by the addresses that they point at.
+        self._descriptors: dict[tuple[int, ...], int] = {}
         if case.problem.operation.grouped:
             raise UnsupportedError(f"{case.backend} has no grouped call")
         # Refused here by name, since later the lack would read as a lack of kernels.
@@ -160,8 +162,6 @@ class LtCall(Call):
         self, algorithm: Algorithm, copies: Sequence[Addresses], alpha: complex, beta: complex
     ) -> list[Launch]:
         copies = self._scale_copies.rearranged(copies)
-        by_scales = {(copy.a_scale, copy.b_scale): copy for copy in copies}
-        descriptors = {scales: self._describe(copy) for scales, copy in by_scales.items()}
         a_layout, b_layout, c_layout, d_layout = self.layouts
         scalars = scalar(alpha, self.scale_type), scalar(beta, self.scale_type)
         algo = self.algo_struct(algorithm.data)
@@ -169,7 +169,7 @@ class LtCall(Call):
             self.library.bind(
                 f"{self.dialect.prefix}Matmul",
                 "ppppppppppppppzp",
-                *(self.backend.handle, descriptors[copy.a_scale, copy.b_scale]),
+                *(self.backend.handle, self._descriptor_for(copy)),
                 *(scalars[0], copy.a, a_layout, copy.b, b_layout),
                 *(scalars[1], self._c_address(copy), c_layout, copy.d, d_layout, algo),
                 *(copy.workspace, self.case.workspace_bytes, self.backend.device.stream),
@@ -185,7 +185,7 @@ class LtCall(Call):
         """The descriptor for choosing algorithms. Its scales are never read."""
         at = self.addresses
         a_scale, b_scale = (each - each % SCALE_ALIGNMENT for each in (at.a_scale, at.b_scale))
-        return self._describe(replace(at, a_scale=a_scale, b_scale=b_scale))
+        return self._descriptor_for(replace(at, a_scale=a_scale, b_scale=b_scale))
 
     @cached_property
     def _scale_copies(self) -> ScaleCopies:
@@ -230,6 +230,13 @@ class LtCall(Call):
             stride = ctypes.c_int64(stored.stride)
             self._set("MatrixLayout", layout, numbers["STRIDED_BATCH_OFFSET"], stride)
         return layout
+
+    def _descriptor_for(self, at: Addresses) -> int:
+        """Return the matmul descriptor for these addresses' bias and scales. Each is made once."""
+        key = at.a_scale, at.b_scale, at.d_scale, at.bias
+        if key not in self._descriptors:
+            self._descriptors[key] = self._describe(at)
+        return self._descriptors[key]
 
     def _describe(self, addresses: Addresses) -> int:
         """Return a new matmul descriptor, which points at these addresses' bias and scales."""

@@ -76,6 +76,8 @@ class ScaleCopies:
 
     def rearranged(self, copies: Sequence[Addresses]) -> list[Addresses]:
         """Return the addresses with those of the rearranged scales in place of the given ones."""
+        if not self._layouts:
+            return list(copies)
         places = self._of_job_data if copies[0].holds_job_data else {}
         wanted = {(role, getattr(at, role)) for at in copies for role in self._layouts}
         for role, address in wanted:

@@ -60,8 +60,11 @@ class Device(Protocol):
     def record(self, launches: Sequence[Launch]) -> Replay:
         """Return these launches in the form that starts with the least work for the host."""
 
-    def time_us(self, work: Launch) -> float:
-        """Run the work, and return how long the device took."""
+    def time_us(self, work: Launch, afterwards: Launch | None = None) -> float:
+        """Run the work, and return how long the device took.
+
+        ``afterwards`` runs behind the work and is not timed. A GPU queues it while the work runs.
+        """
 
 
 def in_turn(launches: Sequence[Launch]) -> Launch:

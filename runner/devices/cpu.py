@@ -78,10 +78,13 @@ class Cpu:
     def record(self, launches: Sequence[Launch]) -> Replay:
         return Replay(in_turn(launches), "host")
 
-    def time_us(self, work: Launch) -> float:
+    def time_us(self, work: Launch, afterwards: Launch | None = None) -> float:
         start = time.perf_counter_ns()
         work()
-        return (time.perf_counter_ns() - start) / 1000
+        elapsed_ns = time.perf_counter_ns() - start
+        if afterwards:
+            afterwards()
+        return elapsed_ns / 1000
 
 
 def describe_cpu() -> DeviceInfo:

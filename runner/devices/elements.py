@@ -18,7 +18,9 @@ def dtype_of(type_name: str) -> np.dtype[Any]:
     """
     number = TYPES[type_name]
     if number.bits % 8 and number.bits != 4:
-        raise UnsupportedError(f"{type_name} has {number.bits} bits, and nothing packs such types")
+        raise UnsupportedError(
+            f"{type_name} cannot be run: gemm-runner has no {number.bits}-bit types"
+        )
     if hasattr(np, number.dtype):
         return np.dtype(number.dtype)
     import ml_dtypes

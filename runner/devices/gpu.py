@@ -139,10 +139,12 @@ class Gpu:
             partial(self._call, "GraphExecDestroy", runnable),
         )
 
-    def time_us(self, work: Launch) -> float:
+    def time_us(self, work: Launch, afterwards: Launch | None = None) -> float:
         self._call("EventRecord", self._start, self._stream)
         work()
         self._call("EventRecord", self._stop, self._stream)
+        if afterwards:
+            afterwards()
         self._call("EventSynchronize", self._stop)
         milliseconds: float = self._call("EventElapsedTime", self._start, self._stop)
         return 1000 * milliseconds

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any
 
 from runner.errors import NativeError, OutOfMemoryError, UnsupportedError
@@ -79,10 +80,11 @@ class Library:
             raise error
 
     def _function(self, name: str, signature: str, arguments: tuple[Any, ...]) -> Any:
-        # ctypes would wrap an oversized integer without a word.
-        for letter, value in zip(signature, arguments, strict=True):
-            if letter != "p" and not _RANGES[letter][0] <= value < _RANGES[letter][1]:
-                raise UnsupportedError(f"{value} is too large for {name}")
+        if len(arguments) != len(signature):
+            raise ValueError(f"{name} takes {len(signature)} arguments, not {len(arguments)}")
+        for place, least, limit in _integer_ranges(signature):
+            if not least <= arguments[place] < limit:
+                raise UnsupportedError(f"{arguments[place]} is too large for {name}")
         try:
             function = getattr(self.handle, name)
         except AttributeError:
@@ -90,3 +92,9 @@ class Library:
         if function.argtypes is None:
             function.argtypes = [_ARGUMENTS[letter] for letter in signature]
         return function
+
+
+@cache
+def _integer_ranges(signature: str) -> list[tuple[int, int, int]]:
+    """Return the place and the range of each integer. ctypes would silently wrap a larger one."""
+    return [(place, *_RANGES[letter]) for place, letter in enumerate(signature) if letter != "p"]

@@ -310,6 +310,7 @@ class Lane:
         self._queue.clear()
         indexes = [planned.index for planned in left]
         recorder.event("device_retired", device=device.index, reason=reason, case_indexes=indexes)
-        recorder.notice(f"{self.plan} is retired with {counted(len(left), 'case')} left: {reason}")
+        cases = counted(len(left), "case")
+        recorder.notice(f"{self.plan} is no longer used, with {cases} left to run: {reason}")
         for planned in left:
             recorder.result(planned, self.plan, Result("not_run", f"device retired: {reason}"))

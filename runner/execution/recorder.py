@@ -63,7 +63,7 @@ class Recorder:
             self.event("wrong_call", result=row)
             self._progress.notice(
                 f"{plan}, {problem_name(row)}: a call is wrong: {result.reason}. "
-                "The hold goes on, to find how often"
+                "The case keeps running, to count its wrong calls"
             )
 
     def advance(self, weight: float, finding: str | None) -> None:

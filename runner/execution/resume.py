@@ -88,7 +88,7 @@ def as_first_planned(log: Log, whole: Plan) -> Plan:
         same = start["plan_hashes"].get(str(index)) == plan_hash(in_order(kept))
         if kinds.get(index) != device.kind or not same:
             raise CannotRunError(
-                f"{log.path} cannot go on here: on {device} the job has other cases than "
+                f"{log.path} cannot be resumed here: on {device} the job has other cases than "
                 "where it began. Resume on a machine with such devices and libraries, or start a "
                 "new log."
             )

@@ -117,7 +117,7 @@ class Turn:
                 self._give_up_listing(backend, str(error))
             case Trying(candidate) if candidate != self._default and candidate not in out:
                 search.screened[candidate] = None
-                self._notice(f"{search.case.problem}: {candidate} is out: {error}")
+                self._notice(f"{search.case.problem}: {candidate} was dropped: {error}")
             case _:
                 raise error
 

@@ -132,7 +132,7 @@ class _Tuning:
                     queue.offer_another_turn(entry)
             except UnusableError as error:
                 queue.put_back(entry)
-                self._recorder.notice(f"{lane.plan.device} is retired: {error}")
+                self._recorder.notice(f"{lane.plan.device} is no longer used: {error}")
                 return
             entry.turns += 1
             finding = f"{entry.case.problem}: {entry.reason}" if entry.reason else None
@@ -154,6 +154,7 @@ class _Tuning:
             finalists=tried_in(before, "finalist", device),
             ruled_out=tried_in(before, "out", device),
             hints=hints_for(entry.case.problem, device, self._stored.table),
+            peak_tflops=entry.peak_tflops,
         )
         timeout_s = min(self._launcher.job.timeout_s, _HANG_S + _HANG_CALLS * entry.time_us / 1e6)
         turn = Turn(lane, search, before, partial(self._save, entry), self._recorder.notice)

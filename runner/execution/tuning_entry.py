@@ -39,6 +39,7 @@ class Entry:
     time_us: float = 0.0
     search_s: float = 0.0
     turns: int = 0
+    peak_tflops: float | None = None
 
     @property
     def weight(self) -> float:
@@ -122,6 +123,7 @@ def entries_of(plan: Plan, table: TuningTable, advice_only: bool) -> dict[tuple[
 def _entry(planned: PlannedCase, device: DeviceInfo, searched: str, index: TunedIndex) -> Entry:
     case = planned.case
     entry = Entry(replace(case, backend=planned.choice.backend), device, searched)
+    entry.peak_tflops = planned.peak_tflops
     if planned.reason:
         entry.status, entry.reason = "unsupported", planned.reason
         return entry

@@ -20,6 +20,7 @@ from runner.measure.messages import (
     Trying,
     Unlistable,
 )
+from runner.measure.neighbour_walk import NeighbourWalk
 from runner.measure.prepared_case import PreparedCase, prepare_case
 from runner.measure.race import Take, confirm, race
 from runner.measure.rotation import reserve
@@ -33,9 +34,13 @@ from runner.model.tuning import FINALISTS, Candidate, Search, TunedRow, blank_ro
 
 # The share of a turn in which candidates are screened. The rest is for the checks and the race.
 _SCREENING_SHARE = 0.85
+# A search that is finished goes on to the runners-up's neighbours, up to this share of its turn.
+_EXPLORING_SHARE = 0.25
 # One plain launch is a rough measure, so only what is clearly slower is dropped on it.
 _CLEARLY_SLOWER, _LAUNCH_JITTER_US = 1.15, 3.0
 _SCREENING_SAMPLE_S = 0.0002
+# A candidate that is this close to the fastest so far gets a third sample.
+_CLOSE = 1.03
 
 
 class Tuner:
@@ -58,6 +63,7 @@ class Tuner:
         self._default = Candidate(search.case.backend)
         self._prepared_cases: dict[tuple[str, int | None], PreparedCase] = {}
         self._algorithms: dict[Candidate, Algorithm] = {}
+        self._walk = NeighbourWalk(self._times, self._neighbours)
         self._owned = contextlib.ExitStack()
 
     def run(self) -> TunedRow:
@@ -71,7 +77,7 @@ class Tuner:
             # Listing can take seconds, and must still leave time to try something.
             seconds = self._search.seconds
             deadline = max(began + _SCREENING_SHARE * seconds, time.monotonic() + seconds / 2)
-            self._screen_until(deadline, listed)
+            self._screen_until(deadline, began + _EXPLORING_SHARE * seconds, listed)
             listed_count = len(self._tried() | self._still_due(listed))
             finalists = self._finalists()
             self._tell(Finalists(tuple(finalists)))
@@ -87,15 +93,16 @@ class Tuner:
     def _time_default(self) -> None:
         """Take the rough time of one call, against which screening judges the candidates."""
         self._tell(Trying(self._default))
-        prepared, default = self._prepared(self._default), self._algorithm(self._default)
-        prepared.load_job_data()
-        self._call_us = min(single_call_us(prepared, default) for _ in range(3))
+        self._prepared(self._default).load_job_data()
+        self._call_us = min(self._single_call_us(self._default) for _ in range(3))
 
     def _tried(self) -> set[Candidate]:
         """Return the candidates of this turn and of all earlier ones."""
         return {*self._search.ruled_out, *self._search.finalists, *self._times}
 
-    def _screen_until(self, deadline: float, listed: list[Candidate]) -> None:
+    def _screen_until(
+        self, deadline: float, exploring_ends: float, listed: list[Candidate]
+    ) -> None:
         """Screen the default and the earlier finalists, and then untried candidates.
 
         At least one new candidate is screened, however late it is, so that every turn gets further.
@@ -104,7 +111,7 @@ class Tuner:
         for candidate in sorted(to_beat - self._times.keys(), key=str):
             self._try(candidate)
         usable = [each for each in listed if each.backend not in self._search.unlistable]
-        for candidate in itertools.chain(usable, self._near_the_fastest()):
+        for candidate in itertools.chain(usable, self._walk.candidates(exploring_ends)):
             if candidate in self._times or candidate in self._search.ruled_out:
                 continue
             if time.monotonic() > deadline and len(self._times) > len(to_beat):
@@ -120,10 +127,7 @@ class Tuner:
         """Return what is left to try: the rest of the lists, or else the fastest's neighbours."""
         if untried := set(listed) - self._tried():
             return untried
-        fastest = next((each for each in self._ranked() if not each.n_batch), None)
-        if fastest is None:
-            return set()
-        return set(self._neighbours(fastest)) - self._tried()
+        return set(self._walk.still_due()) - self._tried()
 
     def _listed(self) -> list[Candidate]:
         """Return every backend's default, algorithms and splits, the likeliest first."""
@@ -150,13 +154,6 @@ class Tuner:
         except UnsupportedError:
             return []
 
-    def _near_the_fastest(self) -> Iterator[Candidate]:
-        """Yield the neighbours of the fastest so far, then those of the next fastest, and so on."""
-        visited: set[Candidate] = set()
-        while fresh := [c for c in self._ranked() if c not in visited and not c.n_batch]:
-            visited.add(fresh[0])
-            yield from self._neighbours(fresh[0])
-
     def _neighbours(self, near: Candidate) -> list[Candidate]:
         """Return the candidates that differ from this one in a single setting."""
         self._tell(Trying(near))
@@ -178,13 +175,28 @@ class Tuner:
     def _screen(self, candidate: Candidate) -> float | None:
         """Return a candidate's rough time, or None if one launch shows it clearly slower."""
         prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
-        single_call_us(prepared, algorithm)  # Loads the kernel.
         slowest_us = _CLEARLY_SLOWER * self._call_us + _LAUNCH_JITTER_US
-        if candidate != self._search.leader and single_call_us(prepared, algorithm) > slowest_us:
+        # A slow first launch may only have loaded the kernel, so it gets a second.
+        is_slower = all(self._single_call_us(candidate) > slowest_us for _ in range(2))
+        if is_slower and candidate != self._search.leader:
             return None
-        sampler = Sampler(prepared, algorithm, self._call_us, _SCREENING_SAMPLE_S)
+        peak_tflops = self._search.peak_tflops
+        sampler = Sampler(prepared, algorithm, self._call_us, _SCREENING_SAMPLE_S, peak_tflops)
         with contextlib.closing(sampler):
-            return min(sampler.sample_us() for _ in range(3))
+            time_us = min(sampler.sample_us(), sampler.sample_us())
+            if time_us < _CLOSE * self._fastest_us():
+                time_us = min(time_us, sampler.sample_us())
+            return time_us
+
+    def _single_call_us(self, candidate: Candidate) -> float:
+        """Return the rough time of one of the candidate's calls, on a rested device."""
+        prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
+        self._context.rest()
+        return single_call_us(prepared, algorithm)
+
+    def _fastest_us(self) -> float:
+        """Return the least time of a call that this turn has seen."""
+        return min([self._call_us, *filter(None, self._times.values())])
 
     def _ranked(self) -> list[Candidate]:
         """Return the screened candidates that are not out, the fastest first."""
@@ -226,9 +238,12 @@ class Tuner:
         All repeat their call equally often, so a replay's fixed cost weighs the same on each.
         """
         prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
-        single_call_us(prepared, algorithm)
-        call_us = min([self._call_us, *filter(None, self._times.values())])
-        return Sampler(prepared, algorithm, call_us, self._context.settings.timing.sample_time_s)
+        self._single_call_us(candidate)
+        sample_s, peak_tflops = (
+            self._context.settings.timing.sample_time_s,
+            self._search.peak_tflops,
+        )
+        return Sampler(prepared, algorithm, self._fastest_us(), sample_s, peak_tflops)
 
     def _timer(self, candidate: Candidate) -> Take:
         """Return a function that takes one sample of the candidate, which is warmed up."""

@@ -8,6 +8,7 @@ from functools import partial
 
 from runner.measure import timing
 from runner.measure.context import WorkerContext
+from runner.measure.matrix import PendingDifferences
 from runner.measure.rotation import Rotation
 from runner.measure.sensor_watch import SensorWatch
 from runner.measure.trial import Ready, Reporter
@@ -21,7 +22,9 @@ def burst_rotation(case: Case, context: WorkerContext) -> Rotation:
 
 def time_in_bursts(context: WorkerContext, block: Sequence[Ready], reporter: Reporter) -> None:
     """Sample the cases in shuffled rounds until each has enough samples, and check them again."""
-    sensors = SensorWatch(context.device, errors_before=context.uncorrected_memory_errors)
+    sensors = SensorWatch(
+        context.device, errors_before=context.uncorrected_memory_errors, counts_energy=False
+    )
     settings, started = context.settings, time.perf_counter()
 
     def take(ready: Ready) -> float | None:
@@ -62,8 +65,10 @@ def _checked_sample_us(ready: Ready, started: float) -> float:
     if prepared.context.lead_in or not prepared.is_packed("d"):
         for outputs in written:
             prepared.from_output(outputs.start).poison(len(outputs))
-    sample_us = sampler.sample_us()
-    for outputs in written:
-        checker.check(outputs, time.perf_counter() - started)
+    pending: list[PendingDifferences] = []
+    # The host queues the comparison while the sample runs, so the device need not wait for it.
+    sample_us = sampler.sample_us([lambda: pending.extend(map(checker.start_comparison, written))])
+    for outputs, differences in zip(written, pending, strict=True):
+        checker.count(outputs, differences(), time.perf_counter() - started)
     ready.raise_for_wrong_calls()
     return sample_us

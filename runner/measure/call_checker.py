@@ -1,10 +1,9 @@
 """Compares the whole outputs of timed calls with expected outputs, and keeps the tally."""
 
 from runner.backends.base import Algorithm
-from runner.devices.base import Launch, in_turn
 from runner.devices.elements import dtype_of
 from runner.measure.call_tally import DESCRIBED_CALLS, CallTally, WrongCall
-from runner.measure.matrix import Comparison, Difference
+from runner.measure.matrix import Comparison, Difference, PendingDifferences
 from runner.measure.prepared_case import PreparedCase
 from runner.measure.slack import slack_between_calls
 from runner.measure.wrong_result import element_name
@@ -36,11 +35,16 @@ class CallChecker:
         inputs = input_set * self._copies + output % self._copies
         return self._start + inputs * self._prepared.output_bytes
 
-    def compute_expected(self, algorithm: Algorithm, copies: int) -> Launch:
-        """Return the work that makes the expected outputs of the first copies, by plain calls."""
-        expected = self._prepared.moved(0, self.expected_address(0))
-        expected.reset_output(copies)
-        return in_turn(expected.launches(algorithm, copies))
+    def writing_expected(self, copy: int) -> PreparedCase:
+        """Return the case from that copy of the inputs on, with the expected outputs as D."""
+        return self._prepared.moved(copy, self.expected_address(copy))
+
+    def compute_expected(self, algorithm: Algorithm, copies: range) -> None:
+        """Queue the plain calls that make the expected outputs of these copies of the inputs."""
+        expected = self.writing_expected(copies.start)
+        expected.reset_output(len(copies))
+        for launch in expected.launches(algorithm, len(copies)):
+            launch()
 
     def expect(self, output: int, input_set: int) -> None:
         """Make an output the expected one of its copy of the inputs."""
@@ -52,6 +56,10 @@ class CallChecker:
 
     def differences(self, outputs: range, input_set: int = 0) -> list[Difference]:
         """Return how these outputs differ from the expected ones, without counting them."""
+        return self.start_comparison(outputs, input_set)()
+
+    def start_comparison(self, outputs: range, input_set: int = 0) -> PendingDifferences:
+        """Queue the comparison of these outputs with the expected ones, without waiting for it."""
         comparison = Comparison(
             address=self._prepared.output_address(outputs.start),
             count=len(outputs),
@@ -62,14 +70,20 @@ class CallChecker:
             entries=self._layout.span * self._entries_per_element,
             slack=self._slack,
         )
-        found = self._prepared.context.inspector.compare(comparison)
-        return [each._replace(output=outputs[each.output]) for each in found]
+        pending = self._prepared.context.inspector.start_comparison(comparison)
+        return lambda: [each._replace(output=outputs[each.output]) for each in pending()]
 
     def check(self, outputs: range, at_s: float, input_set: int = 0) -> list[int]:
         """Compare these outputs, add them to the tally, and return the wrong ones."""
+        return self.count(outputs, self.differences(outputs, input_set), at_s, input_set)
+
+    def count(
+        self, outputs: range, differences: list[Difference], at_s: float, input_set: int = 0
+    ) -> list[int]:
+        """Add these outputs and their differences to the tally, and return the wrong ones."""
         tally, wrong_outputs = self.tally, []
         tally.checked += len(outputs)
-        for difference in self.differences(outputs, input_set):
+        for difference in differences:
             if not difference.wrong:
                 tally.varied += 1
                 continue

@@ -93,8 +93,12 @@ def _load_sparse_a(prepared: PreparedCase, values: Pattern) -> None:
 def verify_exact(prepared: PreparedCase) -> None:
     """Check what :func:`launch_exact` left in D. Raises WrongResultError."""
     x = _weights(prepared.problem.n, prepared.context.settings.seed)
-    differs = _differs(prepared, x)
+    got_sums = output_times(prepared, "d", x)
+    if prepared.exact_sums is not None and np.array_equal(got_sums, prepared.exact_sums):
+        return
+    differs = (got_sums != _expected(prepared, x)).any(axis=0)
     if not differs.any():
+        prepared.exact_sums = got_sums
         return
     batch, row = map(int, np.argwhere(differs)[0])
     col = _bisect(x, lambda part: bool(_differs(prepared, part)[batch, row]))
@@ -140,7 +144,7 @@ def _entries(prepared: PreparedCase) -> int:
     return min(_MOST_ENTRIES, problem.k, room)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def _weights(n: int, seed: int) -> Vector:
     """Return the random x that the checksum multiplies by."""
     return np.random.default_rng([seed % 2**64, n]).integers(1, 2**20 + 1, (1, 1, n))

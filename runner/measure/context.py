@@ -47,23 +47,33 @@ class WorkerContext:
         if isinstance(device, Gpu):
             self._set_up_gpu(device, notify)
 
-    def time_us(self, lead_in: Launch | None, work: Launch, load: float = 1.0) -> float:
-        """Return how long ``work`` takes on a rested device.
-
-        The lead-in keeps the device busy while the work is queued, so no host time is counted.
-        Afterwards a GPU idles for the work's time multiplied by its ``load``, from 0 to 1. That
-        keeps it under its power limit, so a heavy case does not lower the clock for the next.
-        """
+    def rest(self) -> None:
+        """Wait until the device has idled for as long as its work so far asks."""
         while (left := self._rested_at - time.perf_counter()) > 0:
             if left > _SPIN_S:
                 time.sleep(left - _SPIN_S)
+
+    def time_us(
+        self,
+        lead_in: Launch | None,
+        work: Launch,
+        load: float = 1.0,
+        afterwards: Launch | None = None,
+    ) -> float:
+        """Return how long ``work`` takes. ``afterwards`` is queued behind it, and is not timed.
+
+        The lead-in keeps the device busy while the work is queued, so no host time is counted.
+        A GPU then owes a :meth:`rest` of the work's time multiplied by its ``load``, from 0 to 1.
+        That keeps it under its power limit, so a heavy case does not lower the clock for the next.
+        """
         started = time.perf_counter()
         if lead_in:
             lead_in()
-        elapsed_us = self.device.time_us(work)
+        elapsed_us = self.device.time_us(work, afterwards)
         if isinstance(self.device, Gpu):
             now = time.perf_counter()
-            self._rested_at = now + load * min(elapsed_us / 1e6, now - started)
+            still_owed_s = max(0.0, self._rested_at - started)
+            self._rested_at = now + still_owed_s + load * min(elapsed_us / 1e6, now - started)
         return elapsed_us
 
     def _set_up_gpu(self, device: Gpu, notify: Callable[[str], None]) -> None:
@@ -76,5 +86,5 @@ class WorkerContext:
             evictor = kernels.evictor
         except RunnerError as error:
             self.has_wrong_kernels = isinstance(error, WrongResultError)
-            notify(f"checks run on the host, which is slower. No check kernels: {error}")
+            notify(f"checks run on the host, which is slower, since our kernels cannot: {error}")
         self.lead_in = LeadIn(device, self.settings.cache_bytes, evictor)

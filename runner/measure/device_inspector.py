@@ -2,6 +2,8 @@
 
 import ctypes
 from ctypes import c_int64, c_uint64
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,15 @@ import numpy as np
 from runner.devices.base import Array, Launch
 from runner.devices.elements import dtype_of
 from runner.devices.gpu import Gpu
-from runner.measure.matrix import PICKS, Comparison, Difference, Matrix, Scales, Scan
+from runner.measure.matrix import (
+    PICKS,
+    Comparison,
+    Difference,
+    Matrix,
+    PendingDifferences,
+    Scales,
+    Scan,
+)
 from runner.model.precision import TYPES
 
 #: In the order of check.cu's enum.
@@ -29,6 +39,10 @@ _FIELDS = (
     "high",
 )
 _SCALE_FIELDS = ("offset", "row_shift", "col_shift", "row_stride", "col_stride", "batch_stride")
+_KERNELS = (
+    *("scatter", "scan", "multiply", "multiply_eights"),
+    *("gather", "products", "compare", "evict"),
+)
 _THREADS = 256
 _RUN = 32
 _DEPTH = 32
@@ -52,6 +66,7 @@ class _Matrix(ctypes.Structure):
     )
 
 
+@lru_cache(maxsize=256)
 def _packed(matrix: Matrix) -> _Matrix:
     scales = _Scales(*_values(matrix.scales, _SCALE_FIELDS)) if matrix.scales else _Scales()
     return _Matrix(*_values(matrix, _FIELDS), scales)
@@ -77,9 +92,10 @@ class DeviceInspector:
 
     def __init__(self, device: Gpu) -> None:
         self._device = device
-        names = ("scatter", "scan", "multiply", "gather", "products", "compare", "evict")
-        self._kernels = {name: device.compiler.kernel("check", name, _THREADS) for name in names}
+        self._kernels = {name: device.compiler.kernel("check", name, _THREADS) for name in _KERNELS}
         self._scratch_address = self._scratch_bytes = 0
+        #: How many operations have used the scratch memory.
+        self._operations = 0
 
     def evictor(self, zeros: int, nbytes: int, passes: int) -> Launch:
         """Return one launch that reads a buffer of zeros, ``passes`` times over."""
@@ -103,7 +119,12 @@ class DeviceInspector:
         nbytes = 8 * matrix.batch * matrix.rows
         given, y = self._stage(x, nbytes)
         stride = c_int64(matrix.cols if len(x) > 1 else 0)
-        self._launch("multiply", _run_blocks(matrix), _packed(matrix), given, stride, y)
+        if eights := _in_eights(matrix):
+            down = c_int64(eights.rows < matrix.rows)
+            arguments = _packed(eights), given, stride, y, down
+            self._launch("multiply_eights", _run_blocks(eights), *arguments)
+        else:
+            self._launch("multiply", _run_blocks(matrix), _packed(matrix), given, stride, y)
         return self._device.read(y.value, nbytes).view(np.int64).reshape(matrix.batch, -1)
 
     def gather(self, matrix: Matrix, rows: Array, cols: Array) -> Array:
@@ -115,7 +136,7 @@ class DeviceInspector:
         sums, squares = self._picked("products", blocks, [a, b], rows, cols)
         return sums, squares
 
-    def compare(self, comparison: Comparison) -> list[Difference]:
+    def start_comparison(self, comparison: Comparison) -> PendingDifferences:
         number, entries = TYPES[comparison.type], comparison.entries
         packed = _Comparison(
             *(comparison.address, comparison.expected_address),
@@ -127,11 +148,18 @@ class DeviceInspector:
         nbytes, pairs = 3 * 8 * comparison.count, -(-number.nbytes(entries) // _PAIR_BYTES)
         _, out = self._stage(None, nbytes)
         self._launch("compare", _blocks(pairs * comparison.expected_count), packed, out)
-        totals = self._device.read(out.value, nbytes).view(np.int64).reshape(-1, 3)
-        differences = []
-        for output in np.flatnonzero(totals[:, 0]).tolist():
-            _, wrong, to_the_end = totals[output].tolist()
-            differences.append(Difference(output, wrong, entries - to_the_end if wrong else None))
+        operation = self._operations
+
+        def differences() -> list[Difference]:
+            if self._operations != operation:
+                raise RuntimeError("a later operation has overwritten a comparison's answer")
+            totals = self._device.read(out.value, nbytes).view(np.int64).reshape(-1, 3)
+            found = []
+            for output in np.flatnonzero(totals[:, 0]).tolist():
+                _, wrong, to_the_end = totals[output].tolist()
+                found.append(Difference(output, wrong, entries - to_the_end if wrong else None))
+            return found
+
         return differences
 
     def _picked(
@@ -147,6 +175,7 @@ class DeviceInspector:
 
     def _stage(self, given: Array | None, out_bytes: int) -> tuple[c_uint64, c_uint64]:
         """Return the addresses of a copy of ``given``, and of zeroed memory for the output."""
+        self._operations += 1
         needed = out_bytes + (0 if given is None else given.nbytes)
         if needed > self._scratch_bytes:
             if self._scratch_bytes:
@@ -161,6 +190,24 @@ class DeviceInspector:
 
     def _launch(self, name: str, blocks: int, *arguments: Any) -> None:
         self._kernels[name].bind(blocks, *arguments)()
+
+
+def _in_eights(matrix: Matrix) -> Matrix | None:
+    """Return the matrix with each 16 bytes as one element, or None unless it can be read so.
+
+    That takes bf16 or fp16, with no scales or triangle, and rows or columns of aligned eights.
+    """
+    if matrix.type not in ("bf16", "fp16") or matrix.scales or not matrix.is_rectangle:
+        return None
+    if matrix.row_stride == 1 and matrix.rows % 8 == 0:
+        divided = "rows", "col_stride", "batch_stride", "offset"
+    elif matrix.col_stride == 1:
+        divided = "cols", "row_stride", "batch_stride", "offset"
+    else:
+        return None
+    if matrix.address % _PAIR_BYTES or any(getattr(matrix, name) % 8 for name in divided):
+        return None
+    return replace(matrix, **{name: getattr(matrix, name) // 8 for name in divided})
 
 
 def _blocks(items: int) -> int:

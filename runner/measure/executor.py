@@ -8,14 +8,16 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
+from runner.devices.base import Launch
 from runner.errors import OutOfMemoryError, UnsupportedError
 from runner.measure.call_checker import CallChecker
 from runner.measure.context import WorkerContext
 from runner.measure.modes import MODES
 from runner.measure.prepared_case import prepare_case
 from runner.measure.rotation import Rotation, reserve
-from runner.measure.sampler import Sampler, single_call_us
+from runner.measure.sampler import Sampler, is_timed_plainly, single_call_us
 from runner.measure.trial import BadPinError, Ready, Reporter, Trial
 from runner.measure.verify import check_kernel, check_level, check_replay
 from runner.model.case import Case
@@ -71,8 +73,7 @@ class Executor:
             ready = []
             for trial in trials:
                 with step(trial.planned, trial):
-                    sampler = self._checked_sampler(trial)
-                    ready.append(Ready(trial, sampler, _call_checker(trial, sampler)))
+                    ready.append(self._make_ready(trial))
             self._time_cases(self._context, ready, self._reporter)
 
     def _choose(self, planned: PlannedCase, rotation: Rotation) -> Trial:
@@ -131,14 +132,20 @@ class Executor:
         trial.note_grouping()
         return trial
 
-    def _checked_sampler(self, trial: Trial) -> Sampler:
+    def _make_ready(self, trial: Trial) -> Ready:
         """Record the calls that will be timed, and check what they compute from the job's data."""
         prepared, settings = trial.prepared, self._context.settings
         prepared.load_job_data()
         trial.require_same_inputs = prepared.guard_inputs(prepared.rotation.inputs)
+        checker, first_call = None, prepared
+        if prepared.rotation.has_expected:
+            checker = CallChecker(prepared, bool(trial.result.must_repeat))
+            # The call that gives the rough time also makes the first expected output.
+            first_call = checker.writing_expected(0)
+            first_call.poison(1)
         if trial.result.check != "full":  # Nothing has loaded the kernel yet.
             single_call_us(prepared, trial.algorithm)
-        call_us = single_call_us(prepared, trial.algorithm)
+        call_us = single_call_us(first_call, trial.algorithm)
         sampler = Sampler(
             prepared,
             trial.algorithm,
@@ -149,7 +156,7 @@ class Executor:
         self._owned.callback(sampler.close)
         trial.note_grouping()  # Recording may have shown that the call reads sizes on the host.
         trial.require_same_inputs()
-        ratio, digest = check_replay(sampler)
+        ratio, digest = check_replay(sampler, _expected_calls(trial, sampler, checker))
         trial.note(
             error_ratio=ratio and float(f"{ratio:.3g}"),
             digest=digest,
@@ -158,7 +165,11 @@ class Executor:
             repeats=sampler.repeats,
             copies=sampler.copies,
         )
-        return sampler
+        if checker:
+            checker.check(range(sampler.outputs), at_s=0)
+        elif trial.result.check != "none":
+            trial.note("calls_unchecked")
+        return Ready(trial, sampler, checker)
 
 
 def _pins_a_kernel(case: Case) -> bool:
@@ -169,20 +180,16 @@ def _pins_a_kernel(case: Case) -> bool:
     return way is None or way.solution is not None
 
 
-def _call_checker(trial: Trial, sampler: Sampler) -> CallChecker | None:
-    """Return a checker that has checked the sampler's warm-up, or None if there is no room for one.
+def _expected_calls(trial: Trial, sampler: Sampler, checker: CallChecker | None) -> list[Launch]:
+    """Return the work that makes the expected outputs which are still lacking.
 
-    Its expected outputs come from other calls into other memory, so they share no fault of the
-    replay's. The first must equal the output that has just passed the check against float64.
+    They come from plain calls into other memory, so they share no fault of the replay's. The first
+    must equal the warm-up's output, which is checked against float64.
     """
-    if not trial.prepared.rotation.has_expected:
-        if trial.result.check != "none":
-            trial.note("calls_unchecked")
-        return None
-    checker = CallChecker(trial.prepared, bool(trial.result.must_repeat))
-    sampler.run_untimed(checker.compute_expected(trial.algorithm, sampler.copies))
-    checker.check(range(sampler.outputs), at_s=0)
-    return checker
+    lacking = range(1 if is_timed_plainly(trial.prepared) else 0, sampler.copies)
+    if not checker or not lacking:
+        return []
+    return [partial(checker.compute_expected, trial.algorithm, lacking)]
 
 
 def _choices(planned: PlannedCase) -> Iterator[tuple[Choice, list[str]]]:

@@ -1,12 +1,20 @@
 """The checks' operations in NumPy: the reference for the device kernels, and their fallback."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from runner.devices.base import Array, Device
 from runner.devices.elements import dtype_of, packed, unpacked
-from runner.measure.matrix import NOT_AN_INTEGER, Comparison, Difference, Matrix, Scan
+from runner.measure.matrix import (
+    NOT_AN_INTEGER,
+    Comparison,
+    Difference,
+    Matrix,
+    PendingDifferences,
+    Scan,
+)
 from runner.model.precision import TYPES
 
 # Entries handled at a time, which keeps temporaries in the cache.
@@ -81,7 +89,11 @@ class HostInspector:
             squares += np.einsum("ik,kj->ij", x * x, y * y)
         return sums, squares
 
+    def start_comparison(self, comparison: Comparison) -> PendingDifferences:
+        return partial(self.compare, comparison)
+
     def compare(self, comparison: Comparison) -> list[Difference]:
+        """Return a difference for each output in which any bit has changed."""
         outputs = self._rows_of_bits(comparison, comparison.address, comparison.count)
         expected = self._rows_of_bits(
             comparison, comparison.expected_address, comparison.expected_count

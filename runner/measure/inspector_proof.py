@@ -65,7 +65,11 @@ def _answers(
         "scan": np.array(inspector.scan(turned.triangle("lower")), np.uint64),
         "gather": inspector.gather(matrix, picks, picks),
     }
+    if TYPES[matrix.type].bits == 16:
+        answers["multiply of random bits"] = _aligned_products(inspector, matrix)
     device.write(matrix.address, numbers)
+    if TYPES[matrix.type].bits == 16:
+        answers["multiply of aligned rows"] = _aligned_products(inspector, matrix)
     answers["products"] = inspector.products(matrix, turned.member(1), picks[:9], picks[5:9])
     answers["multiply"] = inspector.multiply(matrix, np.arange(74).reshape(2, -1) * 2**33)
     answers["multiply along rows"] = inspector.multiply(turned.triangle("upper"), picks[None])
@@ -75,6 +79,20 @@ def _answers(
     if TYPES[matrix.type].bits >= 8:  # No output is narrower.
         answers["comparison"] = _differences(device, inspector, matrix, noise, numbers)
     return answers
+
+
+def _aligned_products(inspector: Inspector, matrix: Matrix) -> Array:
+    """Return M x for aligned matrices in the same memory, which a kernel of their own multiplies.
+
+    The first lies down its columns, the second along its rows, and the third has long rows.
+    """
+    batches = replace(matrix, rows=16, cols=35, col_stride=24, batch_stride=848, offset=8)
+    long = replace(batches, rows=520, cols=2, col_stride=528, batch=1).transposed()
+    products = [
+        inspector.multiply(each, np.arange(1, each.batch * each.cols + 1).reshape(each.batch, -1))
+        for each in (batches, batches.transposed(), long)
+    ]
+    return np.concatenate(products, axis=None)
 
 
 def _differences(
@@ -93,7 +111,7 @@ def _differences(
     return [
         (output, wrong, -1 if first_wrong is None else first_wrong)
         for slack in (NO_SLACK, Slack(1.0, 0.25))
-        for output, wrong, first_wrong in inspector.compare(
+        for output, wrong, first_wrong in inspector.start_comparison(
             Comparison(*places, matrix.type, entries, slack)
-        )
+        )()
     ]

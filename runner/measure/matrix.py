@@ -1,5 +1,6 @@
 """A view of device memory, and the few operations on it that every check is built from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
@@ -68,6 +69,11 @@ class Matrix:
         last = (self.rows - 1) * self.row_stride + (self.cols - 1) * self.col_stride
         return last + (self.batch - 1) * self.batch_stride + 1
 
+    @property
+    def is_rectangle(self) -> bool:
+        """Whether all of its entries take part, and not only a triangle."""
+        return (self.low, self.high) == (-_UNBOUNDED, _UNBOUNDED)
+
     def transposed(self) -> "Matrix":
         return replace(
             self,
@@ -82,6 +88,8 @@ class Matrix:
 
     def member(self, index: int) -> "Matrix":
         """Return one matrix of the batch."""
+        if self.batch == 1 and index == 0:
+            return self
         return replace(
             self,
             batch=1,
@@ -173,6 +181,10 @@ class Difference(NamedTuple):
     first_wrong: int | None
 
 
+#: Waits for a comparison, and returns a difference for each output in which any bit has changed.
+PendingDifferences = Callable[[], list[Difference]]
+
+
 class Inspector(Protocol):
     """The arithmetic of the checks, on the host or the device. It uses no library under test."""
 
@@ -191,5 +203,5 @@ class Inspector(Protocol):
     def products(self, a: Matrix, b: Matrix, rows: Array, cols: Array) -> tuple[Array, Array]:
         """Return the picked entries of the first batch's A B and (A∘A)(B∘B), in float64."""
 
-    def compare(self, comparison: Comparison) -> list[Difference]:
-        """Return a difference for each output in which any bit has changed."""
+    def start_comparison(self, comparison: Comparison) -> PendingDifferences:
+        """Queue a comparison without waiting for it. Ask for its answer before any other."""

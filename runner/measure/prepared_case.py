@@ -48,6 +48,9 @@ class PreparedCase:
             self.d_exponent = min(max(math.floor(math.log2(room)), POWERS[0]), POWERS[-1])
         self.call = prepare(self._addresses(0, self.output_address(0), self.d_exponent))
         self.operands = self.call.operands  # Only now is C's type known.
+        #: What D x should be in the exact check, once that has passed. Its data never changes.
+        self.exact_sums: Array | None = None
+        self._parts: dict[str, Parts] = {}
         self.outputs = [role for role, operand in self.operands.items() if operand.written]
 
     @property
@@ -125,14 +128,14 @@ class PreparedCase:
     def moved(self, inputs: int, d: int) -> "PreparedCase":
         """Return the case with that copy of the inputs as its first, and its first D at ``d``."""
         moved = copy.copy(self)
-        moved._starts = self._starts_of(inputs, d)
+        moved._starts, moved._parts = self._starts_of(inputs, d), {}
         if self.feeds_on_output:  # Every output is restored from the first C.
             moved._starts["c"] = self._starts["c"]
         return moved
 
     def from_output(self, output: int) -> "PreparedCase":
         """Return the case with that copy of D as its first."""
-        return self.moved(0, self.output_address(output))
+        return self.moved(0, self.output_address(output)) if output else self
 
     def load(
         self, patterns: Mapping[str, Pattern], copies: int = 1, keep: Collection[str] = ()
@@ -183,6 +186,11 @@ class PreparedCase:
 
     def parts(self, role: str) -> Parts:
         """Return op(A), op(B), C or D of the first copy."""
+        if role not in self._parts:
+            self._parts[role] = self._new_parts(role)
+        return self._parts[role]
+
+    def _new_parts(self, role: str) -> Parts:
         operand, trans = self.operands[role], self.problem.trans_of(role)
         parts = parts_of(self._starts[role], operand.type, operand.layout, trans)
         if role in ("a", "b") and self.reads_inputs_scaled:

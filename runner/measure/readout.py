@@ -40,6 +40,8 @@ def picked(size: int, seed: int, axis: int, count: int = PICKS) -> Array:
 
 def times(prepared: PreparedCase, parts: Parts, x: Vector) -> Vector:
     """Return a matrix of small integers times x, exactly."""
+    if len(parts) == len(x) == 1:  # Both are real.
+        return prepared.context.inspector.multiply(parts[0][0], x[0])[None]
     result = np.zeros((len(parts), parts[0][0].batch, parts[0][0].rows), np.int64)
     for matrix, unit in parts:
         for half, vector in enumerate(x):

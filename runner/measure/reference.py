@@ -106,13 +106,18 @@ def _exact_product(
     product_times: _ProductTimes, prepared: PreparedCase, x: Vector, alpha: int, beta: int
 ) -> Vector:
     problem = prepared.problem
-    # The exact check's scales are ±2 and ±1/2, so only their signs are left in the product.
-    scales = _row_and_column_scales(prepared)
-    a_signs, b_signs = (np.sign(each).astype(np.int64) for each in scales)
-    total: Vector = alpha * a_signs * product_times(prepared, x * b_signs)
+    total: Vector
+    if problem.scaling == "none":
+        total = alpha * product_times(prepared, x)
+    else:
+        # The exact check's scales are ±2 and ±1/2, so only their signs are left in the product.
+        scales = _row_and_column_scales(prepared)
+        a_signs, b_signs = (np.sign(each).astype(np.int64) for each in scales)
+        total = alpha * a_signs * product_times(prepared, x * b_signs)
     if beta:
         total += beta * output_times(prepared, "c", x)
-    total[0] += prepared.vector("bias", problem.m, 0.0).astype(np.int64) * x.sum()
+    if "bias" in prepared.operands:
+        total[0] += prepared.vector("bias", problem.m, 0.0).astype(np.int64) * x.sum()
     return total
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from runner.backends.base import Algorithm
@@ -15,15 +15,20 @@ _SHORT_CALL_US = 200
 
 
 def single_call_us(prepared: PreparedCase, algorithm: Algorithm) -> float:
-    """Return a call's rough time, from a plain launch. The job's data must be loaded."""
+    """Return a call's rough time, without a rest before it. The job's data must be loaded."""
     (launch,) = prepared.launches(algorithm, 1)
-    # The host takes longer to launch a GEMM for each group than a GPU to run them.
-    is_slow_to_launch = prepared.groups > 1 or prepared.call.is_slow_to_launch
-    if not (is_slow_to_launch and prepared.context.lead_in):
+    if is_timed_plainly(prepared):
         return _launch_us(prepared, launch)
     launch()
     with contextlib.closing(prepared.record([launch])) as replay:
         return min(_launch_us(prepared, replay.start) for _ in range(2))
+
+
+def is_timed_plainly(prepared: PreparedCase) -> bool:
+    """Return whether :func:`single_call_us` times a plain launch, and not a graph of one call."""
+    # The host takes longer to launch a GEMM for each group than a GPU to run them.
+    is_slow_to_launch = prepared.groups > 1 or prepared.call.is_slow_to_launch
+    return not (is_slow_to_launch and prepared.context.lead_in)
 
 
 def _launch_us(prepared: PreparedCase, launch: Launch) -> float:
@@ -74,18 +79,20 @@ class Sampler:
         """The outputs that the next sample will leave behind."""
         return self._written[self._turn]
 
-    def warm_up(self) -> None:
-        """Run every replay once, leaving a result in the first output. Not a sample."""
+    def warm_up(self, other_calls: Sequence[Launch] = ()) -> None:
+        """Run every replay once, leaving a result in the first output. Not a sample.
+
+        ``other_calls`` are queued while the replays run. The device owes a rest for them all.
+        """
         self.prepared.restore(self.repeats)
         steps = [step for replay in self._replays for step in (replay.start, replay.finish)]
-        self.run_untimed(in_turn(steps))
+        self.prepared.context.time_us(None, in_turn([*steps, *other_calls]), self._load)
 
-    def run_untimed(self, calls: Launch) -> None:
-        """Run some of the case's calls, after which the device rests as it does after a sample."""
-        self.prepared.context.time_us(None, calls, self._load)
+    def sample_us(self, afterwards: Sequence[Launch] = ()) -> float:
+        """Return a call's time in one replay, on a rested device with the cache as asked.
 
-    def sample_us(self) -> float:
-        """Return a call's time in one replay, on a rested device with the cache as asked."""
+        ``afterwards`` is queued behind the replay, outside the timing, and may read its outputs.
+        """
         prepared, replay = self.prepared, self._next()
         restore, is_hot = partial(prepared.restore, self.repeats), prepared.case.is_hot
         lead_in: list[Launch] = [restore]
@@ -94,8 +101,9 @@ class Sampler:
             lead_in.append(prepared.context.lead_in.before(graphs * self.repeats, prepared.groups))
         if is_hot:  # An untimed replay brings the operands back into the cache.
             lead_in += [replay.start, restore]
-        replay_us = prepared.context.time_us(in_turn(lead_in), replay.start, self._load)
-        replay.finish()
+        before, after = in_turn(lead_in), in_turn([replay.finish, *afterwards])
+        prepared.context.rest()
+        replay_us = prepared.context.time_us(before, replay.start, self._load, after)
         return replay_us / self.repeats
 
     def unrested_us(self, replays: int) -> float:

@@ -35,8 +35,12 @@ class SensorWatch:
         device: Device,
         clock: Callable[[], float] = time.perf_counter,
         errors_before: int | None = None,
+        counts_energy: bool = True,
     ) -> None:
-        """Uncorrected memory errors are new if they came after the count ``errors_before``."""
+        """Uncorrected memory errors are new if they came after the count ``errors_before``.
+
+        The energy counter takes milliseconds to read, and only ``hold_summary`` has a use for it.
+        """
         self._sensors = sensors_of(device.info)
         self._clock = clock
         if errors_before is None:
@@ -44,7 +48,7 @@ class SensorWatch:
         self._errors_before = errors_before
         self._process_counts = [self._sensors.other_processes(opened=True)]
         self._totals_before = self._sensors.slowdown_totals()
-        self._energy_before_j = self._sensors.energy_j()
+        self._energy_before_j = self._sensors.energy_j() if counts_energy else None
         self._started = clock()
         self._processes_listed_s = 0.0
         self._moments: list[Readings] = []

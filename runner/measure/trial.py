@@ -45,7 +45,8 @@ class Trial:
 
     def note(self, *flags: str, **fields: Any) -> None:
         """Add these flags to the result, and set these of its fields."""
-        self.result = replace(self.result, flags=(*self.result.flags, *flags), **fields)
+        if flags or fields:
+            self.result = replace(self.result, flags=(*self.result.flags, *flags), **fields)
 
 
 @dataclass(frozen=True, slots=True)

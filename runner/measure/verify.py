@@ -1,6 +1,9 @@
 """The checks that a job's ``verify`` setting stands for, in the order that they run."""
 
+from collections.abc import Sequence
+
 from runner.backends.base import Algorithm
+from runner.devices.base import Launch
 from runner.errors import UnknownNameError, UnsupportedError
 from runner.measure.checksum import can_be_exact, launch_exact, verify_exact
 from runner.measure.prepared_case import PreparedCase
@@ -36,18 +39,21 @@ def check_kernel(prepared: PreparedCase, algorithm: Algorithm) -> list[str]:
     return []
 
 
-def check_replay(sampler: Sampler) -> tuple[float | None, str | None]:
+def check_replay(
+    sampler: Sampler, other_calls: Sequence[Launch] = ()
+) -> tuple[float | None, str | None]:
     """Warm up, and check what the very replay that will be timed has computed.
 
+    ``other_calls`` run behind the warm-up, and must write into other memory.
     Returns the error ratio and the output's digest, or raises WrongResultError.
     """
     prepared = sampler.prepared
     if check_level(prepared) == "none":
-        sampler.warm_up()
+        sampler.warm_up(other_calls)
         return None, None
     prepared.reset_output(sampler.outputs)
     before = {role: prepared.surroundings(role) for role in prepared.outputs}
-    sampler.warm_up()
+    sampler.warm_up(other_calls)
     outcome = verify_sampled(prepared)
     for role, digest in before.items():
         if prepared.surroundings(role) != digest:

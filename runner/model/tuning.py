@@ -196,3 +196,5 @@ class Search:
     hints: tuple[Candidate, ...] = ()
     #: Backends that failed when they were asked for their list.
     unlistable: frozenset[str] = frozenset()
+    #: The device's peak for the case, which sets how long it rests after a sample.
+    peak_tflops: float | None = None

@@ -58,7 +58,7 @@ def test_one_wrong_element_in_one_call_of_ten_thousand_is_found_and_counted(run,
 def test_the_first_wrong_call_is_told_at_once_and_only_once(run):
     ran = run({"timing": held(), "shapes": [TINY]}, fault=f"corrupt:from={IN_THE_HOLD},every=51")
     assert ran.results[0]["calls_wrong"] > 20 == len(ran.results[0]["wrong_elements"])
-    assert ran.err.count("The hold goes on") == 1
+    assert ran.err.count("The case keeps running") == 1
     assert len(events(ran.records, "wrong_call")) == 1
 
 

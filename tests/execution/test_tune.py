@@ -37,7 +37,7 @@ def test_a_fastest_solution_that_is_bad_costs_only_itself(tune, fault):
     job = JOB | {"backends": "hipblaslt", "timeout": 2 if fault == "hang" else 60}
     done = tune(job, fault=f"{fault}:solution=fastest")
     assert (done.code, done.json[0]["gain"]) == (0, pytest.approx(1 / 0.9, rel=0.01))
-    assert ("is wrong" if fault == "wrong" else "is out") in done.err
+    assert ("is wrong" if fault == "wrong" else "was dropped") in done.err
 
 
 @pytest.mark.parametrize("rate", [-0.0003, 0.002])

@@ -21,6 +21,8 @@ struct Matrix {
     Scales scales;
 };
 
+struct alignas(16) Pair { u64 first, second; };
+
 constexpr int THREADS = 256;
 constexpr int PICKS = 64;  // The most rows, and columns, of a sampled block.
 constexpr int RUN = 32;    // Entries of a row that a thread takes at a time.
@@ -146,6 +148,11 @@ extern "C" __global__ void scan(Matrix m, u64* totals) {
     if (digest) atomicAdd(totals + 2 * THREADS + threadIdx.x, digest);
 }
 
+template <typename Real> __device__ __forceinline__ u64 as_integer(Real value) {
+    const bool whole = fabs(value) < Real(1073741824) && value == rint(value);
+    return whole ? (u64)(i64)(int)value : NOT_AN_INTEGER;
+}
+
 // y += M x in integers modulo 2^64, which no order of summation can change.
 extern "C" __global__ void multiply(Matrix m, const u64* x, i64 x_stride, u64* y) {
     const Runs runs(m);
@@ -154,11 +161,38 @@ extern "C" __global__ void multiply(Matrix m, const u64* x, i64 x_stride, u64* y
         u64 sum = 0;
         for (runs.find(m, item, batch, row, col, end); col < end; col += runs.lanes) {
             if (row - col < m.low || row - col > m.high) continue;
-            double value = load(m, batch, row, col);
-            bool whole = fabs(value) < 1073741824.0 && value == rint(value);
-            sum += (whole ? (u64)(i64)value : NOT_AN_INTEGER) * x[batch * x_stride + col];
+            sum += as_integer(load(m, batch, row, col)) * x[batch * x_stride + col];
         }
         if (sum) atomicAdd(y + batch * m.rows + row, sum);
+    }
+}
+
+// The same for bf16 and fp16, eight entries to a load. Each element of `m` is such a load, and its
+// entries lie down a column if `down`, or else along a row.
+extern "C" __global__ void __launch_bounds__(THREADS)
+multiply_eights(Matrix m, const u64* x, i64 x_stride, u64* y, i64 down) {
+    const Runs runs(m);
+    for (i64 item = first_item(); item < runs.count; item += item_step()) {
+        i64 batch, row, col, end;
+        u64 sums[8] = {};
+        for (runs.find(m, item, batch, row, col, end); col < end; col += runs.lanes) {
+            const Pair pair = ((const Pair*)m.address)[place(m, batch, row, col)];
+            if (!(pair.first | pair.second)) continue;  // The exact check's A is mostly zeros.
+            const u64* factors = x + batch * x_stride + (down ? col : 8 * col);
+#pragma unroll
+            for (int i = 0; i < 8; ++i) {
+                const unsigned bits = (i < 4 ? pair.first : pair.second) >> 16 * (i % 4) & 0xFFFF;
+                const float value = m.type == BF16 ? __uint_as_float(bits << 16) : half_value(bits);
+                if (bits) sums[i] += as_integer(value) * factors[down ? 0 : i];
+            }
+        }
+        u64 total = 0;
+#pragma unroll
+        for (int i = 0; i < 8; ++i) {
+            if (down && sums[i]) atomicAdd(y + 8 * (batch * m.rows + row) + i, sums[i]);
+            total += sums[i];
+        }
+        if (!down && total) atomicAdd(y + batch * m.rows + row, total);
     }
 }
 
@@ -198,8 +232,6 @@ products(Matrix a, Matrix b, const i64* picks, double* out) {
         atomicAdd(out + (PICKS + first_row + i) * PICKS + col, squares[i]);
     }
 }
-
-struct alignas(16) Pair { u64 first, second; };
 
 // Output j is compared with expected output j % expected_count. The stride counts pairs.
 struct Comparison {
