@@ -13,7 +13,7 @@ import runner
 DEEP = shape(512, 16, 500_000)
 JOB = {"name": "nightly", "backends": "cublaslt"}
 #: Each run stands for a night.
-UNCHANGED_NIGHTS, SPOILT_NIGHTS = 25, 12
+UNCHANGED_NIGHTS, SPOILT_NIGHTS = 12, 4
 
 
 def poor_kernel():

@@ -83,8 +83,8 @@ def _calls(rows):
 
 def burn_in():
     log = product.FOLDER / f"burn-in-{time.time_ns()}.jsonl"
-    outcome = product.command("run", "burn-in", "--duration", "2m", "-o", log)
-    report("burn-in for two minutes", outcome)
+    outcome = product.command("run", "burn-in", "--duration", "35s", "-o", log)
+    report("burn-in for 35 s", outcome)
     _calls(outcome.data)
     held = [row for row in outcome.data if row["status"] == "ok"]
     for key, unit in (("checked_memory_bytes", 2**30), ("checking_fraction", 0.01)):

@@ -60,7 +60,7 @@ def advice():
     before, after = (totals(odd)[name] for name in ("50257", "50304"))
     saved = before["total_us"] - after["total_us"]
     print(f"{before['advice']}: up to {before['padding_saves_us']:.0f} us, saved {saved:.0f}")
-    table = product.tune(DEEPSEEK, "--budget", "60s")
+    table = product.tune(DEEPSEEK, "--budget", "40s")
     tuned = totals(product.run(DEEPSEEK, tuning=str(table.path)))
     for name, row in totals(product.run(DEEPSEEK)).items():
         saved = row["total_us"] - tuned[name]["total_us"]

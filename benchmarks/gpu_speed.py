@@ -1,8 +1,9 @@
-"""A thousand-GEMM sweep beside Triton's do_bench: total time, repeatability and agreement.
+"""Sweeps beside Triton's do_bench: total time, repeatability and agreement.
 
 Arguments choose among the parts: time, repeatability and flips.
 """
 
+import contextlib
 import itertools
 import json
 import os
@@ -14,13 +15,14 @@ import tempfile
 from pathlib import Path
 
 import product
-import torch_peer
-from problem_lists import deepbench, llm_grid
+from problem_lists import LARGE_GRID, deepbench, llm_grid, shape
 
 from runner import read_log
 
 GRID = llm_grid("bf16") + llm_grid("fp16")
 _PROCESSES = 5
+#: For the slower comparisons of repeatability.
+_FEW_PROCESSES = 3
 
 
 def differences(pairs):
@@ -42,7 +44,6 @@ def in_fresh_process(what):
 
 def each_alone():
     """Every case in a block of its own, after a pause, as if the job held nothing else."""
-    import contextlib
     import time
 
     from problem_lists import key
@@ -66,49 +67,86 @@ def each_alone():
     return {key(row): row["time_us"] for row in recorder.rows}
 
 
-def total_time():
-    shapes = GRID + deepbench()
-    with tempfile.TemporaryDirectory() as empty:
-        os.environ["GEMM_RUNNER_CACHE"] = empty
-        first, *later = (product.run(shapes) for _ in range(4))
-        del os.environ["GEMM_RUNNER_CACHE"]
-    assert all(row["check"] == "full" for row in read_log(later[0].path).results)
-    # Before do_bench, so that both sides meet the card in the same state.
+@contextlib.contextmanager
+def variables(**values):
+    """Set these variables for the processes that start meanwhile."""
+    before = dict(os.environ)
+    os.environ.update(values)
+    yield
+    os.environ.clear()
+    os.environ.update(before)
+
+
+def median_seconds(runs):
+    return statistics.median(each.seconds for each in runs)
+
+
+def timed_runs(shapes, bytecode):
+    """Runs with Python's cache of bytecode in use, as after any install, and runs as found."""
+    with variables(PYTHONPYCACHEPREFIX=bytecode, PYTHONDONTWRITEBYTECODE=""):
+        cached = [product.run(shapes) for _ in range(_PROCESSES)]
+    as_found = [product.run(shapes) for _ in range(3 if sys.dont_write_bytecode else 0)]
+    return cached, as_found
+
+
+def beside_do_bench(title, shapes, share, bytecode):
+    import torch_peer
+
+    runs, uncached = timed_runs(shapes, bytecode)
+    results = read_log(runs[0].path).results
+    assert all(row["check"] == "full" and row["calls_checked"] for row in results)
+    # Before do_bench, which leaves the card slower for a while.
     graphs = torch_peer.graph_times(shapes)
     _, theirs = torch_peer.do_bench_times(shapes)
-    ours = statistics.median(each.seconds for each in later)
-    print(f"{len(shapes)} cases: do_bench {theirs:.1f} s, unchecked")
+    samples_s = sum(sum(row["samples_us"]) * row["repeats"] for row in results) / 1e6
+    print(f"{title}, {len(results)} cases: do_bench {theirs:.1f} s, unchecked")
+    for name, own in (("gemm-runner", runs), ("with no cached bytecode", uncached)):
+        if own:
+            ours = median_seconds(own)
+            verdict = product.verdict(share * ours <= theirs)
+            print(f"  {name} {ours:.2f} s, 1/{theirs / ours:.1f}: {verdict}")
+    times = [each.times() for each in runs]
+    median, p95 = between(times)
+    print(f"  samples take {samples_s:.2f} s")
+    print(f"  between processes: {median:.2f}%, p95 {p95:.2f}%: {product.verdict(p95 <= 1)}")
+    ratios = product.ratios(product.median_times(times), graphs)
+    mean, within = product.geometric_mean(ratios), sum(abs(r - 1) <= 0.02 for r in ratios.values())
     print(
-        f"  gemm-runner {ours:.2f} s, 1/{theirs / ours:.1f}: {product.verdict(5 * ours <= theirs)}"
+        f"  over graph-replayed torch.matmul {mean:.3f}, from {min(ratios.values()):.2f} to "
+        f"{max(ratios.values()):.2f}, {within} within 2%: {product.verdict(abs(mean - 1) <= 0.02)}"
     )
-    print(f"  with an empty kernel cache {first.seconds:.2f} s, 1/{theirs / first.seconds:.1f}")
-    times = product.median_times([each.times() for each in later])
-    mean = product.geometric_mean(product.ratios(times, graphs))
-    agrees = product.verdict(abs(mean - 1) <= 0.02)
-    print(f"ours over graph-replayed torch.matmul: {mean:.3f}: {agrees}")
-    again = product.ratios(torch_peer.graph_times(shapes), graphs)
-    print(
-        f"  that peer straight after do_bench, over itself: {product.geometric_mean(again):.3f}, "
-        f"median {statistics.median(again.values()):.3f}, worst {max(again.values()):.2f}"
-    )
+
+
+def total_time():
+    one = [shape(256, 256, 256)]
+    with tempfile.TemporaryDirectory() as bytecode, tempfile.TemporaryDirectory() as kernels:
+        with variables(PYTHONPYCACHEPREFIX=bytecode, PYTHONDONTWRITEBYTECODE=""):
+            product.run(one)
+            with variables(GEMM_RUNNER_CACHE=kernels):
+                print(f"one small case, compiling the checks: {product.run(one).seconds:.2f} s")
+        for name, runs in zip(("", ", no cached bytecode"), timed_runs(one, bytecode), strict=True):
+            if runs:
+                seconds = median_seconds(runs)
+                print(f"one small case{name}: {seconds:.2f} s: {product.verdict(seconds < 1.5)}")
+        beside_do_bench("the sweep", GRID + deepbench(), 8, bytecode)
+        beside_do_bench("the large grid", LARGE_GRID, 7, bytecode)
 
 
 def repeatability():
-    plain = [product.run(GRID, name="llm-grid").times() for _ in range(_PROCESSES)]
-    shuffled = [product.run(random.sample(GRID, len(GRID))).times() for _ in range(_PROCESSES)]
-    alone = [in_fresh_process("alone") for _ in range(_PROCESSES)]
-    theirs = [in_fresh_process("do_bench") for _ in range(_PROCESSES)]
-    print(f"difference between {_PROCESSES} processes, in per cent: median, 95th percentile")
+    few = range(_FEW_PROCESSES)
+    plain = [product.run(GRID, name="llm-grid").times() for _ in few]
+    shuffled = [product.run(random.sample(GRID, len(GRID))).times() for _ in few]
+    alone = [in_fresh_process("alone") for _ in few]
+    theirs = [in_fresh_process("do_bench") for _ in few]
+    print(f"difference between {_FEW_PROCESSES} processes, in per cent: median, 95th percentile")
     for title, (median, p95) in {
         "do_bench": between(theirs),
         "gemm-runner": between(plain),
-        "  the job shuffled": between(shuffled),
-        "  each case alone": between(alone),
         "  in order against shuffled": differences(itertools.product(plain, shuffled)),
         "  in order against alone": differences(itertools.product(plain, alone)),
     }.items():
         print(f"  {title:28} {median:5.2f} {p95:5.2f}")
-    print(f"  {product.verdict(between(plain)[1] <= min(2, between(theirs)[1] / 2))}")
+    print(f"  {product.verdict(between(plain)[1] <= min(1, between(theirs)[1] / 2))}")
 
 
 def flips():
@@ -116,12 +154,20 @@ def flips():
     subprocess.run([sys.executable, Path(__file__).with_name("bit_flips.py")], check=True)
 
 
+def main(arguments):
+    if arguments == ["alone"]:
+        print(json.dumps(list(each_alone().items())))
+        return
+    import torch_peer
+
+    if arguments == ["do_bench"]:
+        print(json.dumps(list(torch_peer.do_bench_times(GRID)[0].items())))
+        return
+    print(torch_peer.card())
+    parts = {"time": total_time, "repeatability": repeatability, "flips": flips}
+    for chosen in arguments or parts:
+        parts[chosen]()
+
+
 if __name__ == "__main__":
-    if sys.argv[1:] in (["alone"], ["do_bench"]):
-        times = each_alone() if sys.argv[1] == "alone" else torch_peer.do_bench_times(GRID)[0]
-        print(json.dumps(list(times.items())))
-    else:
-        print(torch_peer.card())
-        parts = {"time": total_time, "repeatability": repeatability, "flips": flips}
-        for chosen in sys.argv[1:] or parts:
-            parts[chosen]()
+    main(sys.argv[1:])

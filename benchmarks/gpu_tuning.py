@@ -1,4 +1,4 @@
-"""What tuning wins over graph-replayed torch.matmul. Arguments choose among the three lists.
+"""What tuning wins over graph-replayed torch.matmul. Arguments choose among the four lists.
 
 Our times are the median of five processes, none of which did the tuning.
 """
@@ -8,7 +8,7 @@ import sys
 
 import product
 import torch_peer
-from problem_lists import FINITE_ELEMENT, MIXED, UNALIGNED, key
+from problem_lists import FINITE_ELEMENT, MIXED, UNALIGNED, key, shape
 
 
 def side_by_side(shapes, peer_shapes, *flags, **settings):
@@ -40,8 +40,8 @@ def mixed():
     _, gains, seconds = tuned_gains(MIXED, backends="cublaslt")
     mean, worst = product.geometric_mean(gains), min(gains.values())
     print(
-        f"mixed list: {mean:.3f} times faster, worst case {worst:.3f}, {seconds:.1f} s a case: "
-        f"{product.verdict(mean >= 1.04 and worst >= 1 / 1.03 and seconds <= 5)}"
+        f"mixed list: {mean:.3f} times faster, worst case {worst:.3f}, {seconds:.2f} s a case: "
+        f"{product.verdict(mean >= 1.055 and worst >= 1 / 1.03 and seconds <= 2)}"
     )
 
 
@@ -76,14 +76,28 @@ def finite_element():
         print(f"  {product.name(case):26} {ratio:.2f} times a device copy")
     mean = product.geometric_mean(gains)
     print(
-        f"finite-element list: {mean:.2f} times faster, {seconds:.1f} s a case; over a copy: "
+        f"finite-element list: {mean:.2f} times faster, {seconds:.2f} s a case; over a copy: "
         f"median {statistics.median(over.values()):.2f}, worst {max(over.values()):.2f}: "
-        f"{product.verdict(mean >= 1.8 and max(over.values()) <= 1.25)}"
+        f"{product.verdict(mean >= 2.1 and max(over.values()) <= 1.25)}"
     )
+
+
+def much_arithmetic():
+    """The finite-element shape with the most arithmetic for each byte, as a rate of bytes."""
+    shapes = [shape(64, 700_000, 27, "NN", precision) for precision in ("fp64", "fp32")]
+    ours, _, _ = tuned_gains(shapes)
+    for (m, n, k, _, precision), time_us in ours.items():
+        nbytes = (m * k + k * n + m * n) * {"fp64": 8, "fp32": 4}[precision]
+        print(f"{m}x{n}x{k} {precision}: {nbytes / time_us / 1000:.0f} GB/s")
 
 
 if __name__ == "__main__":
     print(torch_peer.card())
-    lists = {"mixed": mixed, "unaligned": unaligned, "finite-element": finite_element}
+    lists = {
+        "mixed": mixed,
+        "unaligned": unaligned,
+        "finite-element": finite_element,
+        "64x27": much_arithmetic,
+    }
     for chosen in sys.argv[1:] or lists:
         lists[chosen]()

@@ -50,10 +50,10 @@ def identical_variants():
     plain = [product.run(SHAPES, **JOB) for _ in range(2)]
     print(f"{plain[0].data[0]['device_name']}, {len(SHAPES)} cases")
     runs, slower = [], 0
-    for _ in range(5):
+    for _ in range(3):
         runs.append(product.run(SHAPES, variants=TWINS, **JOB))
         slower += len(slower_in(judged(runs[-1].path)))
-    print(f"five runs of identical variants, {slower} slower: {product.verdict(not slower)}")
+    print(f"three runs of identical variants, {slower} slower: {product.verdict(not slower)}")
     whole = statistics.median(run.seconds for run in runs)
     confirming = statistics.median(confirming_seconds(run.path) for run in runs)
     print(

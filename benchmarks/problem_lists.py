@@ -53,6 +53,16 @@ def llm_grid(precision):
     return [shape(m, n, k, "TN", precision) for m, k in _WEIGHTS for n in tokens]
 
 
+#: The four weights of a layer (qkv, o, gate and up, down) of five models that ``llm_grid`` lacks.
+_OTHER_WEIGHTS = (
+    *((4608, 3584), (3584, 3584), (37888, 3584), (3584, 18944)),  # Qwen2.5 7B
+    *((7168, 5120), (5120, 5120), (27648, 5120), (5120, 13824)),  # Qwen2.5 14B
+    *((10240, 5120), (5120, 8192), (51200, 5120), (5120, 25600)),  # Qwen3 32B
+    *((2560, 8192), (8192, 2048), (14336, 8192), (8192, 7168)),  # Llama 3.1 70B at tp 4
+    *((2304, 16384), (16384, 2048), (13312, 16384), (16384, 6656)),  # Llama 3.1 405B at tp 8
+)
+LARGE_GRID = [shape(m, 2**power, k) for m, k in _OTHER_WEIGHTS for power in range(15)]
+
 #: DeepSeek-V3's dense weights on one GPU: attention's four, the shared expert's and the MLP's two.
 _DEEPSEEK = (
     *((2112, 7168), (24576, 1536), (32768, 512), (7168, 16384)),
