@@ -165,17 +165,17 @@ class LtCall(Call):
         a_layout, b_layout, c_layout, d_layout = self.layouts
         scalars = scalar(alpha, self.scale_type), scalar(beta, self.scale_type)
         algo = self.algo_struct(algorithm.data)
-        return [
-            self.library.bind(
-                f"{self.dialect.prefix}Matmul",
-                "ppppppppppppppzp",
-                *(self.backend.handle, self._descriptor_for(copy)),
-                *(scalars[0], copy.a, a_layout, copy.b, b_layout),
+        handle, stream = self.backend.handle, self.backend.device.stream
+        calls = [
+            (
+                *(handle, self._descriptor_for(copy), scalars[0]),
+                *(copy.a, a_layout, copy.b, b_layout),
                 *(scalars[1], self._c_address(copy), c_layout, copy.d, d_layout, algo),
-                *(copy.workspace, self.case.workspace_bytes, self.backend.device.stream),
+                *(copy.workspace, self.case.workspace_bytes, stream),
             )
             for copy in copies
         ]
+        return self.library.bind_each(f"{self.dialect.prefix}Matmul", "ppppppppppppppzp", calls)
 
     def close(self) -> None:
         self._owned.close()

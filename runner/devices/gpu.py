@@ -99,8 +99,12 @@ class Gpu:
 
     def write(self, address: int, values: Array) -> None:
         values = np.ascontiguousarray(values)
-        self._transfer(address, values.ctypes.data, values.nbytes, "HostToDevice")
+        self.start_write(address, values)
         self.wait()
+
+    def start_write(self, address: int, values: Array) -> None:
+        """Queue a write of a contiguous array, which the caller keeps unchanged until a wait."""
+        self._transfer(address, values.ctypes.data, values.nbytes, "HostToDevice")
 
     def read(self, address: int, nbytes: int) -> Array:
         values = np.empty(nbytes, np.uint8)

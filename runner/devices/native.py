@@ -1,8 +1,8 @@
 """Calls C libraries through ctypes, with declared argument types and checked statuses."""
 
 import ctypes
-from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from runner.errors import NativeError, OutOfMemoryError, UnsupportedError
@@ -60,13 +60,18 @@ class Library:
 
     def bind(self, name: str, signature: str, *arguments: Any) -> Callable[[], None]:
         """Return the call as a function, to be made later. It keeps the arguments alive."""
-        function = self._function(name, signature, arguments)
+        return partial(self._launch, name, self._function(name, signature, arguments), arguments)
 
-        def launch() -> None:
-            if status := function(*arguments):
-                self.check(name, status)
+    def bind_each(
+        self, name: str, signature: str, calls: Sequence[tuple[Any, ...]]
+    ) -> list[Callable[[], None]]:
+        """Return :meth:`bind` of each of these arguments, which differ only in their addresses."""
+        function = self._function(name, signature, calls[0])
+        return [partial(self._launch, name, function, arguments) for arguments in calls]
 
-        return launch
+    def _launch(self, name: str, function: Any, arguments: tuple[Any, ...]) -> None:
+        if status := function(*arguments):
+            self.check(name, status)
 
     def check(self, name: str, status: int) -> None:
         """Raise the error for a status that is not 0."""

@@ -65,6 +65,8 @@ def _cases() -> Iterator[Case]:
         yield _case(name, op="geam", trans="TN", beta=1, batch=2, **_PADDED)
         yield _case(name, {"backend": "skinny"}, m=5, n=1000, k=3, trans="NN")
         yield _case(name, {"backend": "skinny"}, m=21, n=300, k=16, alpha=2, beta=0.5)
+        yield _case(name, {"backend": "skinny"}, m=12, n=300, k=7, beta=1)
+        yield _case(name, {"backend": "skinny", "algorithm": 64}, m=21, n=300, k=16, beta=0.5)
     yield from _block_scaled_cases()
     yield from _grouped_cases()
 

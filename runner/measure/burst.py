@@ -32,6 +32,7 @@ def time_in_bursts(context: WorkerContext, block: Sequence[Ready], reporter: Rep
             return _checked_sample_us(ready, started)
         return None
 
+    context.rest()  # Now, or the warm-ups' rest would count as one case's time for sampling.
     cases = {timing.Samples(partial(take, ready)): ready for ready in block}
     rounds = timing.in_shuffled_rounds(
         list(cases), settings.timing, settings.timeout_s / 4, random.Random(settings.seed)

@@ -93,12 +93,8 @@ def _load_sparse_a(prepared: PreparedCase, values: Pattern) -> None:
 def verify_exact(prepared: PreparedCase) -> None:
     """Check what :func:`launch_exact` left in D. Raises WrongResultError."""
     x = _weights(prepared.problem.n, prepared.context.settings.seed)
-    got_sums = output_times(prepared, "d", x)
-    if prepared.exact_sums is not None and np.array_equal(got_sums, prepared.exact_sums):
-        return
-    differs = (got_sums != _expected(prepared, x)).any(axis=0)
+    differs = _differs(prepared, x)
     if not differs.any():
-        prepared.exact_sums = got_sums
         return
     batch, row = map(int, np.argwhere(differs)[0])
     col = _bisect(x, lambda part: bool(_differs(prepared, part)[batch, row]))

@@ -96,6 +96,8 @@ class DeviceInspector:
         self._scratch_address = self._scratch_bytes = 0
         #: How many operations have used the scratch memory.
         self._operations = 0
+        #: The array that is on its way there.
+        self._given: Array | None = None
 
     def evictor(self, zeros: int, nbytes: int, passes: int) -> Launch:
         """Return one launch that reads a buffer of zeros, ``passes`` times over."""
@@ -184,7 +186,9 @@ class DeviceInspector:
             self._scratch_address, self._scratch_bytes = self._device.allocate(size), size
         out = self._scratch_address
         if given is not None:
-            self._device.write(out + out_bytes, given)
+            # Every operation that is given an array goes on to wait for its answer.
+            self._given = np.ascontiguousarray(given)
+            self._device.start_write(out + out_bytes, self._given)
         self._device.set(out, 0, out_bytes)
         return c_uint64(out + out_bytes), c_uint64(out)
 

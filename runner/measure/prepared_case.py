@@ -48,8 +48,6 @@ class PreparedCase:
             self.d_exponent = min(max(math.floor(math.log2(room)), POWERS[0]), POWERS[-1])
         self.call = prepare(self._addresses(0, self.output_address(0), self.d_exponent))
         self.operands = self.call.operands  # Only now is C's type known.
-        #: What D x should be in the exact check, once that has passed. Its data never changes.
-        self.exact_sums: Array | None = None
         self._parts: dict[str, Parts] = {}
         self.outputs = [role for role, operand in self.operands.items() if operand.written]
 

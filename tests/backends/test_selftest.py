@@ -43,6 +43,8 @@ def test_it_passes_on_rocm_6_2_with_our_kernels(run):
     assert done.code == 0, done.err
     assert "checks run on the host" not in done.err
     assert {row["status"] for row in done.json if row["backend"] == "skinny"} == {"ok"}
+    kernels = {row["kernel"].split("_")[1] for row in done.json if row["backend"] == "skinny"}
+    assert kernels == {"float", "double", "registers"}
 
 
 def test_it_passes_on_the_cpu(run):

@@ -171,8 +171,9 @@ def test_each_call_of_a_burst_is_checked_while_it_has_an_output_of_its_own(run, 
     [right] = run(job).all_ok()
     calls = right["repeats"] * 3
     assert (right["calls_checked"], right["calls_wrong"]) == (right["repeats"] + calls, 0)
-    # Four calls of other checks come first, then the warm-up and the expected outputs' calls.
-    first = 4 + 2 * right["repeats"]
+    # Four calls of other checks come first, and make the first expected output. Then come the
+    # warm-up and the other expected outputs' calls.
+    first = 4 + right["repeats"] + (right["repeats"] - 1)
     for execution in (first, first + 4, first + calls - 1):
         planted.unlink(missing_ok=True)
         fault = f"corrupt:from={execution},until={execution + 1},bit=0,log={planted}"

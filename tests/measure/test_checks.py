@@ -86,3 +86,8 @@ def test_any_flipped_bit_that_changes_a_value_is_found_and_located(name, dtype):
             with pytest.raises(WrongResultError, match=rf"D\[{element % 90}, {element // 90}\]"):
                 verify_exact(prepared)
         values[element] = before
+    # Having passed before must not spare the inputs from being read again.
+    verify_exact(prepared)
+    device.set(context.arena.address("b"), 0, 300 * 70)
+    with pytest.raises(WrongResultError, match="exact checksum"):
+        verify_exact(prepared)
