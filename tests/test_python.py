@@ -185,3 +185,14 @@ def test_fleet_and_trend_are_the_commands(tmp_path):
     assert str(fleet) in call("fleet", "logs").out
     assert runner.fleet("logs", where="m>64", accept=date(2025, 3, 8)).exit_code == 0
     assert runner.fleet("logs", max_age=timedelta(hours=36)).exit_code == 3
+
+
+def test_what_the_functions_return_is_short_in_a_notebook(tmp_path):
+    nights(tmp_path / "a", range(1), cases=range(40))
+    nights(tmp_path / "b", range(1), cases=range(40), change=lambda *_: WRONG)
+    ran = runner.run(TINY, tmp_path / "c")
+    assert "time_us" not in repr(ran) and "complete=True" in repr(ran)
+    assert repr(runner.read_log(tmp_path / "b")).endswith("results=320, problems=0)")
+    verdicts = [runner.fleet(tmp_path / "b"), runner.trend(tmp_path / "b")]
+    for each in [*verdicts, runner.compare(tmp_path / "a", tmp_path / "b")]:
+        assert len(repr(each)) < 100 and "FINDINGS" in repr(each)

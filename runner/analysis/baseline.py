@@ -10,10 +10,10 @@ from typing import Any
 from runner import stats
 from runner.analysis.changes import shared_changes, what_changed, with_causes
 from runner.analysis.grouping import grouped
-from runner.analysis.names import case_namer, slower_by
+from runner.analysis.names import case_namer
 from runner.analysis.nights import recent
 from runner.analysis.pairing import Pair, base_levels, pair_up
-from runner.analysis.regressions import no_longer_supported, remeasured_line
+from runner.analysis.regressions import no_longer_supported, remeasured_line, slow_device_line
 from runner.analysis.series import Series
 from runner.analysis.store.history import open_history
 from runner.errors import InputError
@@ -57,6 +57,11 @@ class Baseline:
 
     def __init__(self, paths: Sequence[str | Path]) -> None:
         """Read the logs. Raises InputError if they hold no timed result."""
+        if all(_is_absent_or_empty(Path(path)) for path in paths):
+            raise InputError(
+                f"there are no earlier logs in {', '.join(map(str, paths))} yet. "
+                "A baseline is a log, or a folder of logs."
+            )
         with open_history(paths) as history:
             self._series = history.series(recent(history.nights))
             #: For standard error: damage in the logs and, after a review, what it could not cover.
@@ -98,6 +103,10 @@ class Baseline:
         return lines
 
 
+def _is_absent_or_empty(path: Path) -> bool:
+    return not path.exists() or (path.is_dir() and not any(path.glob("*")))
+
+
 def _cases(pairs: list[Pair]) -> list[_Case]:
     return [
         _Case(pair.new.row, pair.base, stats.with_cautious_noise(level))
@@ -134,9 +143,8 @@ def _review_device(
     slow = _is_slow_as_a_whole(seen)
     lines = []
     if slow:
-        how = f"{slower_by(math.exp(median(seen)))} than the baseline"
         causes = shared_changes([what_changed(case.base.row, case.row) for case in witnesses])
-        text = f"device {device}: slow as a whole, {how}"
+        text = slow_device_line(device, math.exp(median(seen)))
         lines.append(with_causes(text, sorted(causes, key=str)))
     if excused and seen:
         excused = median(seen)

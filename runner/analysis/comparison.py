@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from statistics import median
 from typing import TYPE_CHECKING
@@ -43,19 +43,23 @@ def sensitivity_of(cases: Sequence[CaseVerdict], threshold: float | None) -> Sen
 class Comparison:
     """A comparison. ``summary``, ``cases`` and ``exit_code`` are public; all else is private."""
 
-    verdicts: Sequence[CaseVerdict] = field(repr=False)
+    verdicts: Sequence[CaseVerdict]
     #: Like devices are compared case by case, and unlike ones have totals over their problems.
     overall: Sensitivity | Totals
-    shifts: list[Shift] = field(repr=False)
+    shifts: list[Shift]
     findings: list[Finding]
     gaps: list[Gap]
     warnings: list[str]
     base_nights: int
     new_nights: int
     #: For a folder, the assessment that its findings and gaps are from.
-    fleet: "Fleet | None" = field(default=None, repr=False)
+    fleet: "Fleet | None" = None
     #: For unlike sides, the totals of each workload.
-    workloads: SideBySide | None = field(default=None, repr=False)
+    workloads: SideBySide | None = None
+
+    def __repr__(self) -> str:
+        counts = {verdict: count for verdict, count in self.counts.items() if count}
+        return f"Comparison(exit_code={self.exit_code!r}, counts={counts}, gaps={len(self.gaps)})"
 
     @property
     def exit_code(self) -> ExitCode:

@@ -94,7 +94,7 @@ class Finding:
     """One thing that was found. A kind that is not in ``KINDS`` raises UnknownNameError."""
 
     kind: str
-    #: A sentence for people. No code reads it.
+    #: A sentence for people. Code reads only the phrases that ``regressions`` defines.
     text: str
     #: The device that it concerns. None if it concerns many, or if that is not known.
     host: str | None = None
@@ -113,6 +113,8 @@ class Finding:
     devices: tuple[str, ...] = ()
     #: All the cases that it concerns, where ``case_id`` is not the only one.
     case_ids: tuple[str, ...] = ()
+    #: Whether results took too long. The kind ``software`` covers failures too.
+    is_slowdown: bool = False
 
     def __post_init__(self) -> None:
         KINDS[self.kind]  # Raises for an unknown kind.
@@ -159,12 +161,12 @@ class Gap:
 
 def accept_hint(seconds: float) -> str:
     """Return the words that tell which date accepts a finding."""
-    return f" (to clear it: --accept {day_name(seconds)})"
+    return f" (if this is expected, add --accept {day_name(seconds)})"
 
 
 def without_hint(text: str) -> str:
     """Return a finding's text without its ``accept_hint``, for where there is little room."""
-    return re.sub(r" \(to clear it: --accept [0-9-]+\)", "", text)
+    return re.sub(r" \(if this is expected, add --accept [0-9-]+\)", "", text)
 
 
 def exit_code(findings: Iterable[Finding], gaps: Sequence[Gap]) -> ExitCode:

@@ -1,6 +1,7 @@
 """What ``run --baseline`` finds: told as the run ends, and read back from its log later."""
 
 import operator
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -15,9 +16,23 @@ from runner.model.naming import case_name
 from runner.model.rows import Row
 from runner.words import counted
 
-#: What a line of the review says of a case that is now unsupported.
-LOST_CASE = " no longer runs on "
+# Logs store the review's lines, and these phrases identify them, so the wording must not change.
+#: What the review, and a finding of ``fleet``, say of cases that are now unsupported.
+NO_LONGER_RUN = " no longer run"
+LOST_CASE = f"{NO_LONGER_RUN}s on "
+_SLOW_DEVICE = "device {}: slow as a whole"
 _DAMAGED = "the run found a slowdown, but its record in the log is damaged"
+
+
+def slow_device_line(device: int, ratio: float) -> str:
+    """Return the line for a device whose times are, as a whole, ``ratio`` times the baseline's."""
+    return f"{_SLOW_DEVICE.format(device)}, {slower_by(ratio)} than the baseline"
+
+
+def slow_device_in(line: str) -> int | None:
+    """Return the device of a ``slow_device_line``, or None for any other line."""
+    found = re.match(_SLOW_DEVICE.format("([0-9]+)"), line)
+    return int(found[1]) if found else None
 
 
 def no_longer_supported(pairs: Sequence[Pair]) -> Iterator[str]:
@@ -73,8 +88,7 @@ def confirmed_regressions(run: RunInfo, results: Sequence[Row]) -> list[Finding]
             elif run.regressions:
                 continue  # run_end already reports this device, with the ratio of the repeats.
             else:
-                how = slower_by(event["median_ratio"])
-                text = f"device {device}: slow as a whole, {how} than the baseline"
+                text = slow_device_line(device, event["median_ratio"])
             # A line that was worded otherwise is the same regression, and is not added again.
             if text in found or not run.regressions:
                 found[text] = Finding("regression", text, run.host, device, case_id, run.path)

@@ -145,7 +145,7 @@ def _problem_lines(comparison: Comparison, totals: Totals) -> list[str]:
     new, counts = totals.new, comparison.counts
     return [
         *_total_lines(comparison, totals),
-        f"The geometric mean of the new/base times is {totals.geomean_ratio:.3g}. {new} is faster "
+        f"The geometric mean of the time ratios is {totals.geomean_ratio:.3g}. {new} is faster "
         f"on {counted(counts['faster'], 'problem')}, slower on {counts['slower']:,}, and within "
         f"{stats.SMALLEST_FRACTION:.0%} on {counts['same']:,}.",
         f"Both ran {len(comparison.ratios):,} of {counted(len(comparison.verdicts), 'problem')}, "

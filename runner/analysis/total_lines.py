@@ -65,10 +65,24 @@ def workload_line(workload: Workload, title: str) -> str:
     text = f"{title}: {'' if whole.is_complete else 'at least '}{time_name(whole.total_us)}"
     if row["lost_us"] is not None:
         text += f", of which {time_name(row['lost_us'])} is lost against the roofline"
+    return f"{text}. {_details(whole, whole.best_savings)}"
+
+
+def line_below_table(workload: Workload, title: str) -> str:
+    """Return what ``workload_line`` says, less the times and the ``advice_text`` of a table."""
+    whole = workload.whole
+    if not whole.total_us:
+        return workload_line(workload, title)
+    savings = whole.best_savings if whole.untimed else whole.best_savings[1:]
+    return f"{title}: {_details(whole, savings, 'could' if whole.untimed else 'could also')}"
+
+
+def _details(whole: Total, savings: Sequence[Saving], could: str = "could") -> str:
+    """Return the sentences on a total's costliest GEMM, and on these savings."""
     largest = max(whole.costs, key=lambda cost: cost.total_us)
-    text += f". The largest part is {largest.name}, with {largest.total_us / whole.total_us:.0%}."
-    if savings := whole.best_savings:
-        text += f" You could save {', or '.join(map(_saving_clause, savings))}."
+    text = f"The largest part is {largest.name}, with {largest.total_us / whole.total_us:.0%}."
+    if savings:
+        text += f" You {could} save {', or '.join(map(_saving_clause, savings))}."
     return text
 
 

@@ -1,6 +1,6 @@
 """The public functions that take logs: ``read_log``, ``compare``, ``fleet`` and ``trend``."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,7 +26,7 @@ class Verdict:
     #: The sentences that the command prints below its table.
     text: str
     #: The ``summary`` of the command's JSON.
-    summary: Row = field(repr=False)
+    summary: Row
 
     @property
     def findings(self) -> list[Row]:
@@ -36,19 +36,23 @@ class Verdict:
     def __str__(self) -> str:
         return self.text
 
+    def __repr__(self) -> str:
+        counts = f"findings={len(self.findings)}, gaps={len(self.summary['gaps'])}"
+        return f"{type(self).__name__}(exit_code={self.exit_code!r}, {counts})"
 
-@dataclass(frozen=True, slots=True)
+
+@dataclass(frozen=True, slots=True, repr=False)
 class FleetVerdict(Verdict):
     """The verdict of ``fleet``, with a row for each device."""
 
-    devices: list[Row] = field(repr=False)
+    devices: list[Row]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class TrendVerdict(Verdict):
     """The verdict of ``trend``, with a row for each step or drift of a case."""
 
-    changes: list[Row] = field(repr=False)
+    changes: list[Row]
 
 
 @public

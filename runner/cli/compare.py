@@ -156,13 +156,15 @@ def command(
 
 
 def _print(comparison: "Comparison", everything: bool, output_format: str) -> None:
+    from runner.analysis.by_problem import Totals
     from runner.analysis.changes import shared_changes
     from runner.analysis.summaries import comparison_lines
     from runner.analysis.verdicts import VERDICTS
 
     cases, lines = comparison.cases, comparison_lines(comparison)
-    if comparison.is_by_problem:
-        print_findings(lines, cases, _problem_columns(cases), output_format, ("label", "calls"))
+    if isinstance(totals := comparison.overall, Totals):
+        columns = _problem_columns(cases, *_headings(cases, totals.base, totals.new))
+        print_findings(lines, cases, columns, output_format, ("label", "calls"))
         return
     timed = [case.changes for case in comparison.verdicts if case.ratio is not None]
     shared = [str(change) for change in shared_changes(timed)] if len(timed) > 1 else []
@@ -202,8 +204,14 @@ def _case_columns(cases: list[Row], shared: list[str]) -> list[Column]:
     ]
 
 
-def _problem_columns(cases: list[Row]) -> list[Column]:
-    """Return the columns for unlike devices or backends."""
+def _headings(cases: list[Row], base: str, new: str) -> tuple[str, str]:
+    """Return the sides' names if they are backends. Others, such as a GPU's, are too long."""
+    backends = {case[key] for case in cases for key in ("base_backend", "new_backend")}
+    return (base, new) if {base, new} <= backends else ("base", "new")
+
+
+def _problem_columns(cases: list[Row], base: str, new: str) -> list[Column]:
+    """Return the columns for unlike devices or backends, given the names of the two sides."""
     backends_vary = varies(cases, "base_backend", "new_backend")
 
     def winner(case: Row) -> str:
@@ -212,21 +220,22 @@ def _problem_columns(cases: list[Row]) -> list[Column]:
         if case["verdict"] == "same":
             return "tie"
         side = {"faster": "new", "slower": "base"}[case["verdict"]]
-        return f"{side} ({case[f'{side}_backend']})" if backends_vary else side
+        name, backend = {"base": base, "new": new}[side], case[f"{side}_backend"]
+        return f"{name} ({backend})" if backends_vary and backend != name else name
 
     columns = [key_column("label", "label")]
     columns += [
         column for column in case_columns(cases) if column.title not in ("backend", "groups")
     ]
-    columns.append(Column("base groups", _base_grouping, optional=True))
-    columns.append(Column("new groups", _new_grouping, optional=True))
+    columns.append(Column(f"{base} groups", _base_grouping, optional=True))
+    columns.append(Column(f"{new} groups", _new_grouping, optional=True))
     if varies(cases, "calls"):
         columns.append(Column("calls", lambda case: str(case["calls"]), right=True))
     return [
         *columns,
-        figure_column("base us", "base_time_us"),
-        figure_column("new us", "new_time_us"),
-        figure_column("new/base", "ratio"),
+        figure_column(f"{base} us", "base_time_us"),
+        figure_column(f"{new} us", "new_time_us"),
+        figure_column(f"{new}/{base}", "ratio"),
         Column("faster", winner),
     ]
 

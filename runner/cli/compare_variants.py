@@ -1,5 +1,6 @@
 """Prints ``compare --between variant``."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from runner import stats
@@ -53,8 +54,9 @@ def _print_table(comparison: VariantComparison, everything: bool, output_format:
     if not everything and len(cases) > _SHORT_TABLE:
         cases = [case for case in cases if case.verdict != "same" or case.is_fault]
         lines.append("Unchanged cases are not shown. Add --all to list them.")
-    if any(case.verdict == "slower" for case in cases):
-        lines.append("To write a bug report: gemm-runner export LOG --to bug-report")
+    for log in dict.fromkeys(str(case.info.path) for case in cases if case.verdict == "slower"):
+        command = shlex.join(["gemm-runner", "export", log, "--to", "bug-report"])
+        lines.append(f"To write a bug report: {command}")
     rows = [case.as_row() | {"why": _why(case)} for case in cases]
     print_findings(lines, rows, _columns(rows), output_format, ("base us", "label", "new us"))
 

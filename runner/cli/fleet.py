@@ -24,7 +24,7 @@ from runner.cli.terminal import emit, say, warn
 from runner.errors import ExitCode
 from runner.model.outcomes import THROTTLE_CAUSES
 from runner.model.rows import Row
-from runner.words import percent
+from runner.words import counted, percent
 
 if TYPE_CHECKING:
     from runner.analysis.evidence import DeviceScore
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 
 #: A larger fleet is listed by its slowest devices, and those with a fault.
 _SHORT_TABLE, _SLOWEST = 24, 10
-#: The state of a device that is not to be drained, though a finding concerns it.
-_IN_A_FINDING = "see the findings"
 
 
 @click.command(
@@ -118,7 +116,7 @@ def _print_for_people(fleet: "Fleet", output_format: str, everything: bool) -> N
 
     devices, lines = fleet.devices, fleet_lines(fleet)
     if output_format != "csv":
-        named = {name for each in fleet.faults for name in each.devices}
+        named = _states_from_findings(fleet)
         devices = [
             row | {"state": _state(row, score, fleet, named)}
             for row, score in zip(devices, fleet.scores, strict=True)
@@ -127,7 +125,7 @@ def _print_for_people(fleet: "Fleet", output_format: str, everything: bool) -> N
             with_fault = [
                 device
                 for device in devices[_SLOWEST:]
-                if device["state"] not in ("ok", _IN_A_FINDING)
+                if device["state"] not in ("ok", *named.values())
             ]
             devices = devices[:_SLOWEST] + with_fault
             lines.append(
@@ -152,10 +150,25 @@ def _columns(devices: list[Row]) -> list[Column]:
     ]
 
 
-def _state(device: Row, score: "DeviceScore", fleet: "Fleet", named: set[str]) -> str:
+def _states_from_findings(fleet: "Fleet") -> dict[str, str]:
+    """Return a state for each device that a fault concerns, from the fault on fewest devices."""
+    states: dict[str, str] = {}
+    for fault in sorted(fleet.faults, key=lambda each: -len(each.devices)):
+        what = "slowdown" if fault.is_slowdown else "finding"
+        if len(fault.devices) < 2:
+            state = f"has a {what} of its own"
+        elif len(fault.devices) >= len(fleet.evidence.devices):
+            state = f"shares a fleet-wide {what}"
+        else:
+            state = f"shares a {what} with {counted(len(fault.devices) - 1, 'other')}"
+        states |= dict.fromkeys(fault.devices, state)
+    return states
+
+
+def _state(device: Row, score: "DeviceScore", fleet: "Fleet", named: dict[str, str]) -> str:
     """Return what is wrong with a device and whether to drain it, or else ``ok``.
 
-    ``named`` holds the devices that some fault concerns.
+    ``named`` holds the ``_states_from_findings``.
     """
     keys = ["wrong", "failed", "unchecked", "overheated", "hardware_slowdown"]
     if not any(device[cause] for cause in THROTTLE_CAUSES):  # An older log names no cause.
@@ -168,7 +181,7 @@ def _state(device: Row, score: "DeviceScore", fleet: "Fleet", named: set[str]) -
     if score.is_stale:
         words.append(f"as of {day_name(score.measured)}")
     if not device["drain"]:
-        return ", ".join(words) or (_IN_A_FINDING if score.name in named else "ok")
+        return ", ".join(words) or named.get(score.name, "ok")
     if score.under_floor and not words:
         words.append("below min_tflops")
     text = f"drain: {', '.join(words)}" if words else "drain"

@@ -81,7 +81,9 @@ def _copy(name: str, output: Path) -> None:
     for target, source in reversed(files.items()):
         _write_new(target, source.read_bytes())
     emit(printable(str(path)))
-    say(f"Edit it, then: gemm-runner run {shlex.quote(str(path))}")
+    for kernel in list(files)[1:]:
+        say(f"Also wrote {kernel}, which holds the kernel that the job runs.")
+    say(f"Edit the job, then: gemm-runner run {shlex.quote(str(path))}")
 
 
 def _write_new(path: Path, content: bytes) -> None:

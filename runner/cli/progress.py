@@ -36,11 +36,17 @@ class _Lines(Progress):
         self._done, self._done_weight = self._done + 1, self._done_weight + weight
         if finding:
             say(finding)
-        if (now := time.monotonic()) - self._shown >= _LINE_EVERY_S and self._done_weight:
-            self._shown = now
+        now = time.monotonic()
+        if now - self._shown < _LINE_EVERY_S or self._done >= self._cases:
+            return
+        self._shown = now
+        line = f"{self._title}: {self._done:,} of {self._cases:,} done"
+        # Cases that are measured together end together, so the first bears the time of them all.
+        if self._done > 1 and self._done_weight:
             left_s = max(0, (now - self._began) * (self._weight / self._done_weight - 1))
             left = f"{left_s:.0f} s" if left_s < 120 else f"{left_s / 60:.0f} min"
-            say(f"{self._title}: {self._done:,} of {self._cases:,} done, about {left} left")
+            line += f", about {left} left"
+        say(line)
 
     def notice(self, text: str) -> None:
         warn(text)

@@ -104,7 +104,7 @@ def markdown_text(text: str) -> str:
 
 def _markdown(columns: list[tuple[Column, list[str]]]) -> str:
     lines = [
-        [column.title for column, _ in columns],
+        [markdown_text(column.title) for column, _ in columns],
         ["--:" if column.right else "---" for column, _ in columns],
         *zip(*(map(markdown_text, cells) for _, cells in columns), strict=True),
     ]
@@ -117,7 +117,7 @@ def _table(columns: list[tuple[Column, list[str]]]) -> str:
 
     padded = []
     for column, cells in columns:
-        texts = [column.title, *cells]
+        texts = [one_line(column.title), *cells]
         lengths = [len(text) if text.isascii() else cell_len(text) for text in texts]
         width = max(lengths)
         gaps = [" " * (width - length) for length in lengths]

@@ -148,13 +148,15 @@ def command(
         warn(text)
     if dry_run:
         emit("\n".join(filter(None, scripts)))
-        _suggest_schedule(request)
+        if not wait:
+            _suggest_schedule(request)
         return ExitCode.OK
     receipt = send(request, earlier_logs, warn)
     emit(str(request.folder))
     _describe(request, receipt)
     _report_age(request)
-    _suggest_schedule(request)
+    if not wait:
+        _suggest_schedule(request)
     # Only someone who named a node, and will not see the logs' verdict, is owed a 3 for its drain.
     whole = receipt.whole_but_for_drained if all_nodes or wait else receipt.whole
     code = ExitCode.OK if whole else ExitCode.CANNOT_RUN
@@ -218,7 +220,8 @@ def _describe(request: "Request", receipt: "Receipt") -> None:
         warn(f"the follow-up is not queued: {receipt.after_not_queued}")
     queued = f"queued {len(receipt.job_ids)} of {counted(len(request.tasks), 'task')}"
     if receipt.job_ids:
-        queued += f" as Slurm job {abbreviated(receipt.whole_job_ids)}"
+        jobs = "job" if len(receipt.whole_job_ids) == 1 else "jobs"
+        queued += f" as Slurm {jobs} {abbreviated(receipt.whole_job_ids)}"
     if receipt.after_job_id:
         queued += f", and the follow-up as {receipt.after_job_id}"
     say(f"{request.job.name}: {queued}")
@@ -249,7 +252,7 @@ def _suggest_schedule(request: "Request") -> None:
     arguments = list(context.params["source"])
     for flag in flags:
         name, value = max(flag.opts, key=len), context.params.get(str(flag.name))
-        if name in ("--dry-run", "--wait", "--accept") or value is None or value is False:
+        if name in ("--dry-run", "--accept") or value is None or value is False:
             continue
         values = value if isinstance(value, tuple | list) else [value]
         arguments += [name if each is True else f"{name}={each}" for each in values]

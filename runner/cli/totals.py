@@ -7,6 +7,7 @@ from runner.analysis.total_lines import (
     GEMM_TIME_ALONE,
     advice_text,
     caveats,
+    line_below_table,
     total_text,
     workload_line,
     workload_titles,
@@ -46,7 +47,8 @@ def print_totals(
 ) -> None:
     """Print each workload's totals by these keys, ``limit`` of them at most, and what they mean."""
     totals = [part for workload in workloads for part in workload.parts[:limit]]
-    if list(keys) == ["workload"]:
+    has_whole_totals = list(keys) == ["workload"]
+    if has_whole_totals:
         totals = totals[:limit]
     rows = [total.as_row() for total in totals]
     lines = [*caveats([workload.whole for workload in workloads]), *notes]
@@ -56,7 +58,10 @@ def print_totals(
             say(line)
         return
     if len(workloads) <= _MOST_SENTENCES:
-        lines = [*_sentences(workloads), *lines]
+        sentences = _sentences(workloads)
+        if has_whole_totals and output_format != "csv":
+            sentences[:limit] = map(line_below_table, workloads[:limit], workload_titles(workloads))
+        lines = [*sentences, *lines]
     if output_format != "csv":
         rows = [
             row | {"saves": advice_text(total)} for row, total in zip(rows, totals, strict=True)

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from runner.errors import ExitCode, InputError
@@ -51,7 +51,7 @@ class Run:
 
     path: Path
     #: The results of all its attempts, by device and then in the job's order.
-    results: list[Row]
+    results: list[Row] = field(repr=False)
     #: How many results it still lacks.
     missing: int
     complete: bool

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -41,15 +41,19 @@ class Log:
     #: None if no record can be read.
     run_id: str | None
     #: Every readable record, in order.
-    records: list[Row] = field(repr=False)
-    results: list[Row] = field(repr=False)
+    records: list[Row]
+    results: list[Row]
     #: The ``run_start`` of each attempt.
-    starts: list[Row] = field(repr=False)
+    starts: list[Row]
     #: Whether the last record is a ``run_end`` with ``complete: true``, and nothing was damaged
     #: since the last attempt began. Only the final newline may be missing.
     complete: bool
     #: Damage, each as ``path:line: what``.
     problems: list[str]
+
+    def __repr__(self) -> str:
+        counts = f"results={len(self.results)}, problems={len(self.problems)}"
+        return f"Log(path={str(self.path)!r}, complete={self.complete}, {counts})"
 
 
 def find_files(paths: Iterable[str | Path]) -> tuple[list[Path], list[Path]]:

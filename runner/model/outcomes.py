@@ -123,7 +123,10 @@ def outcome_text(row: Row) -> str:
     # A newer release may have logged a status that this one does not know.
     text = _OUTCOMES.get(row["status"], f"had the status {row['status']}")
     if row["status"] != "ok":
-        return f"{text} ({without_traceback(str(row['reason']))})" if row.get("reason") else text
+        reason = without_traceback(str(row.get("reason") or ""))
+        if "(" in reason:  # Parentheses within parentheses are hard to read.
+            return f"{text}: {reason}"
+        return f"{text} ({reason})" if reason else text
     flags = shown_flags(row)
     faults = [BAD_FLAGS[flag] for flag in flags if flag in BAD_FLAGS]
     if lacks_floor(row):

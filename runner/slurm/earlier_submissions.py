@@ -72,8 +72,11 @@ def usable_baseline(paths: Sequence[Path], folder: Path, warn: Callable[[str], N
     except InputError as error:
         if not own_history:
             raise
-        cause = textwrap.shorten(str(error), 400) if chosen else "it holds no logs yet"
-        warn(f"the baseline cannot be used, so this submission runs without one ({cause})")
+        if chosen:
+            cause = textwrap.shorten(str(error), 400)
+            warn(f"the baseline cannot be used, so this submission runs without one: {cause}")
+        else:
+            warn("there are no earlier logs yet, so this submission runs without a baseline")
         return []
     return chosen
 

@@ -115,7 +115,9 @@ def test_a_node_that_was_accepted_as_drained_is_due_once_it_is_resumed(tmp_path)
     submit(tmp_path, 5, range(3), drained=[3])
     submit(tmp_path, 6, range(3))
     [gap] = summary(tmp_path, "--accept=2025-03-06")["gaps"]
-    assert gap == "no results from n3 since 2025-03-07 (to clear it: --accept 2025-03-07)"
+    assert (
+        gap == "no results from n3 since 2025-03-07 (if this is expected, add --accept 2025-03-07)"
+    )
     assert summary(tmp_path, "--accept=2025-03-07")["exit_code"] == 0
 
 

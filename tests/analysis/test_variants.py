@@ -6,6 +6,7 @@ import json
 import math
 import random
 import re
+import shlex
 import subprocess
 from xml.etree import ElementTree
 
@@ -173,6 +174,12 @@ def test_rounds_confirm_a_real_slowdown_and_no_noise(slowdown, noise, least, mos
             changes.append(math.log(slowdown) + chance.gauss(0, noise) - chance.gauss(0, noise))
         confirmed += variant_stats.verdict_of(changes) == "slower"
     assert least <= confirmed <= most
+
+
+def test_the_suggested_bug_report_can_be_pasted(tmp_path):
+    log = write(tmp_path / "it's new.jsonl", [SLOWER])
+    hint = call("compare", log, "--between=variant").out.partition("bug report: gemm-runner ")[2]
+    assert "1 of 1 case slower" in call(*shlex.split(hint)).out
 
 
 def test_one_bug_report_has_every_slower_or_broken_case(tmp_path):

@@ -28,6 +28,7 @@ def test_a_ratio_of_times_is_told_as_a_speed(new_us, base_us, words):
     ("row", "words"),
     [
         ({"status": "wrong", "reason": "D[0, 1] is 3"}, "gave a wrong result (D[0, 1] is 3)"),
+        ({"status": "wrong", "reason": "3 (exact)"}, "gave a wrong result: 3 (exact)"),
         ({"status": "timed_out"}, "timed out"),
         ({"status": "failed", "reason": "x\nTraceback (most recent call last):"}, "failed (x)"),
         ({"status": "melted"}, "had the status melted"),

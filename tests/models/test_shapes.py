@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+import runner
 from runner.bundled import bundled_models
 from runner.jobs.freeze import freeze_job
 from runner.jobs.load import load_job
@@ -351,3 +352,13 @@ def test_import_refuses_an_unknown_family_and_writes_nothing(save, folder):
 def test_a_config_in_place_of_a_job_is_pointed_to_import(save):
     done = call("validate", f"{save(TINY)}/config.json")
     assert done.code == 2 and "gemm-runner import tiny/config.json" in done.err
+
+
+def test_a_workload_is_named_with_its_phase_if_the_job_gives_one():
+    def names(**keys):
+        job = runner.load_job({"shapes": [{"model": "qwen3-32b", "tokens": 8, **keys}]})
+        return {case.workload.removeprefix("qwen3-32b tokens=8 tp=1") for case in job.cases}
+
+    assert names() == {""}
+    assert names(phase=["prefill", "decode"]) == {" phase=prefill", " phase=decode"}
+    assert names(phase="prefill", **{"pass": "training"}) == {" pass=training"}

@@ -55,6 +55,17 @@ def test_a_shared_gemm_counts_in_each_workload_and_the_largest_is_first(folder):
     assert [float(row["total_us"]) for row in table] == [4050, 250]
 
 
+def test_the_sentences_add_to_the_table_and_do_not_repeat_it(folder):
+    log = write_log(folder / "a.jsonl", step())
+    table, sentences = call("show", log, "--by=workload").out.split("\n\n")
+    assert "4.05 ms" in table and "4.05 ms" not in sentences
+    assert "tune" in table and "tune" not in sentences
+    assert "decode: The largest part is qkv, with 80%." in sentences
+    # These tables lack the total.
+    assert "decode: 250 us" in call("show", log, "--by=label").out
+    assert "decode: 250 us" in call("show", log, "--by=workload", "--limit=1").out
+
+
 def test_the_time_lost_is_against_the_limit_that_binds(folder):
     # At 5,000 GB/s and 1,000 TFLOP/s.
     memory_us, compute_us = 2 * (8192 * 8192 + 2 * 8192) / 5e6, 2 * 8192**3 / 1e9

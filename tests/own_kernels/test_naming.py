@@ -131,6 +131,8 @@ def test_the_schema_has_the_same_pattern():
 
 
 def test_init_copies_the_example_with_its_kernel(tmp_path):
-    assert call("init", "triton-example", "-o", tmp_path).code == 0
+    done = call("init", "triton-example", "-o", tmp_path)
+    assert (done.code, done.out) == (0, f"{tmp_path}/triton-example.yaml\n")
+    assert f"Also wrote {tmp_path}/kernels/triton_matmul.py" in done.err
     (kernel,) = load_job(tmp_path / "triton-example.yaml").kernel_files.values()
     assert kernel == tmp_path / "kernels/triton_matmul.py"

@@ -144,7 +144,7 @@ def test_a_warning_during_the_setup_does_not_end_the_task(tmp_path, monkeypatch)
 def test_the_cron_line_repeats_the_submission(tmp_path):
     write_job()
     flags = ["--nodes=n[1-2]", "--after=date +%F", "--strict", "--backends=rocblas", "-o", ODD]
-    line = call("submit", "job.yaml", "--dry-run", "--wait", *flags).err.splitlines()[-1]
+    line = call("submit", "job.yaml", "--dry-run", *flags).err.splitlines()[-1]
     assert line.startswith("0 22 * * * cd ")
     assert line.count("%") == line.count("\\%") == 2
     words = shlex.split(line.replace("\\%", "%"))

@@ -125,7 +125,7 @@ def test_a_follow_up_gets_gpus_where_the_partition_insists(slurm):
 def test_the_baseline_is_the_earlier_nights_only(slurm, tmp_path):
     first, _ = submit("--baseline=results", "-o", "results/gpu")
     assert first.code == 0
-    assert "runs without one" in first.err
+    assert "no earlier logs yet" in first.err and "cannot be used" not in first.err
     earlier = [tmp_path / "results/by-hand.jsonl", Path(first.out.strip()) / "n1.jsonl"]
     for path in earlier:
         made_logs.write_log(path, made_logs.results([10.0]))
@@ -135,6 +135,12 @@ def test_the_baseline_is_the_earlier_nights_only(slurm, tmp_path):
     inputs = json.loads((folder / "inputs.json").read_text())
     assert inputs["baseline"] == [str(earlier[0]), str(earlier[1].parent)]
     assert "warning: the newest complete run is" in second.err
+
+
+def test_only_a_submission_that_is_not_waited_for_suggests_a_schedule(slurm):
+    one, several = submit()[0].err, submit("--nodes=n[1-2]", "--wait")[0].err
+    assert "as Slurm job 101\n" in one and "crontab" in one
+    assert "as Slurm jobs 102, 103\n" in several and "crontab" not in several
 
 
 def test_a_failed_first_night_does_not_stop_the_later_ones(slurm):

@@ -1,6 +1,5 @@
 """What runs found for themselves, as far as no other finding tells it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,11 +9,11 @@ from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
 from runner.analysis.regressions import (
     LOST_CASE,
+    NO_LONGER_RUN,
     confirmed_regressions,
+    slow_device_in,
     unconfirmed_regressions,
 )
-
-_SLOW_DEVICE = re.compile(r"device ([0-9]+): slow as a whole")
 
 
 def confirmed_by_repeats(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
@@ -26,17 +25,17 @@ def confirmed_by_repeats(evidence: Evidence, told: list[Finding]) -> Iterator[Fi
         if one.run and (one.run.regressions or one.run.confirmations or one.run.unconfirmed)
     )
     covered = covered_by(each for each in told if each.is_fault)
-    has_lost_cases = any(each.is_fault and " no longer run" in each.text for each in told)
+    has_lost_cases = any(each.is_fault and NO_LONGER_RUN in each.text for each in told)
     for own in grouped(reviewed, lambda one: id(one.run)).values():
         run, night = own[0].run, own[0].last_night
         assert run
         rows = [one.row for one in own]
         for found in confirmed_regressions(run, rows) + unconfirmed_regressions(run, rows):
-            whole = _SLOW_DEVICE.match(found.text)
-            device = int(whole[1]) if whole else found.device
+            whole = slow_device_in(found.text)
+            device = found.device if whole is None else whole
             name = device_name({"host": own[0].row["host"], "device": device})
             is_told = is_covered(name, found.case_id, covered)
-            is_slowdown = whole or found.case_id
+            is_slowdown = whole is not None or found.case_id
             if is_told or (has_lost_cases and LOST_CASE in found.text):
                 continue
             if is_slowdown and night <= state.accepted:

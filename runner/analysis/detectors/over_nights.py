@@ -10,6 +10,7 @@ from runner.analysis.evidence import Evidence
 from runner.analysis.findings import Finding
 from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name, devices_name
+from runner.analysis.regressions import NO_LONGER_RUN
 from runner.analysis.series import Series, finding_on, first_after, same_case
 from runner.model.outcomes import is_fallback_timer
 from runner.words import abbreviated, counted
@@ -42,9 +43,9 @@ def lost_cases(evidence: Evidence) -> Iterator[Finding]:
         first, names = own[0], _cases(own, evidence)
         devices = counted(len({one.place for one in own}), "device")
         if ran_before(first):
-            verb = "runs" if len(names) == 1 else "run"
+            verb = f"{NO_LONGER_RUN}s" if len(names) == 1 else NO_LONGER_RUN
             text = (
-                f"{abbreviated(names, 3)} no longer {verb} on {devices} ({reason}), and "
+                f"{abbreviated(names, 3)}{verb} on {devices} ({reason}), and "
                 f"{'has' if len(names) == 1 else 'have'} been unsupported"
             )
             causes = list(map(str, state.changed_on(first, since)))

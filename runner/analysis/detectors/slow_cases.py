@@ -65,7 +65,7 @@ def _dated(
 ) -> Finding:
     """Return the finding with the first night of its parts, and the earliest that accepts them."""
     since, settled = min(each.since for each in parts), max(each.settled for each in parts)
-    return state.dated(finding, since, settled, causes)
+    return state.dated(replace(finding, is_slowdown=True), since, settled, causes)
 
 
 def _widespread(slowdown: Slowdown, evidence: Evidence) -> Finding:

@@ -53,7 +53,7 @@ def _finding(lag: Lag, scores: list[DeviceScore]) -> Finding:
     if len(names) > 1:
         hosts = {score.row["host"] for score in scores}
         finding = replace(finding, host=hosts.pop() if len(hosts) == 1 else None, device=None)
-    return replace(finding, devices=tuple(names))
+    return replace(finding, devices=tuple(names), is_slowdown=True)
 
 
 class _Typical:

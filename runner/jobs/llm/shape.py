@@ -209,7 +209,10 @@ def _step(model: Transformer, chosen: dict[str, Any]) -> Step:
 def _told(
     model: Transformer, step: Step, types: Types | None, chosen: dict[str, Any]
 ) -> dict[str, object]:
-    """Return the settings that a workload's name gives: all that are not at their default."""
+    """Return the settings that a workload's name gives.
+
+    They are those that are not at their default, and the phase if the job states it.
+    """
     told: dict[str, object] = {"tokens": step.tokens, "tp": step.tp}
     if step.ep > 1:
         told["ep"] = step.ep
@@ -217,8 +220,8 @@ def _told(
         told["sequences"] = step.sequences
     if step.is_training:
         told["pass"] = "training"
-    if step.is_decode:
-        told["phase"] = "decode"
+    elif "phase" in chosen:
+        told["phase"] = chosen["phase"]
     if model.experts and step.routing != "random":
         told["routing"] = step.routing
     if types:
