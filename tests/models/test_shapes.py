@@ -339,7 +339,11 @@ def test_import_writes_a_job_that_names_the_model(save, folder, encoding):
     cases = load_job("jobs/tiny.yaml").cases
     assert {case.workload for case in cases} == {
         f"a: b tokens={step} precision=fp16"
-        for step in ("1 tp=1 phase=decode", "64 tp=1 phase=decode", "4096 tp=1 sequences=1")
+        for step in (
+            "1 tp=1 phase=decode",
+            "64 tp=1 phase=decode",
+            "4096 tp=1 sequences=1 phase=prefill",
+        )
     }
     assert "-o NAME.yaml" in call("import", config, "-o", "tiny.jsonl").err
 
