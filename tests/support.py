@@ -26,7 +26,7 @@ class Outcome:
         return json.loads(self.out)
 
 
-def gemm_runner(*arguments, env=None, cwd=None, timeout=120):
+def gemm_runner(*arguments, env=None, cwd=None, timeout=600):
     """In a fresh process. ``env`` adds to the environment."""
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],

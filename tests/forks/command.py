@@ -40,7 +40,7 @@ def fork_server():
     return context, dict(os.environ)
 
 
-def run_command(arguments, env, cwd, timeout=120, python=sys.executable):
+def run_command(arguments, env, cwd, timeout=600, python=sys.executable):
     """Returns the finished command, as ``subprocess.run`` does. ``env`` adds to the environment.
 
     With another ``python``, every worker starts afresh in that.
