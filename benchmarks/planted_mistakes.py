@@ -137,8 +137,8 @@ MISTAKES = [
         16,
         "one copy's scales for all",
         LT,
-        "descriptors[copy.a_scale, copy.b_scale]",
-        "next(iter(descriptors.values()))",
+        "self._descriptor_for(copy)",
+        "self._descriptor_for(copies[0])",
     ),
     (16, "MX blocks of 16 on the CPU", NUMPY, '"mx": (1, 32)', '"mx": (1, 16)'),
     (
