@@ -23,7 +23,7 @@ _FLIPPED = [
     shape(6144, 16, 4096, "TN", "bf16"),
     shape(256, 256, 256, "NN", "fp16"),
 ]
-_ROUNDS, _HOLD_S = 3, 5
+_ROUNDS, _HOLD_S = 2, 5
 _OTHER_HOLDS = [shape(4096, 4096, 4096), shape(6144, 16, 4096), shape(8192, 8192, 64)]
 
 

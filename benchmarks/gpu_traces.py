@@ -16,7 +16,7 @@ import torch
 import transformers
 from torch.profiler import ProfilerActivity, profile
 
-WARM_UP_STEPS, STEPS, RUNS = 3, 5, 3
+WARM_UP_STEPS, STEPS = 3, 5
 OPERATORS = re.compile(r"aten::_?(mm|addmm|bmm|baddbmm|grouped_mm)")
 KERNELS = re.compile(r"nvjet|gemm|gemv|splitKreduce|Cijk_", re.IGNORECASE)
 LLAMA_8B = {
@@ -106,18 +106,14 @@ def said_by(*arguments):
 
 
 def ran(job, backend):
-    """Return the run with the median total: its calls, its total time and its log."""
+    """Run the job on a backend, and return its calls, its total time and its log."""
     own = job.with_name(f"{job.stem}-{backend}.yaml")
     own.write_text(f"{job.read_text()}backends: {backend}\n")
-    runs = []
-    for number in range(RUNS):
-        log = own.with_suffix(f".{number}.jsonl")
-        rows = product.command("run", own, "-o", log).data
-        assert all(row["status"] == "ok" for row in rows), [row["reason"] for row in rows]
-        total_us = sum(row["calls"] * row["time_us"] for row in rows)
-        runs.append((total_us, sum(row["calls"] for row in rows), log))
-    total_us, calls, log = sorted(runs)[RUNS // 2]
-    return calls, total_us, log
+    log = own.with_suffix(".jsonl")
+    rows = product.command("run", own, "-o", log).data
+    assert all(row["status"] == "ok" for row in rows), [row["reason"] for row in rows]
+    total_us = sum(row["calls"] * row["time_us"] for row in rows)
+    return sum(row["calls"] for row in rows), total_us, log
 
 
 def measure(name):

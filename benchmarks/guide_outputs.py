@@ -25,14 +25,14 @@ import traceback
 from pathlib import Path
 
 from guide_shell import ROOT, Shell
-from guide_stages import SECOND_LOG, STAGES
+from guide_stages import STAGES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs/guides").glob("*.md"))]
 _PART = re.compile(r"<!-- output from: (\S+) -->\n.*?\n(.*?)(?=<!-- output from:|\Z)", re.DOTALL)
 _BLOCK = re.compile(r"```(\w+)\n(.*?)```(\n\n```text\n.*?```)?", re.DOTALL)
 
 
-def refill(page, on, folder, second_log=None):
+def refill(page, on, folder):
     """Return the page's text with new output in the parts that run ``on`` this, and what failed."""
     failures = []
 
@@ -43,8 +43,6 @@ def refill(page, on, folder, second_log=None):
         if name not in STAGES[on]:
             return part[0]
         shell = Shell(folder / page.stem / name)
-        if second_log and SECOND_LOG in body:
-            (shell.folder / SECOND_LOG).write_bytes(second_log.read_bytes())
         with STAGES[on][name](shell) as source:
             body = _BLOCK.sub(lambda block: _refill_block(block, shell), body)
         failures.extend(shell.failures)
@@ -67,8 +65,6 @@ def _refill_block(block, shell):
 
 
 def _output_of(command, shell):
-    if SECOND_LOG in command and not (shell.folder / SECOND_LOG).exists():
-        return ""
     stated = re.search(r"# exits (\d)$", command)
     return shortened(shell.run(command, int(stated[1]) if stated else 0))
 
@@ -89,13 +85,6 @@ def _options():
     parser.add_argument(
         "--into", type=Path, help="write the pages under this folder, even if a command failed"
     )
-    parser.add_argument("--keep", type=Path, help="work in this new folder, and keep it")
-    parser.add_argument(
-        "--second-log",
-        type=Path,
-        help="choose-a-gpu/gpu/first.jsonl, as --keep left it on another model of GPU. "
-        "Without it, the command that compares two machines is shown with no output",
-    )
     options = parser.parse_args()
     if unknown := set(options.pages) - {page.stem for page in PAGES}:
         parser.error(f"no such page: {', '.join(sorted(unknown))}")
@@ -110,8 +99,8 @@ def main():
         started = time.monotonic()
         try:
             with tempfile.TemporaryDirectory() as scratch:
-                folder = (options.keep or Path(scratch)).resolve()
-                text, failures = refill(page, options.on, folder, options.second_log)
+                folder = Path(scratch).resolve()
+                text, failures = refill(page, options.on, folder)
         except Exception:  # The other pages are still worth the time on a GPU.
             text, failures = None, [traceback.format_exc()]
         if text and text != page.read_text() and (options.into or not failures):

@@ -9,8 +9,6 @@ from guide_shell import ROOT
 
 sys.path.insert(0, str(ROOT / "tests"))
 
-#: The log from another model of GPU, which the guide to choosing one compares with its own.
-SECOND_LOG = "second.jsonl"
 #: Whether the stand-ins have the kernel compiler, as ROCm does. Without it, every run warns.
 WITH_HIPRTC = True
 _STAND_IN = "which compute on the CPU, so the times mean nothing"
@@ -34,11 +32,7 @@ def real_gpu(shell):
     names = [each["name"] for each in json.loads(listed) if each["kind"] != "cpu"]
     if len(names) != 1:
         raise RuntimeError(f"the guides are written for one GPU, and this machine has {names}")
-    source = f"one {names[0]}"
-    if (shell.folder / SECOND_LOG).exists():
-        start = json.loads((shell.folder / SECOND_LOG).read_text().partition("\n")[0])
-        source += f", and `{SECOND_LOG}` is from one {start['devices'][0]['name']}"
-    yield source
+    yield f"one {names[0]}"
 
 
 @contextmanager
@@ -48,9 +42,6 @@ def stand_in_gpu(shell):
     shell.save("qwen3-32b/config.json", json.dumps(_TINY_MODEL))  # A path wins over a name.
     shell.save("small-check.yaml", _bundled_job("node-check").replace("500ms", "2ms"))
     shell.edits["gemm-runner check"] += " small-check.yaml"
-    shell.edits[r"(gemm-runner run \S+) -o first.jsonl"] = (
-        rf"STANDIN_ARCH=gfx950 \1 -o {SECOND_LOG} >/dev/null 2>&1; \g<0>"
-    )
     yield f"a rehearsal with much smaller sizes on stand-in libraries, {_STAND_IN}"
 
 
