@@ -20,6 +20,7 @@ from runner.analysis.store.history import History, open_histories
 from runner.analysis.verdicts import CaseVerdict, Shift, findings_among, judge
 from runner.errors import InputError
 from runner.model.bulk import collector_paused
+from runner.model.job_name import is_from_command_line
 from runner.model.workloads import STEP_SETTINGS
 from runner.words import abbreviated, counted
 
@@ -205,9 +206,15 @@ def _gaps(base: list[Night], new: list[Night]) -> tuple[list[Gap], list[Gap]]:
     base_nights = by_night(base)
     gaps = [gap for night in by_night(new) for gap in night]
     passed_over = [gap for night in base_nights for gap in night]
-    if all(base_nights):
+    # A run of selected cases is not a whole night, however complete it is.
+    are_parts = [night.is_rerun and _is_selection(night) for night in base] or [False]
+    if all(own or is_part for own, is_part in zip(base_nights, are_parts, strict=True)):
         gaps, passed_over = gaps + passed_over, []
     return list({gap.text: gap for gap in gaps}.values()), passed_over
+
+
+def _is_selection(night: Night) -> bool:
+    return all(is_from_command_line(run.job or "") for run in night.runs)
 
 
 def _are_one_shard(base: Night, new: Night) -> bool:

@@ -30,9 +30,9 @@ class JobNames:
         return self.renamed.get(name, name)
 
     def selection_of(self, run: RunInfo) -> str | None:
-        """Return the name of a rerun whose cases were chosen by flags, and None for other runs."""
+        """Return the name of a rerun that shapes or flags have made, and None for other runs."""
         name = own_name(run)
-        return name if name in self.reruns and is_changed(name) else None
+        return name if name in self.reruns and is_from_command_line(name) else None
 
 
 def own_name(run: RunInfo) -> str:

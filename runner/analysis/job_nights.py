@@ -115,7 +115,12 @@ def nights_by_hand(job: str, runs: Sequence[RunInfo], are_all: bool = False) -> 
     # The strays of a folder with a few runs may belong to a night that has other folders too.
     loose += [run for night in nights if not night.doubts for run in night.runs]
     nights = [night for night in nights if night.doubts]
-    return nights + [_night(job, group, group[0].started, ()) for group in _by_time(loose)]
+    return nights + nights_by_time(job, loose)
+
+
+def nights_by_time(job: str, runs: Sequence[RunInfo]) -> list[JobNight]:
+    """Return the nights of runs whose clocks are believed."""
+    return [_night(job, group, group[0].started, ()) for group in _by_time(runs)]
 
 
 def _night(job: str, runs: Sequence[RunInfo], started: float, doubts: Sequence[Doubt]) -> JobNight:

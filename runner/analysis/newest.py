@@ -31,7 +31,8 @@ def newest_of(
     for (job, place), own in grouped(everything, lambda one: (one.job, one.place)).items():
         if job not in schedules or place in replaced:
             continue
-        schedule, by_case = schedules[job], _newest_by_case(own)
+        schedule = schedules[job]
+        by_case = _newest_by_case(own, schedule)
         due_from = schedule.current_from.get(own[0].row["host"])
         last = max(by_case, key=lambda one: one.last_night)
         if (
@@ -68,11 +69,11 @@ def _is_lost(last: Series, schedule: Schedule, night: int) -> bool:
     return now < then and all(run.complete and not run.shards for run in runs[night])
 
 
-def _newest_by_case(own: list[Series]) -> dict[Series, list[Series]]:
+def _newest_by_case(own: list[Series], schedule: Schedule) -> dict[Series, list[Series]]:
     """Return the newest series of each of one device's cases, each with the earlier ones.
 
     A case that another took over from, as when ``auto`` chose another backend, is among the
-    earlier series of that one.
+    earlier series of that one. Only a night can hand a case over, and never a rerun.
     """
     found = {}
     for members in grouped(own, lambda one: case_of(one.row)).values():
@@ -84,13 +85,19 @@ def _newest_by_case(own: list[Series]) -> dict[Series, list[Series]]:
     ended = [one for one in found if one.last_night < last_night]
     if not ended:
         return found
+    full = set(schedule.full)
+
+    def first_night(one: Series) -> int:
+        nights = (night for part in (one, *found[one]) for night in part.times_us)
+        return min(full.intersection(nights), default=-1)
+
     by_problem = grouped(found, lambda one: one.row["problem_id"])
     for old in sorted(ended, key=lambda one: one.last_night):
         heirs = [
             one
             for one in by_problem[old.row["problem_id"]]
             if one in found
-            and min(next(iter(part.times_us)) for part in (one, *found[one])) > old.last_night
+            and first_night(one) > old.last_night
             and old.row["variant"] in (None, one.row["variant"])
             and not method_difference(old.row, one.row)
         ]

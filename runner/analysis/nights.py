@@ -13,6 +13,7 @@ from runner.analysis.job_names import JobNames, own_name
 from runner.analysis.job_nights import (
     JobNight,
     nights_by_hand,
+    nights_by_time,
     submitted_night,
 )
 from runner.analysis.names import natural
@@ -21,6 +22,7 @@ from runner.analysis.select import Condition, tags_match
 from runner.analysis.strays import in_order_of_ids, with_clocks_set_back, with_strays_placed
 from runner.logs.runs import Gathered, RunInfo
 from runner.logs.submissions import Submission
+from runner.model.job_name import is_from_command_line
 from runner.words import abbreviated
 
 #: How many nights make a case's history in a comparison of two sides.
@@ -85,7 +87,10 @@ def nights_of(
     for job, own in grouped(by_hand, lambda run: names.job_of(own_name(run))).items():
         # A run of selected cases is no part of a night, even on a host that the night lacks.
         for selection, alike in grouped(own, names.selection_of).items():
-            parts += nights_by_hand(job, alike, job not in submitted_jobs and not selection)
+            if selection:
+                parts += nights_by_time(job, alike)
+            else:
+                parts += nights_by_hand(job, alike, job not in submitted_jobs)
     borrowed = {run.run_id for part in parts for run in part.runs if own_name(run) in names.reruns}
     marked = [
         night
@@ -164,15 +169,34 @@ def _joined(parts: Sequence[JobNight]) -> list[Night]:
 
 
 def recent(nights: Sequence[Night], count: int = HISTORY_NIGHTS) -> list[Night]:
-    """Return the nights that hold each host's newest ``count`` runs of each job."""
+    """Return the nights that hold each host's newest ``count`` runs of each job.
+
+    Reruns do not count. Those that fall among these nights are kept.
+    """
     seen: Counter[tuple[str, str | None]] = Counter()
     kept = []
     for night in reversed(nights):
         slots = {(job.job, run.host) for job in night.jobs for run in job.runs}
-        seen.update(slots)
-        if any(seen[slot] <= count for slot in slots):
+        if any(seen[slot] < count for slot in slots):
             kept.append(night)
+        if not night.is_rerun:
+            seen.update(slots)
     return kept[::-1]
+
+
+def first_of_newest(nights: Sequence[Night], count: int) -> int:
+    """Return the number of the night with which the newest ``count`` nights begin.
+
+    Reruns do not count. Nor do jobs that were made on the command line, if there is any other.
+    """
+    full = [number for number, night in enumerate(nights) if not night.is_rerun]
+    of_files = [
+        number
+        for number in full
+        if not all(is_from_command_line(job.job) for job in nights[number].jobs)
+    ]
+    counted = of_files or full
+    return counted[-count] if len(counted) >= count else 0
 
 
 def with_tags(nights: Sequence[Night], conditions: Sequence[Condition]) -> list[Night]:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from statistics import median
 
 from runner.analysis.job_nights import DAY_S, JobNight, usual_interval
+from runner.logs.runs import lost_shards
+from runner.model.job_name import is_from_command_line
 
 #: A job is due again after this share of its usual interval, and one host after this share.
 DUE_SHARE, HOST_DUE_SHARE = 0.75, 0.9
@@ -33,12 +35,25 @@ def with_reruns_marked(nights: Sequence[JobNight], borrowed: set[str]) -> list[J
         elif night.is_undated or (
             earlier and (is_borrowed or _is_rerun(night, earlier, interval_s))
         ):
-            silent = night.silent if night.is_submitted else ()
+            silent = _still_due(night, marked[full[-1] + 1 :] if full else [])
             marked.append(replace(night, is_rerun=True, silent=silent))
         else:
             full.append(len(marked))
             marked.append(night)
     return marked
+
+
+def _still_due(rerun: JobNight, earlier_reruns: list[JobNight]) -> tuple[str, ...]:
+    """Return the tasks that a rerun lacks.
+
+    A shard that is run by hand repeats one of the night's, and needs no siblings. But shapes or
+    flags make another job, whose shards must all report, in this rerun or in an earlier one.
+    """
+    if rerun.is_submitted:
+        return rerun.silent
+    own = {(run.job, run.shards) for run in rerun.runs if is_from_command_line(run.job or "")}
+    runs = (run for each in (*earlier_reruns, rerun) for run in each.runs)
+    return tuple(lost_shards(run for run in runs if (run.job, run.shards) in own))
 
 
 def _only_came_late(night: JobNight, last: JobNight, interval_s: float) -> bool:

@@ -16,7 +16,7 @@ from runner.analysis.nights import Night, run_gaps, silence_gaps
 from runner.analysis.reruns import DUE_SHARE, HOST_DUE_SHARE
 from runner.analysis.roster import Roster
 from runner.logs.runs import RunInfo
-from runner.model.job_name import is_changed
+from runner.model.job_name import is_from_command_line
 
 #: A job is overdue once it is this late, or a quarter of its interval if that is less.
 _GRACE_S = 6 * 3600
@@ -136,9 +136,9 @@ class Schedule:
         return (run for own in later for run in own.runs if self._can_stand_in(run, night))
 
     def _can_stand_in(self, run: RunInfo, night: int) -> bool:
-        """Return whether a run is complete, and no flag gave it other cases than the night's."""
+        """Return whether a run is complete, and the command line did not give it other cases."""
         name = own_name(run)
-        if is_changed(name) and name != self.job:
+        if is_from_command_line(name) and name != self.job:
             return run.complete and any(run.job == each.job for each in self.nights[night].runs)
         return run.complete
 
@@ -158,7 +158,10 @@ class Schedule:
     def _has_reported(self, task: str, night: int) -> bool:
         if self.current_from.get(task, -1) > night:
             return True
-        return any(task == f"shard-{run.shard}" for run in self._later_runs(night))
+        # The shards of a job that was made on the command line have cases of their own.
+        names = {run.job for run in self.nights[night].runs if is_from_command_line(run.job or "")}
+        later = (run for run in self._later_runs(night) if not names or run.job in names)
+        return any(task == f"shard-{run.shard}" for run in later)
 
     def _is_given_up(self, task: str) -> bool:
         """Return whether a node has been silent ever since a night that was accepted."""

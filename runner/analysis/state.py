@@ -9,7 +9,7 @@ from runner.analysis.changes import Change, what_changed, with_causes
 from runner.analysis.findings import Finding, accept_hint
 from runner.analysis.names import day_name, natural
 from runner.analysis.newest import newest_of
-from runner.analysis.nights import Night, with_tags
+from runner.analysis.nights import Night, first_of_newest, with_tags
 from runner.analysis.schedule import Schedule, schedules_of
 from runner.analysis.select import Condition
 from runner.analysis.series import (
@@ -33,7 +33,7 @@ class Question:
     where: Sequence[Condition] = ()
     #: The least change in a case's time that counts, as a fraction.
     threshold: float | None = None
-    #: Only so many of the newest nights are read.
+    #: Only so many of the newest nights are read, with the reruns among them.
     most_nights: int | None = None
     #: Only this submission's job is judged, as it stood after that submission.
     submission_id: str | None = None
@@ -72,6 +72,10 @@ class State:
     def parts_of(self, one: Series) -> list[Series]:
         """Return a newest series and the earlier ones."""
         return [one, *self.earlier.get(one, ())]
+
+    def is_only_in_reruns(self, one: Series) -> bool:
+        """Return whether no night of its job has had this case on this device."""
+        return all(self.nights[n].is_rerun for part in self.parts_of(one) for n in part.times_us)
 
     def began(self, one: Series) -> int:
         """Return the first night of the newest run of results with this status and timer."""
@@ -163,7 +167,9 @@ def _chosen_nights(history: History, question: Question) -> list[Night]:
             return []
         last = ids.index(question.submission_id)
         nights = [Night((job,)) for job in parts[: last + 1] if job.job == parts[last].job]
-    return nights[-question.most_nights :] if question.most_nights else nights
+    return (
+        nights[first_of_newest(nights, question.most_nights) :] if question.most_nights else nights
+    )
 
 
 def _is_retired(

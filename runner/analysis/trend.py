@@ -18,7 +18,7 @@ from runner.analysis.findings import Finding, Gap, closing_keys, covered_by, exi
 from runner.analysis.fleet import Fleet, assess_fleet
 from runner.analysis.grouping import grouped
 from runner.analysis.names import device_name
-from runner.analysis.nights import TREND_NIGHTS, Night, recent
+from runner.analysis.nights import TREND_NIGHTS, Night, first_of_newest, recent
 from runner.analysis.pairing import base_levels, pair_up
 from runner.analysis.select import Condition
 from runner.analysis.series import PLACE_KEYS, Series, only, peer_key
@@ -141,7 +141,8 @@ def find_trends(
 ) -> Trend:
     """Search the newest nights. Drift is measured against ``pinned``, if there is any."""
     state = fleet.evidence.state
-    numbers = [at for at, night in enumerate(state.nights) if not night.is_rerun][-most_nights:]
+    newest = range(first_of_newest(state.nights, most_nights), len(state.nights))
+    numbers = [number for number in newest if not state.nights[number].is_rerun]
     nights = [state.nights[number] for number in numbers]
     everything, times_us = _within(numbers, state)
     series = [one for one in everything if one.ok]

@@ -197,7 +197,7 @@ def missing_cases(evidence: Evidence) -> Iterator[Finding]:
 
     def is_missing(one: Series) -> bool:
         model = model_of(one.row)
-        if all(state.nights[n].is_rerun for part in state.parts_of(one) for n in part.times_us):
+        if state.is_only_in_reruns(one):
             return False  # The job never had it.
         if (one.job, one.place) in whole and _takes_all_cases(one.run):
             return True

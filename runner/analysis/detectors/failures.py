@@ -34,12 +34,12 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
     shared: dict[tuple[int, str, tuple[str, ...], object, bool], list[Series]] = {}
     for members in grouped(involved, same_case).values():
         peers = Peers(members, state)
-        current = [one for one in members if one not in state.stale]
+        current = _judged_together(members, state)
         # An absent device's failure is forgotten only if it was everyone's.
-        stale = (one for one in members if one in state.stale and has_failed(one))
-        lone += [one for one in stale if not current or not peers.was_widespread(one.last_night)]
+        absent = (one for one in members if has_failed(one) and one not in current)
+        lone += [one for one in absent if not peers.was_widespread(one.last_night)]
         lapses += peers.lapses()
-        for bad, where, causes in _blamed(current, evidence):
+        for bad, where, causes in _blamed(list(current), evidence):
             if not where:
                 lone += bad
                 continue
@@ -55,6 +55,7 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
         yield state.dated(
             finding,
             since,
+            _accepting_night(bad, state),
             causes=[
                 f"{'it' if len(names) == 1 else 'the first'} {outcome_text(bad[0].row)}",
                 *causes,
@@ -65,6 +66,24 @@ def failures(evidence: Evidence) -> Iterator[Finding]:
         yield _on_one(bad, by_place.pop(place, []), evidence)
     for own in by_place.values():
         yield from _not_yet_mended(own, evidence)
+
+
+def _judged_together(members: list[Series], state: State) -> dict[Series, None]:
+    """Return those of one case's results that are compared with each other, as an ordered set.
+
+    They are the current ones, and those that no night will measure again. If that leaves none, or
+    if no device has ever passed, they are all that there are.
+    """
+    current = [one for one in members if one not in state.stale or state.is_only_in_reruns(one)]
+    has_passed = any(part.ok for one in members for part in state.parts_of(one))
+    return dict.fromkeys(current if current and has_passed else members)
+
+
+def _accepting_night(bad: list[Series], state: State) -> int | None:
+    """Return the night that would accept these failures. None if one is of the newest night."""
+    if not all(one in state.stale for one in bad):
+        return None
+    return max(state.schedules[one.job].first_after(one.last_night) or 0 for one in bad)
 
 
 def _of_functions(evidence: Evidence) -> Iterator[Finding]:
@@ -122,9 +141,7 @@ def _on_one(bad: list[Series], lapses: list[Lapse], evidence: Evidence) -> Findi
     since = min(_began(one, state) for one in bad)
     if lapses:
         since = min(since, latest_bout(lapses, state)[0][0].night)
-    accept = None
-    if all(one in state.stale for one in bad):
-        accept = max(state.schedules[one.job].first_after(one.last_night) or 0 for one in bad)
+    accept = _accepting_night(bad, state)
     finding = replace(first.finding("hardware", text), case_ids=case_ids_of(bad))
     cause = f"{evidence.name_of(first.row)} {outcome_text(first.row)}"
     return state.dated(finding, since, accept, [cause, *evidence.oddities_of(first)])

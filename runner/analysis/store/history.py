@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import numpy as np
 import orjson
 
 from runner.analysis.arrays import as_dicts
+from runner.analysis.grouping import grouped
 from runner.analysis.job_names import job_names
 from runner.analysis.nights import Night, nights_of
 from runner.analysis.roster import Device, Roster
@@ -20,6 +21,7 @@ from runner.analysis.store.cache import COLUMN_KEYS, SETTING_KEYS, Entries, Part
 from runner.analysis.store.conditions import CONDITIONS_KEY
 from runner.analysis.store.parquet import connect, sql_file_list, sql_string
 from runner.analysis.store.table import Table
+from runner.analysis.trials import easier_passes
 from runner.errors import CannotRunError
 from runner.logs.read import find_files, not_a_log
 from runner.logs.runs import Gathered, RunInfo, assemble
@@ -91,8 +93,23 @@ class History:
         return self.table(nights).series
 
     def table(self, nights: Sequence[Night]) -> Table:
-        """Return these nights' series, with all that is kept of each of their nights."""
+        """Return these nights' series, with all that is kept of each of their nights.
+
+        A rerun's result is left out if it passed on easier terms than the one that it follows.
+        """
         flat = self._measurements(nights)
+        table = self._table_of(flat, nights)
+        left_out = easier_passes(table.series, nights, partial(self.results_at, nights))
+        if not left_out:
+            return table
+        keeps = np.ones(len(flat["key"]), bool)
+        for night, cells in grouped(left_out, lambda cell: cell[1]).items():
+            keys = np.array([key for key, _ in cells], np.uint64)
+            places = np.flatnonzero(flat["night"] == night)
+            keeps[places] = ~np.isin(flat["key"][places], keys)
+        return self._table_of({name: column[keeps] for name, column in flat.items()}, nights)
+
+    def _table_of(self, flat: dict[str, Any], nights: Sequence[Night]) -> Table:
         keys, places = np.unique(flat["key"], return_inverse=True)
         last_nights = np.zeros(len(keys), np.int32)
         np.maximum.at(last_nights, places, flat["night"])
