@@ -103,6 +103,8 @@ def run(
     backends: Texts = (),
 ) -> Run:
     """Run a job as ``gemm-runner run`` does, without printing, and return how it stands."""
+    if isinstance(output, str) and not output:
+        output = "."
     options = RunOptions(
         Path(arguments.path("output", output, "a folder, or a path that ends in .jsonl")),
         arguments.switch("resume", resume),

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from runner.cli.examples import examples
-from runner.cli.options import job_flags, job_request, parse_devices, seconds_in
+from runner.cli.options import job_flags, job_request, seconds_in
 from runner.cli.render import one_line, print_json
 from runner.cli.terminal import emit
 from runner.errors import ExitCode, InputError
 from runner.health.options import JOBS_OWN, CheckOptions
+from runner.jobs.device_choice import parse_devices
 from runner.metrics.gauges import SUFFIX
 
 if TYPE_CHECKING:

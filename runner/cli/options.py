@@ -11,12 +11,12 @@ import click
 
 from runner.cli.terminal import warn
 from runner.errors import InputError
+from runner.jobs.device_choice import parse_devices
 from runner.model.job import Job
 from runner.model.job_request import JobRequest
 from runner.words import quoted
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
-_DEVICE_WORDS = ("auto", "cpu", "gpu", "amd", "nvidia")
 
 devices_option = click.option(
     "--devices",
@@ -140,18 +140,6 @@ def job_from_options(flags: Mapping[str, Any]) -> Job:
     if names := [each.name for each in job.variants if each.tuning is not None]:
         warn(f"--tuning does not replace a variant's own tuning: {', '.join(names)}")
     return replace(job, tuning=tuple(map(Path, flags["tuning"])))
-
-
-def parse_devices(text: str) -> str | tuple[int, ...]:
-    word = text.strip().lower()
-    if word in _DEVICE_WORDS:
-        return word
-    if not re.fullmatch(r"[0-9]{1,4}(\s*,\s*[0-9]{1,4})*", word):
-        raise InputError(
-            f"--devices: {quoted(text)} is not understood. "
-            f"Give one of {', '.join(_DEVICE_WORDS)}, or indices such as 0,1."
-        )
-    return tuple(dict.fromkeys(map(int, word.split(","))))
 
 
 def seconds_in(_context: object, _option: object, text: str | None) -> float | None:

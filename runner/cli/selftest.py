@@ -3,12 +3,13 @@
 import click
 
 from runner.cli.examples import examples
-from runner.cli.options import devices_option, parse_devices
+from runner.cli.options import devices_option
 from runner.cli.progress import shown_progress
 from runner.cli.render import Column, format_option, print_rows
 from runner.cli.terminal import emit, printable, say
 from runner.errors import ExitCode
 from runner.execution.stop import stop_on_signals
+from runner.jobs.device_choice import parse_devices
 
 COLUMNS = (
     Column("device", lambda row: str(row["device"])),

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from runner.errors import InputError
+from runner.jobs.device_choice import parse_devices
 from runner.jobs.load import JobFile, listed, read_job_file
 from runner.jobs.python_values import checked_setting
 from runner.model.bulk import collector_paused
@@ -32,7 +33,9 @@ def requested_job_file(request: JobRequest, on_note: Callable[[str], None]) -> J
 
 def _changed(job: Job, request: JobRequest, on_note: Callable[[str], None]) -> Job:
     if request.devices is not None:
-        devices = checked_setting("devices", request.devices, "--devices")
+        given = request.devices
+        given = parse_devices(given) if isinstance(given, str) else given
+        devices = checked_setting("devices", given, "--devices")
         job = replace(job, devices=devices if isinstance(devices, str) else tuple(listed(devices)))
     if request.env:
         env = checked_setting("env", request.env, "--env")

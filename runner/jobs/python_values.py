@@ -1,6 +1,8 @@
 """Turns Python values into the nodes of a job file, so that the same checks apply to both."""
 
+import math
 import os
+import sys
 from collections.abc import Iterable, Mapping, Set
 from datetime import date
 from decimal import Decimal
@@ -42,7 +44,10 @@ class Nodes:
             self._mistakes.stop(place_of(self.places, Scalar(line, 0, "")), str(error))
         node = Collection(line, 0, isinstance(value, Mapping), [])
         for key, item in entries:
-            inner = f"{name}[{key!r}]" if with_keys else name
+            if _is_empty_text(key, item):
+                continue
+            is_printable = not (isinstance(key, Integral) and _is_huge(key))
+            inner = f"{name}[{key!r}]" if with_keys and is_printable else name
             if node.is_mapping:
                 node.children.append(self.of(key, inner, depth=depth + 1))
             if key == "shape" or (name.endswith("['shapes']") and not node.is_mapping):
@@ -83,12 +88,28 @@ def _text(value: Any) -> str | None:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Integral):
+        if _is_huge(value):
+            raise ValueError("this number is too large")
         return str(int(value))
     if isinstance(value, Real | Decimal):
-        return repr(float(value))
+        try:
+            return repr(float(value))
+        except OverflowError:
+            raise ValueError("this number is too large") from None
     if isinstance(value, Iterable):
         return None
     return type_name(str(getattr(value, "__name__", value)))  # Such as torch.bfloat16.
+
+
+def _is_huge(number: Integral) -> bool:
+    """Return whether it is beyond any float. Python refuses to print the largest integers."""
+    return int(number).bit_length() > sys.float_info.max_exp
+
+
+def _is_empty_text(key: Any, value: Any) -> bool:
+    """Return whether a setting of free text holds NaN, which is pandas' empty cell."""
+    is_text = isinstance(key, str) and key in ("label", "workload")
+    return is_text and isinstance(number := _plain(value), float) and math.isnan(number)
 
 
 def _entries(value: Any) -> Iterable[tuple[Any, Any]]:
@@ -110,6 +131,6 @@ def _shape_of_sizes(value: Any) -> Any:
     """Return ``4096x16x1024`` for ``(4096, 16, 1024)``, and any other value as it is."""
     sizes = _plain(value)
     is_list = isinstance(sizes, list | tuple) and len(sizes) in (2, 3)
-    if is_list and all(isinstance(size, Integral) for size in sizes):
+    if is_list and all(isinstance(size, Integral) and not _is_huge(size) for size in sizes):
         return "x".join(map(str, sizes))
     return value

@@ -21,5 +21,5 @@ class JobRequest:
     tags: Mapping[str, Any] = field(default_factory=dict)
     #: Conditions that a case must meet to be kept.
     where: tuple[str, ...] = ()
-    #: As the job file's ``devices``. None keeps the job's own.
+    #: As ``--devices``, or the job file's ``devices``. None keeps the job's own.
     devices: Any = None

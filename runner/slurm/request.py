@@ -10,6 +10,8 @@ from pathlib import Path
 from runner.errors import InputError
 from runner.logs.layout import OUTPUT_FOLDER
 from runner.model.job import Job
+from runner.model.job_name import is_from_command_line
+from runner.model.settings import short_hash
 from runner.slurm.hostlist import expand_nodes
 
 #: Matches every ``submission_id``.
@@ -67,9 +69,15 @@ def make_request(
     ``nodes`` are those that the job's ``nodes: all`` stands for.
     """
     submission_id = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{os.urandom(3).hex()}"
-    slug = re.sub(r"[^\w.-]+", "_", job.name)[:48].strip("._-") or "job"
+    slug = _slug(job.name)
     folder = _checked(output) / f"{slug}-{submission_id}"
     return Request(job, submission_id, slug, folder, _tasks(job, nodes), strict)
+
+
+def _slug(name: str) -> str:
+    """Return a job's name, made safe. Names from the command line may differ only in a sign."""
+    slug = re.sub(r"[^\w.-]+", "_", name)[:48].strip("._-") or "job"
+    return f"{slug}_{short_hash(ascii(name))[:6]}" if is_from_command_line(name) else slug
 
 
 def _checked(output: Path) -> Path:

@@ -1,6 +1,7 @@
 """Shapes in place of a job, and --precision, --where, --env and --tag."""
 
 import shlex
+from fractions import Fraction
 
 import pytest
 
@@ -8,6 +9,7 @@ import runner
 from runner.jobs.freeze import freeze_job
 from runner.jobs.load import load_job
 from runner.model.naming import problem_name
+from runner.slurm.request import make_request
 
 from support import call, events, read_records
 
@@ -196,3 +198,69 @@ def test_check_and_tune_take_shapes_and_flags(run, tmp_path):
     tuned = run.command("tune", *shapes, *FLAGS, "-o", "t.json", "--budget=1s", "--format=json")
     for rows in (checked, tuned.json):
         assert {(row["m"], row["precision"]) for row in rows} == {(32, "bf16"), (32, "fp16")}
+
+
+@pytest.mark.parametrize(
+    ("types", "wanted", "floor"),
+    [
+        ({"precisions": {"a_type": "fp32"}}, "fp32", 5),
+        ({"precisions": [{"a_type": "bf16", "b_type": "bf16"}, "fp16"]}, "bf16", 5),
+        ({"precisions": {"a_type": "bf16"}, "out_type": "fp32"}, "bf16", 5),
+        ({"precisions": "fp32", "compute_type": "tf32"}, "tf32", 5),
+        ({"precisions": "tf32"}, "fp32", None),
+        ({"precisions": {"a_type": "fp32", "compute_type": "tf32"}}, "fp32", None),
+        ({"precisions": {"a_type": "fp16"}}, "fp32", None),
+    ],
+)
+def test_precision_keeps_the_floor_of_the_same_types_in_any_spelling(types, wanted, floor):
+    job, notes = {"shapes": [{"size": 64, "min_tflops": 5, **types}]}, []
+    (case,) = runner.load_job(job, notes.append, precision=wanted).cases
+    assert case.min_tflops == floor and bool(notes) == (floor is None)
+    assert (case in runner.load_job(job).cases) == (floor is not None)
+
+
+def test_where_takes_the_column_major_sizes():
+    job = {"layout": "row", "shapes": ["16x64x32", "64x16x8"]}
+    assert [case.problem.k for case in runner.load_job(job, where="n=16").cases] == [32]
+
+
+def test_conditions_that_differ_in_a_sign_get_different_names_in_slurm(tmp_path):
+    job = {"name": "nightly", "shapes": ["32x8x8", "48x8x8", "64x8x8"]}
+    conditions = [(), "m>48", "m<48", "m=48", "m!=48", "m>48"]
+    slugs = [make_request(runner.load_job(job, where=each), tmp_path).slug for each in conditions]
+    assert slugs[0] == "nightly" and len(set(slugs)) == 5 and slugs[1] == slugs[-1]
+
+
+@pytest.mark.parametrize(
+    ("given", "devices"), [("0,1", (0, 1)), ("1, 0,1", (1, 0)), ("2", (2,)), ("CPU", "cpu")]
+)
+def test_python_takes_devices_as_the_flag_does(given, devices):
+    assert runner.load_job("8x8x8", devices=given).devices == devices
+
+
+def test_an_empty_output_is_the_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner.run("8x8x8", "", devices="cpu")
+    assert len(list(tmp_path.glob("*.jsonl"))) == 1
+
+
+def test_a_label_that_pandas_lacks_is_empty():
+    shapes = [{"size": 8, "label": float("nan")}, {"size": 9, "label": "nan"}]
+    assert [case.label for case in runner.load_job({"shapes": shapes}).cases] == ["", "nan"]
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"shapes": [(10**5000, 1, 1)]},
+        {"shapes": [{"shape": (10**5000, 1, 1)}]},
+        {"shapes": [{"size": 10**5000}]},
+        {"shapes": [{"size": 8, 10**5000: 1}]},
+        {"shapes": [{"size": 8, "alpha": Fraction(10**400)}]},
+        {"shapes": [{"size": 8, "alpha": 10**400}]},
+    ],
+    ids=range(6),
+)
+def test_huge_numbers_raise_our_own_error(job):
+    with pytest.raises(runner.InputError, match="too large"):
+        runner.load_job(job)
