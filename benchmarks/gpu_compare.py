@@ -41,10 +41,11 @@ def check_history(unchanged, spoilt, kernel):
     named = [
         [each for each in summary["findings"] if kernel in each["text"]] for summary in lasting
     ]
-    others = sum(len(summary["findings"]) for summary in lasting) - sum(map(len, named))
+    texts = [each["text"] for summary in lasting for each in summary["findings"]]
+    others = [text for text in texts if kernel not in text]
     stands = all(named) and len({each[0]["since"] for each in named}) == 1
-    print(f"a poor kernel stands for {len(lasting)} nights, with {others} other findings: ", end="")
-    print(product.verdict(stands and not others and not false))
+    print(f"a poor kernel is found on {len(lasting)} nights, with {len(others)} other findings:")
+    print(*others, product.verdict(stands and not others and not false), sep="\n")
 
 
 def main():

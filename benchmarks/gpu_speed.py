@@ -122,7 +122,7 @@ def total_time():
     with tempfile.TemporaryDirectory() as bytecode, tempfile.TemporaryDirectory() as kernels:
         with variables(PYTHONPYCACHEPREFIX=bytecode, PYTHONDONTWRITEBYTECODE=""):
             product.run(one)
-            with variables(GEMM_RUNNER_CACHE=kernels):
+            with variables(GEMM_RUNNER_CACHE=kernels, CUDA_CACHE_DISABLE="1"):
                 print(f"one small case, compiling the checks: {product.run(one).seconds:.2f} s")
         for name, runs in zip(("", ", no cached bytecode"), timed_runs(one, bytecode), strict=True):
             if runs:
