@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import importlib.util
 import os
 import sys
@@ -33,6 +34,11 @@ def pytest_collection_modifyitems(items):
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("browser"))
     items.sort(key=lambda item: item.path.name != "test_pinned.py")
+
+
+def pytest_collection_finish():
+    """Spares every later search for garbage the thousands of collected tests."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
