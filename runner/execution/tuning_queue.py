@@ -25,6 +25,7 @@ class SearchQueue:
         self._waiting = _heaviest_first(entries)
         #: Searches that have had a turn, and get another if the budget lasts.
         self._unfinished: list[Entry] = []
+        self._has_given_a_turn = False
 
     def take(self, device: DeviceInfo) -> tuple[Entry, float] | None:
         """Return the next entry for this model of device and its seconds, or None at the end."""
@@ -36,8 +37,11 @@ class SearchQueue:
             if not own:
                 return None
             seconds = SECONDS_A_CASE if left_s is None else self._share(own, left_s)
+            if not self._has_given_a_turn:  # Loading the libraries may have used up the budget.
+                seconds = max(seconds, _LEAST_SECONDS)
             if seconds <= 0:
                 return None
+            self._has_given_a_turn = True
             self._waiting.remove(own[0])
             return own[0], seconds
 

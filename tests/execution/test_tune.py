@@ -101,3 +101,9 @@ def test_advice_is_measured_with_its_copies_and_kept_apart(tune):
     assert 7 > row["advice_gain"] > 6.5
     assert 1 < row["advice_gain_with_copies"] < row["advice_gain"] / 1.3
     assert "m 121 to 128" in done.err and "tune again" not in done.err
+
+
+def test_a_budget_that_starting_up_has_spent_still_searches_the_heaviest_case(run):
+    job = run.job({"cache": "hot", "shapes": shapes(32, 96)})
+    done = run.command("tune", job, "-o", "t.json", "--budget=1ms", "--format=json")
+    assert [row["candidates"] is not None for row in done.json] == [False, True]
