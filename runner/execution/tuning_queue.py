@@ -37,10 +37,10 @@ class SearchQueue:
             if not own:
                 return None
             seconds = SECONDS_A_CASE if left_s is None else self._share(own, left_s)
-            if not self._has_given_a_turn:  # Loading the libraries may have used up the budget.
-                seconds = max(seconds, _LEAST_SECONDS)
             if seconds <= 0:
-                return None
+                if self._has_given_a_turn:
+                    return None
+                seconds = _LEAST_SECONDS  # Loading the libraries has used up the budget.
             self._has_given_a_turn = True
             self._waiting.remove(own[0])
             return own[0], seconds
