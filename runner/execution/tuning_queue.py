@@ -37,13 +37,12 @@ class SearchQueue:
             if not own:
                 return None
             seconds = SECONDS_A_CASE if left_s is None else self._share(own, left_s)
-            if seconds <= 0:
-                if self._has_given_a_turn:
-                    return None
-                seconds = _LEAST_SECONDS  # Loading the libraries has used up the budget.
+            # Loading the libraries may use up a budget, and every run should still get further.
+            if seconds <= 0 and self._has_given_a_turn:
+                return None
             self._has_given_a_turn = True
             self._waiting.remove(own[0])
-            return own[0], seconds
+            return own[0], max(seconds, 0)
 
     def put_back(self, entry: Entry) -> None:
         """Make an entry the next to be taken, because its device failed before its turn."""

@@ -50,7 +50,7 @@ def test_loops_and_branches_run_on_both_libraries_and_bf16_falls_back(real):
 
 def test_tune_searches_the_grouped_kernels_and_a_run_launches_the_winner(real):
     job = OWN | {"cache": "hot", "shapes": [EXPERTS]}
-    arguments = real.job(job), "-o", "t.json", "--budget=1s", "--format=json"
+    arguments = real.job(job), "-o", "t.json", "--format=json"
     [found] = real.command("tune", *arguments).json
     assert found["candidates_listed"] > 100
     ran = real(job, "--tuning=t.json")

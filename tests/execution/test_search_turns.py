@@ -86,14 +86,15 @@ def test_a_row_with_no_gain_yet_is_nobodys_neighbour_and_replaces_no_winner(
 
 
 def test_the_command_says_how_much_was_covered_and_tries_no_loser_again(run, turn, table, tmp_path):
-    for _ in range(LISTED - 2):
-        [row] = turn(JOB)
-    [losers] = [each for each in read_tuning_table(table).tuned[0].tried if each.outcome == "out"]
-    cut = run.command("tune", run.job(JOB), "-o", table, "--budget=1ms")
+    for _ in range(LISTED - 3):
+        turn(JOB)
+    cut = run.command("tune", run.job(JOB), "-o", table, "--budget=1ms")  # It adds one candidate.
+    [row] = read_tuning_table(table).tuned
+    [losers] = [each for each in row.tried if each.outcome == "out"]
     assert f"6 of {LISTED}" in cut.out and "so far" in cut.out
     assert f"1 search is unfinished, with 6 of {LISTED} candidates tried" in cut.err
     [last] = tuned(run, table, JOB, trace=tmp_path / "trace").json
-    assert (last["finished"], last["algorithm"]) == (True, row["algorithm"])
+    assert (last["finished"], last["algorithm"]) == (True, row.algorithm)
     tried = {call["solution"] for call in read_records(tmp_path / "trace")}
     assert len(losers.algorithms) == 1 and not tried & set(losers.algorithms)
 
