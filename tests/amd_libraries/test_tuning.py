@@ -108,7 +108,7 @@ def test_a_table_from_the_real_bench_can_be_exported_and_is_obeyed(real, tmp_pat
 
 def test_the_fp32_kernels_that_stand_in_for_tf32_are_all_searched(real):
     job = {"backends": "hipblaslt", "shapes": [SMALL | {"precision": "tf32"}]}
-    [row] = real.command("tune", real.job(job), "-o", "t.json", "--budget=2s", "--format=json").json
+    [row] = real.command("tune", real.job(job), "-o", "t.json", "--format=json").json
     assert row["candidates_listed"] > 100
     [result] = real(job, "--tuning=t.json").all_ok()
     assert result["algorithm"] == row["algorithm"] and "tuning_not_used" not in result["flags"]

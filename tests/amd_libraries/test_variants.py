@@ -11,7 +11,7 @@ from support import call
 def test_a_slower_kernel_is_confirmed_and_its_report_runs_on_the_bench(real, tmp_path):
     shape = {"m": 256, "n": 128, "k": 64, "precision": "fp16"}
     job = {"backends": "rocblas", "shapes": [shape]}
-    tuned = real.command("tune", real.job(job), "-o", "t.json", "--budget=2s", arch="gfx90a")
+    tuned = real.command("tune", real.job(job), "-o", "t.json", arch="gfx90a")
     [row] = json.loads((tmp_path / "t.json").read_text())["tuned"]
     assert row["time_us"] < 0.95 * row["default_time_us"], tuned.out
 
