@@ -239,11 +239,8 @@ class Tuner:
         """
         prepared, algorithm = self._prepared(candidate), self._algorithm(candidate)
         self._single_call_us(candidate)
-        sample_s, peak_tflops = (
-            self._context.settings.timing.sample_time_s,
-            self._search.peak_tflops,
-        )
-        return Sampler(prepared, algorithm, self._fastest_us(), sample_s, peak_tflops)
+        sample_s = self._context.settings.timing.sample_time_s
+        return Sampler(prepared, algorithm, self._fastest_us(), sample_s, self._search.peak_tflops)
 
     def _timer(self, candidate: Candidate) -> Take:
         """Return a function that takes one sample of the candidate, which is warmed up."""

@@ -86,5 +86,5 @@ class WorkerContext:
             evictor = kernels.evictor
         except RunnerError as error:
             self.has_wrong_kernels = isinstance(error, WrongResultError)
-            notify(f"checks run on the host, which is slower, since our kernels cannot: {error}")
+            notify(f"checks run on the host, which is slower. Their GPU kernels failed: {error}")
         self.lead_in = LeadIn(device, self.settings.cache_bytes, evictor)
